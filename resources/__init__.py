@@ -1,0 +1,1 @@
+"""Files that ship with segstudio: icon, desktop entry, starter models and the model schema."""

@@ -1,0 +1,1 @@
+"""Choose a segmentation scale by judging a few tiles."""

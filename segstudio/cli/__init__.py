@@ -1,0 +1,29 @@
+"""The command line. Commands import the core when they run, so that --help answers at once."""
+
+import sys
+import warnings
+
+import typer
+
+from segstudio.core.errors import SegstudioError, SegstudioWarning
+
+app = typer.Typer(
+    help="Choose a segmentation scale by judging a few tiles. With no command, opens the window.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback(invoke_without_command=True)
+def _start(context: typer.Context) -> None:
+    pass
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.simplefilter("default", SegstudioWarning)
+    try:
+        app(prog_name="segstudio")
+    except SegstudioError as error:
+        sys.exit(str(error))

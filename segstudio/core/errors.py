@@ -1,0 +1,23 @@
+"""The failures that users are meant to see."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class SegstudioError(ValueError):
+    """Bad input or a refused request, told in one sentence that names the file and the cause."""
+
+
+class SegstudioWarning(UserWarning):
+    """A result was delivered, with a reason to doubt it."""
+
+
+def first_problem(error: "ValidationError") -> str:
+    """The first thing that pydantic objects to, as a clause."""
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in problem["loc"])
+    cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    cause = cause[:1].lower() + cause[1:]
+    return f"{place}: {cause}" if place else cause

@@ -1,0 +1,25 @@
+"""The one way that kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, serial and without the GIL, and keep the machine code on disk.
+
+    The disk cache notices only edits to the kernel's own file, so a kernel calls none from another file.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # With no writable folder, every process compiles for itself.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A small helper that is compiled into the kernels of its file."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

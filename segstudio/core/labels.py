@@ -1,0 +1,53 @@
+"""Label maps: regions 1..n in raster order of their first pixel, 0 for no data."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.image import Mask, plain
+from segstudio.core.jit import kernel
+
+Labels = NDArray[np.int32]
+
+
+def renumber(regions: ArrayLike, valid: Mask) -> Labels:
+    """Number any integers, 0 included, as labels. Only `valid` leaves pixels out."""
+    regions = np.asarray(regions)
+    if regions.shape != valid.shape:
+        size, wanted = ("×".join(map(str, shape[::-1])) for shape in (regions.shape, valid.shape))
+        raise SegstudioError(f"The label map is {size} pixels, but the image is {wanted}.")
+    if regions.dtype.kind not in "biuf" or (regions.dtype.kind == "f" and np.any(regions[valid] % 1 != 0)):
+        raise SegstudioError("A label map holds whole numbers, and this one does not.")
+    if regions.dtype.kind == "f" or regions.min() < 0 or regions.max() > max(4 * regions.size, 2**16):
+        regions = np.unique(regions, return_inverse=True)[1].reshape(valid.shape)
+    regions = plain(regions, np.int32)
+    return _in_raster_order(regions, plain(valid), int(regions.max()))
+
+
+def enlarge_labels(labels: Labels, valid: Mask) -> Labels:
+    """Bring labels made at a working size to the source's pixel grid, whose mask is `valid`."""
+    return labels if labels.shape == valid.shape else renumber(enlarge(labels, valid.shape), valid)
+
+
+def enlarge(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Give each pixel of `shape` the value under its centre."""
+    rows, cols = (
+        (2 * np.arange(shape[axis]) + 1) * values.shape[axis] // (2 * shape[axis]) for axis in (0, 1)
+    )
+    return values.take(cols, axis=1).take(rows, axis=0)
+
+
+@kernel
+def _in_raster_order(regions: Labels, valid: Mask, largest: int) -> Labels:
+    numbers = np.zeros(largest + 1, np.int32)
+    labels = np.zeros(regions.shape, np.int32)
+    count = 0
+    for y in range(regions.shape[0]):
+        for x in range(regions.shape[1]):
+            if valid[y, x]:
+                region = regions[y, x]
+                if numbers[region] == 0:
+                    count += 1
+                    numbers[region] = count
+                labels[y, x] = numbers[region]
+    return labels

@@ -1,0 +1,1 @@
+"""From verdicts to fits, their validation, and the next question."""

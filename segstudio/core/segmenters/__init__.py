@@ -1,0 +1,33 @@
+"""The segmenters, by name."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny, ValidationError
+
+from segstudio.core.errors import SegstudioError, first_problem
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.graph import GraphSegmenter
+
+SEGMENTERS: dict[str, type[Segmenter]] = {
+    "graph": GraphSegmenter,
+}
+
+
+def make_segmenter(name: str = "graph", **settings: Any) -> Segmenter:
+    """The segmenter called `name`, with its defaults for the settings not given."""
+    if name not in SEGMENTERS:
+        raise SegstudioError(f"There is no segmenter '{name}': choose from {', '.join(SEGMENTERS)}.")
+    try:
+        return SEGMENTERS[name](**settings)
+    except ValidationError as error:
+        raise SegstudioError(f"The {name} segmenter cannot take {first_problem(error)}.") from error
+
+
+def _from_fields(value: Any) -> Any:
+    if isinstance(value, dict):
+        return make_segmenter(**{**value, "name": str(value.get("name"))})
+    return value
+
+
+AnySegmenter = Annotated[SerializeAsAny[Segmenter], BeforeValidator(_from_fields)]
+"""The type of a field that stores a segmenter in a project or model."""

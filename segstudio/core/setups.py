@@ -1,0 +1,42 @@
+"""The settings that give a verdict its meaning, and the choices made when fitting."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from segstudio.core.levels import BandMapping
+from segstudio.core.segmenters import AnySegmenter, make_segmenter
+from segstudio.core.tiles import TILE_SIZE
+
+FitKind = Literal["ordinal", "paper"]
+TileSide = Annotated[int, Field(ge=16, le=1024)]
+PROJECT_MIN_SIZE = 50
+
+
+class Setup(BaseModel):
+    """All that decides what a tile looks like at a given k and working size."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    segmenter: AnySegmenter = make_segmenter("graph", min_size=PROJECT_MIN_SIZE)
+    tile_size: tuple[TileSide, TileSide] = TILE_SIZE
+    bands: BandMapping = BandMapping()
+
+    def without_range(self) -> "Setup":
+        """This setup as it applies to 8-bit images, which no intensity range affects."""
+        return self.model_copy(update={"bands": self.bands.model_copy(update={"range": None})})
+
+
+class Training(BaseModel):
+    """How verdicts become a model. Changing any of this needs no new verdict."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    fit: FitKind = "ordinal"
+    observer: str | None = Field(None, description="Fit this observer's verdicts alone.")
+    starter: bool = Field(True, description="Lean on the starter model while verdicts are few.")
+    further_features: bool = Field(True, description="Use what cross-validation supports besides U_w.")
+    clamp: bool = Field(True, description="Keep k within the range that was judged well.")
+    shift: float = Field(
+        0, ge=-3, le=3, description="Moves the optimal line along log k; above 0 is coarser."
+    )

@@ -1,0 +1,99 @@
+"""Verdicts, and the record of what each was given on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from segstudio.core.setups import Setup
+from segstudio.core.tiles import Rect
+from segstudio.core.working_size import WorkingSize
+
+
+class Verdict(StrEnum):
+    OVER = "over"
+    WELL = "well"
+    UNDER = "under"
+    BOTH = "both"
+    """Pieces and merges at once. It stays out of every fit."""
+
+
+ORDERED = (Verdict.OVER, Verdict.WELL, Verdict.UNDER)
+
+
+class Origin(StrEnum):
+    """How a verdict came about."""
+
+    GUIDED = "guided"
+    RANDOM = "random"
+    BROWSED = "browsed"
+    RANGE = "range"
+    DERIVED = "derived"
+    IMPORTED = "imported"
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRef:
+    """An image is a file's content and a frame of it. The other fields only describe it."""
+
+    digest: str
+    frame: int = 0
+    name: str = field(default="", compare=False)
+    band_count: int | None = field(default=None, compare=False)
+    pixel_size: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tile:
+    """A rectangle of an image at a working size, and its place in the tile grid."""
+
+    image: ImageRef
+    working_size: WorkingSize
+    rect: Rect
+    row: int = field(default=0, compare=False)
+    col: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class VerdictRecord:
+    """One observer's verdict on one tile at one k.
+
+    Attributes
+    ----------
+    parameters : k and the segmenter's further parameters, by name
+    features : uw and the tile's further features, by name
+    tile : None for a row of a table that names no image; `working_size` holds in either case
+    setup : without an intensity range if the image is 8-bit
+    time : seconds since 1970
+    """
+
+    verdict: Verdict
+    parameters: Mapping[str, float]
+    features: Mapping[str, float]
+    setup: Setup
+    working_size: WorkingSize
+    tile: Tile | None = None
+    observer: str = ""
+    origin: Origin = Origin.BROWSED
+    time: float = 0.0
+
+    @property
+    def k(self) -> float:
+        return self.parameters["k"]
+
+    @property
+    def uw(self) -> float:
+        return self.features["uw"]
+
+
+def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictRecord]:
+    """The verdicts that were given under `setup`."""
+    accepted = (setup, setup.without_range())
+    # Thousands of records share a few setup objects, and comparing one is slow.
+    seen: dict[int, tuple[Setup, bool]] = {}
+    chosen = []
+    for record in records:
+        if id(record.setup) not in seen:
+            seen[id(record.setup)] = (record.setup, record.setup in accepted)
+        if seen[id(record.setup)][1]:
+            chosen.append(record)
+    return chosen

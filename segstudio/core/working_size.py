@@ -1,0 +1,61 @@
+"""The resolution at which an image is judged and segmented."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic_core import core_schema
+
+from segstudio.core.errors import SegstudioError
+
+_METRES = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
+
+
+@dataclass(frozen=True, order=True)
+class WorkingSize:
+    """Native, a long side in pixels, or metres a pixel. Written `native`, `640`, `30m` or `0.5um`."""
+
+    kind: Literal["native", "pixels", "metres"] = "native"
+    value: float = 0
+
+    @classmethod
+    def parse(cls, text: "str | int | WorkingSize") -> "WorkingSize":
+        words = str(text).strip().lower()
+        if words == "native":
+            return cls()
+        if match := re.fullmatch(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)\s*(\w*)", words):
+            number, unit = float(match[1]), match[2]
+            if unit in ("", "px") and number >= 1 and number.is_integer():
+                return cls("pixels", int(number))
+            if unit in _METRES and 0 < number < math.inf:
+                return cls("metres", float(f"{number * _METRES[unit]:.6g}"))
+        raise SegstudioError(f"'{text}' is not a working size: use native, 640, 30m or 0.5um.")
+
+    def __str__(self) -> str:
+        if self.kind == "metres":
+            return f"{self.value:g}m" if self.value >= 1e-3 else f"{self.value * 1e6:g}um"
+        return "native" if self.kind == "native" else str(int(self.value))
+
+    def shape_for(self, shape: tuple[int, ...], pixel_size: float | None = None) -> tuple[int, int]:
+        """The (H, W) that an image of `shape` is reduced to. Nothing is enlarged."""
+        factor = 1.0
+        if self.kind == "pixels":
+            factor = self.value / max(shape[:2])
+        elif self.kind == "metres":
+            if pixel_size is None:
+                raise SegstudioError(f"The working size {self} needs an image that states its pixel size.")
+            factor = pixel_size / self.value
+        factor = min(factor, 1.0)
+        return max(int(shape[0] * factor + 0.5), 1), max(int(shape[1] * factor + 0.5), 1)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls.parse,
+            json_schema_input_schema=core_schema.str_schema(),
+            serialization=core_schema.to_string_ser_schema(when_used="always"),
+        )
+
+
+NATIVE = WorkingSize()
