@@ -1,0 +1,119 @@
+"""Lu, Wan and Li's scale-constrained quality."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.image import ImageLike
+from segstudio.core.labels import Labels, renumber
+from segstudio.core.levels import Levels, to_levels
+from segstudio.core.metrics.regions import RegionStatistics, region_statistics
+from segstudio.core.metrics.saliency import Saliency
+
+_SALIENCY_TO_DISTANCE = 1.942  # The paper's equation 8.
+
+
+@dataclass(frozen=True)
+class ScaleQuality:
+    """How good a segmentation is at its own scale, and for a target scale. None means undefined.
+
+    Attributes
+    ----------
+    scale : s, the square root of the mean region area, in pixels
+    d_intra, d_inter : the spectral distances within and between regions
+    n_regions, n_pairs : the regions, and the pairs of them that touch
+    """
+
+    scale: float | None
+    d_intra: float | None
+    d_inter: float | None
+    n_regions: int
+    n_pairs: int
+    target_scale: float | None = None
+
+    @property
+    def q0(self) -> float | None:
+        """Absolute quality, d_inter / (2 d_intra)."""
+        return self.d_inter / (2 * self.d_intra) if self.d_inter is not None and self.d_intra else None
+
+    @property
+    def qr(self) -> float | None:
+        """Q_0, lowered by the factor by which the scale misses the target."""
+        if self.q0 is None or self.scale is None or self.target_scale is None:
+            return None
+        return self.q0 / scale_offset(self.scale, self.target_scale)
+
+    def at(self, target_scale: float | None) -> "ScaleQuality":
+        """The same measurements for another target."""
+        check_target_scale(target_scale)
+        return replace(self, target_scale=target_scale)
+
+
+def scale_offset(scale: float, target_scale: float) -> float:
+    """The factor, 1 or more, between two scales."""
+    return max(scale, target_scale) / min(scale, target_scale)
+
+
+def check_target_scale(target_scale: float | None) -> None:
+    """Refuse a target that is no length."""
+    if target_scale is not None and not 0 < target_scale < math.inf:
+        raise SegstudioError(f"The target scale is a number of pixels above 0, not {target_scale:g}.")
+
+
+class QualityMeter:
+    """Scores many label maps of one image, doing once what depends on the image alone. Threads may share it."""
+
+    def __init__(self, levels: Levels) -> None:
+        self.levels = levels
+        self._saliency = Saliency(levels)
+
+    @property
+    def nbytes(self) -> int:
+        return self._saliency.nbytes
+
+    def __call__(self, labels: Labels) -> ScaleQuality:
+        """Score labels 1..n, with 0 for no data."""
+        return self.of_regions(region_statistics(self.levels, labels))
+
+    def of_regions(self, regions: RegionStatistics) -> ScaleQuality:
+        """Score regions that are already measured."""
+        if regions.n_regions == 0:
+            return ScaleQuality(None, None, None, 0, 0)
+        scale = math.sqrt(regions.n_pixels / regions.n_regions)
+        d_intra = _SALIENCY_TO_DISTANCE * self._saliency.mean(regions)
+        first, second, _ = regions.borders
+        d_inter = float(np.sqrt(2 * _merging_costs(regions)).mean()) / scale if len(first) else None
+        return ScaleQuality(scale, d_intra, d_inter, regions.n_regions, len(second))
+
+
+def scale_quality(
+    image: ImageLike | Levels, labels: ArrayLike, target_scale: float | None = None
+) -> ScaleQuality:
+    """Score a segmentation without a ground truth (Lu, Wan and Li, 2016).
+
+    Parameters
+    ----------
+    image : Image, or (H, W) or (H, W, bands) array
+    labels : (H, W) array of any integers
+    target_scale : float, optional
+        s_t, the side in pixels of a square as large as the mean region that is wanted. Q_r needs it.
+
+    Examples
+    --------
+    >>> ramp = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
+    >>> quality = scale_quality(ramp, ramp // 64, target_scale=64)
+    >>> quality.scale, round(quality.q0, 1), round(quality.qr, 1)
+    (128.0, 1.0, 0.5)
+    """
+    levels = to_levels(image)
+    return QualityMeter(levels)(renumber(labels, levels.valid)).at(target_scale)
+
+
+def _merging_costs(regions: RegionStatistics) -> np.ndarray:
+    first, second, _ = regions.borders
+    difference = regions.means.take(first, axis=0) - regions.means.take(second, axis=0)
+    squares = np.einsum("ij,ij->i", difference, difference) / difference.shape[1]
+    return squares / (1 / regions.areas[first] + 1 / regions.areas[second])
