@@ -2,6 +2,7 @@ from .errors import SegstudioError as SegstudioError
 from .image import Image as Image
 from .levels import BandMapping as BandMapping
 from .metrics.quality import scale_quality as scale_quality
+from .metrics.scores import score_all as score_all
 from .metrics.supervised import compare_with_truth as compare_with_truth
 from .metrics.uncertainty import weighted_uncertainty as weighted_uncertainty
 from .segmentation import segment as segment

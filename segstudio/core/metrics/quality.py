@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import ImageLike
+from segstudio.core.jit import kernel
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.levels import Levels, to_levels
 from segstudio.core.metrics.regions import RegionStatistics, region_statistics
@@ -64,7 +65,7 @@ def check_target_scale(target_scale: float | None) -> None:
 
 
 class QualityMeter:
-    """Scores many label maps of one image, doing once what depends on the image alone. Threads may share it."""
+    """Scores many label maps of one image, which it converts and blurs once. Threads may share it."""
 
     def __init__(self, levels: Levels) -> None:
         self.levels = levels
@@ -85,8 +86,10 @@ class QualityMeter:
         scale = math.sqrt(regions.n_pixels / regions.n_regions)
         d_intra = _SALIENCY_TO_DISTANCE * self._saliency.mean(regions)
         first, second, _ = regions.borders
-        d_inter = float(np.sqrt(2 * _merging_costs(regions)).mean()) / scale if len(first) else None
-        return ScaleQuality(scale, d_intra, d_inter, regions.n_regions, len(second))
+        pairs = len(first)
+        root_costs = _summed_root_costs(first, second, regions.areas, regions.means)
+        d_inter = root_costs / (pairs * scale) if pairs else None
+        return ScaleQuality(scale, d_intra, d_inter, regions.n_regions, pairs)
 
 
 def scale_quality(
@@ -112,8 +115,14 @@ def scale_quality(
     return QualityMeter(levels)(renumber(labels, levels.valid)).at(target_scale)
 
 
-def _merging_costs(regions: RegionStatistics) -> np.ndarray:
-    first, second, _ = regions.borders
-    difference = regions.means.take(first, axis=0) - regions.means.take(second, axis=0)
-    squares = np.einsum("ij,ij->i", difference, difference) / difference.shape[1]
-    return squares / (1 / regions.areas[first] + 1 / regions.areas[second])
+@kernel
+def _summed_root_costs(first: np.ndarray, second: np.ndarray, areas: np.ndarray, means: np.ndarray) -> float:
+    """The sum over adjacent regions of sqrt(2 · the cost of merging them)."""
+    total, bands = 0.0, means.shape[1]
+    for pair in range(first.size):
+        i, j = first[pair], second[pair]
+        square = 0.0
+        for band in range(bands):
+            square += (means[i, band] - means[j, band]) ** 2
+        total += math.sqrt(2 * square * areas[i] * areas[j] / ((areas[i] + areas[j]) * bands))
+    return total

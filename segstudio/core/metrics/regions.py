@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from segstudio.core.jit import kernel
-from segstudio.core.labels import Labels
+from segstudio.core.image import plain
+from segstudio.core.jit import inlined, kernel
+from segstudio.core.labels import Labels, renumber
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.tally import Tally, tally_borders
 
@@ -47,7 +48,7 @@ class RegionStatistics:
 
     def means_of(self, values: np.ndarray) -> np.ndarray:
         """Each region's mean of other (H, W, channels) values."""
-        return _moments(values, self.labels, self.n_regions, False)[1]
+        return _means(values, self.labels, self.areas)
 
     def mean_distance(self, values: np.ndarray, centres: np.ndarray) -> float:
         """The mean Euclidean distance from (H, W, channels) values to their own region's centre."""
@@ -56,46 +57,83 @@ class RegionStatistics:
 
 def region_statistics(levels: Levels, labels: Labels) -> RegionStatistics:
     """Measure the regions of `labels`, which are 1..n with 0 for no data, as `renumber` gives them."""
-    return RegionStatistics(labels, *_moments(levels.values, labels, int(labels.max()), True))
+    labels = plain(labels, np.int32)
+    if labels.shape != levels.shape or labels.min() < 0:
+        labels = renumber(labels, levels.valid)
+    return RegionStatistics(labels, *_moments(levels.values, labels, int(labels.max())))
+
+
+# Each loop below is compiled twice: knowing that there are three bands lets the compiler unroll it.
+
+
+@inlined
+def _add_moments(values: np.ndarray, labels: np.ndarray, bands: int, totals: np.ndarray) -> None:
+    for pixel in range(labels.size):
+        row = np.int64(labels[pixel]) * (2 * bands + 1)
+        for band in range(bands):
+            value = np.float64(values[np.uint64(pixel * bands + band)])
+            totals[np.uint64(row + 2 * band)] += value
+            totals[np.uint64(row + 2 * band + 1)] += value * value
+        totals[np.uint64(row + 2 * bands)] += 1
 
 
 @kernel
-def _moments(
-    values: np.ndarray, labels: Labels, count: int, with_errors: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(values: np.ndarray, labels: Labels, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     bands = values.shape[2]
-    flat, pixels = labels.ravel(), values.reshape(labels.size, bands)
+    totals = np.zeros((count + 1, 2 * bands + 1))
+    if bands == 3:
+        _add_moments(values.ravel(), labels.ravel(), 3, totals.ravel())
+    else:
+        _add_moments(values.ravel(), labels.ravel(), bands, totals.ravel())
     areas = np.zeros(count + 1, np.int64)
-    sums, squares = np.zeros((count + 1, bands)), np.zeros((count + 1, bands))
-    for pixel in range(flat.size):
-        label = np.uint32(flat[pixel])
-        areas[label] += 1
+    means, errors = np.zeros((count + 1, bands)), np.zeros((count + 1, bands))
+    for label in range(1, count + 1):
+        area = areas[label] = int(totals[label, 2 * bands])
         for band in range(bands):
-            value = float(pixels[pixel, band])
-            sums[label, band] += value
-            if with_errors:
-                squares[label, band] += value * value
-    areas[0] = 0
-    for label in range(count + 1):
+            mean = means[label, band] = totals[label, 2 * band] / max(area, 1)
+            error = totals[label, 2 * band + 1] - mean * totals[label, 2 * band]
+            errors[label, band] = error if error > area * _ROUNDING**2 else 0.0
+    return areas, means, errors
+
+
+@inlined
+def _add_values(values: np.ndarray, labels: np.ndarray, bands: int, sums: np.ndarray) -> None:
+    for pixel in range(labels.size):
+        row = np.int64(labels[pixel]) * bands
         for band in range(bands):
-            mean = sums[label, band] / areas[label] if areas[label] else 0.0
-            error = squares[label, band] - mean * sums[label, band]
-            squares[label, band] = error if areas[label] and error > areas[label] * _ROUNDING**2 else 0.0
-            sums[label, band] = mean
-    return areas, sums, squares
+            sums[np.uint64(row + band)] += values[np.uint64(pixel * bands + band)]
+
+
+@kernel
+def _means(values: np.ndarray, labels: Labels, areas: np.ndarray) -> np.ndarray:
+    bands = values.shape[2]
+    sums = np.zeros((areas.size, bands))
+    if bands == 3:
+        _add_values(values.ravel(), labels.ravel(), 3, sums.ravel())
+    else:
+        _add_values(values.ravel(), labels.ravel(), bands, sums.ravel())
+    for label in range(areas.size):
+        for band in range(bands):
+            sums[label, band] = sums[label, band] / areas[label] if areas[label] else 0.0
+    return sums
+
+
+@inlined
+def _add_distances(values: np.ndarray, labels: np.ndarray, bands: int, centres: np.ndarray) -> float:
+    total = 0.0
+    for pixel in range(labels.size):
+        row = np.int64(labels[pixel]) * bands
+        square = np.float32(0)
+        for band in range(bands):
+            difference = np.float32(values[np.uint64(pixel * bands + band)]) - centres[np.uint64(row + band)]
+            square += difference * difference
+        if row and square > np.float32(_ROUNDING**2):
+            total += math.sqrt(square)
+    return total
 
 
 @kernel
 def _summed_distance(values: np.ndarray, labels: Labels, centres: np.ndarray) -> float:
-    bands = values.shape[2]
-    flat, pixels = labels.ravel(), values.reshape(labels.size, bands)
-    total = 0.0
-    for pixel in range(flat.size):
-        label = np.uint32(flat[pixel])
-        square = np.float32(0)
-        for band in range(bands):
-            difference = np.float32(pixels[pixel, band]) - centres[label, band]
-            square += difference * difference
-        if label and square > _ROUNDING**2:
-            total += math.sqrt(square)
-    return total
+    if values.shape[2] == 3:
+        return _add_distances(values.ravel(), labels.ravel(), 3, centres.ravel())
+    return _add_distances(values.ravel(), labels.ravel(), values.shape[2], centres.ravel())

@@ -35,6 +35,14 @@ class TruthScores:
     weight: int
 
 
+def known_pixels(regions: ArrayLike, valid: Mask) -> Mask:
+    """`valid` without the pixels that a label map, given as a masked array, declares to be no data."""
+    if np.shape(regions) != valid.shape or not np.ma.is_masked(regions):
+        return valid
+    masked = np.ma.getmaskarray(regions)
+    return valid & ~masked if (valid & masked).any() else valid
+
+
 class _Overlaps:
     """The contingency table of two label maps, as its cells that are not 0, and its margins."""
 
@@ -80,18 +88,22 @@ class Truths:
             if values.shape != valid.shape:
                 size, wanted = ("×".join(map(str, shape[::-1])) for shape in (values.shape, valid.shape))
                 raise SegstudioError(f"The ground truth is {size} pixels, but the image is {wanted}.")
-            known = valid & ~np.ma.getmaskarray(truth) if np.ma.is_masked(truth) else valid
+            known = known_pixels(truth, valid)
             numbered = renumber(values, known)
             zeros = known & (values == 0)
             background = int(numbered.flat[zeros.argmax()]) if zeros.any() else 0
             self._maps.append((numbered, int(numbered.max()), background))
 
     @property
+    def nbytes(self) -> int:
+        return sum(truth.nbytes for truth, _, _ in self._maps)
+
+    @property
     def region_counts(self) -> list[int]:
         return [count for _, count, _ in self._maps]
 
     def entropies(self, labels: Labels) -> tuple[float, float]:
-        """Splitting and merging in bits for labels 1..n, averaged over the truths; 0 with nothing to compare."""
+        """Splitting and merging in bits of labels 1..n, as means over the truths; 0 if none overlaps."""
         found = [overlaps.entropies() for overlaps, _ in self._overlaps(labels)] or [(0.0, 0.0)]
         splitting, merging = (sum(values) / len(found) for values in zip(*found, strict=True))
         return splitting, merging
@@ -135,14 +147,14 @@ def compare_with_truth(
         The pixels that count; by default all.
     """
     valid = np.ones(np.shape(labels), bool) if valid is None else valid
-    scores = Truths(truths, valid).compare(renumber(labels, valid))
+    scores = Truths(truths, valid).compare(renumber(labels, known_pixels(labels, valid)))
     if scores is None:
         raise SegstudioError("No pixel has both a label and a ground truth.")
     return scores
 
 
 def pool(scores: Sequence[TruthScores]) -> TruthScores:
-    """Join images' scores as Berkeley's benchmark does: covering over all truths' pixels, the rest as means."""
+    """Join images' scores as Berkeley's benchmark does: covering by pixels, the rest as plain means."""
 
     def mean(name: str) -> float:
         return sum(getattr(score, name) for score in scores) / len(scores)
