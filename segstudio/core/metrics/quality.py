@@ -11,7 +11,7 @@ from segstudio.core.image import ImageLike
 from segstudio.core.jit import kernel
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.levels import Levels, to_levels
-from segstudio.core.metrics.regions import RegionStatistics, region_statistics
+from segstudio.core.metrics.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics.saliency import Saliency
 
 _SALIENCY_TO_DISTANCE = 1.942  # The paper's equation 8.
@@ -112,6 +112,7 @@ def scale_quality(
     (128.0, 1.0, 0.5)
     """
     levels = to_levels(image)
+    levels = Levels(levels.values, known_pixels(labels, levels.valid))
     return QualityMeter(levels)(renumber(labels, levels.valid)).at(target_scale)
 
 

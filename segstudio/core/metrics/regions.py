@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from segstudio.core.image import plain
+from segstudio.core.image import Mask, plain
 from segstudio.core.jit import inlined, kernel
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.levels import Levels
@@ -61,6 +62,14 @@ def region_statistics(levels: Levels, labels: Labels) -> RegionStatistics:
     if labels.shape != levels.shape or labels.min() < 0:
         labels = renumber(labels, levels.valid)
     return RegionStatistics(labels, *_moments(levels.values, labels, int(labels.max())))
+
+
+def known_pixels(regions: ArrayLike, valid: Mask) -> Mask:
+    """`valid` without the pixels that a label map, given as a masked array, declares to be no data."""
+    if np.shape(regions) != valid.shape or not np.ma.is_masked(regions):
+        return valid
+    masked = np.ma.getmaskarray(regions)
+    return valid & ~masked if (valid & masked).any() else valid
 
 
 # Each loop below is compiled twice: knowing that there are three bands lets the compiler unroll it.

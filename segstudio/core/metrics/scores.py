@@ -13,9 +13,9 @@ from segstudio.core.labels import renumber
 from segstudio.core.levels import Levels, to_levels
 from segstudio.core.metrics import classic
 from segstudio.core.metrics.quality import QualityMeter, ScaleQuality, check_target_scale
-from segstudio.core.metrics.regions import RegionStatistics, region_statistics
+from segstudio.core.metrics.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES
-from segstudio.core.metrics.supervised import Truths, TruthScores, known_pixels
+from segstudio.core.metrics.supervised import Truths, TruthScores
 from segstudio.core.metrics.uncertainty import Uncertainty
 from segstudio.core.parallel import parallel_map
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Mask, plain
 from segstudio.core.labels import Labels, renumber
+from segstudio.core.metrics.regions import known_pixels
 from segstudio.core.metrics.tally import tally_overlaps
 
 
@@ -33,14 +34,6 @@ class TruthScores:
     merging: float
     object_covering: float | None
     weight: int
-
-
-def known_pixels(regions: ArrayLike, valid: Mask) -> Mask:
-    """`valid` without the pixels that a label map, given as a masked array, declares to be no data."""
-    if np.shape(regions) != valid.shape or not np.ma.is_masked(regions):
-        return valid
-    masked = np.ma.getmaskarray(regions)
-    return valid & ~masked if (valid & masked).any() else valid
 
 
 class _Overlaps:
