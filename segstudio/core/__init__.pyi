@@ -1,10 +1,16 @@
+from .adaptive import adaptive_segment as adaptive_segment
 from .errors import SegstudioError as SegstudioError
 from .image import Image as Image
+from .io.images import read_image as read_image
 from .levels import BandMapping as BandMapping
 from .metrics.quality import scale_quality as scale_quality
 from .metrics.scores import score_all as score_all
 from .metrics.supervised import compare_with_truth as compare_with_truth
 from .metrics.uncertainty import weighted_uncertainty as weighted_uncertainty
+from .model import Model as Model
+from .model import load_model as load_model
+from .model import save_model as save_model
+from .model import starter_model as starter_model
 from .segmentation import segment as segment
 from .segmentation import sweep as sweep
 from .working_size import WorkingSize as WorkingSize

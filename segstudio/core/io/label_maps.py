@@ -1,0 +1,150 @@
+"""Label maps from any tool, and the ground truth that belongs to an image."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.image import Mask
+from segstudio.core.io.folders import IMAGE_SUFFIXES, is_output, masked_stem, plain_stem, walk_files
+from segstudio.core.io.limits import check_fits
+from segstudio.core.io.sources import open_source
+from segstudio.core.io.sources.base import reading
+from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind, file_state
+
+LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic"}) | {".mat", ".npy"}
+
+
+class LabelMap(NamedTuple):
+    """(H, W) integers as the file holds them, 0 included; `valid` is None unless it declares nodata."""
+
+    name: str
+    regions: np.ndarray
+    valid: Mask | None = None
+
+
+def read_label_maps(path: str | Path) -> list[LabelMap]:
+    """The label maps in an image (colour-coded too), a stack, an NPY file or a BSDS .mat file."""
+    path = Path(path)
+    with reading(path):
+        if path.suffix.lower() == ".mat":
+            maps = [(regions, None) for regions in _from_matlab(path)]
+        elif path.suffix.lower() == ".npy":
+            maps = [(regions, None) for regions in _from_numpy(path)]
+        else:
+            maps = _from_image(path)
+    if not maps:
+        raise SegstudioError(f"{path} holds no label map.")
+    return [
+        LabelMap(
+            path.name if len(maps) == 1 else f"{path.name} #{number}", _integers(regions, valid, path), valid
+        )
+        for number, (regions, valid) in enumerate(maps, 1)
+    ]
+
+
+def _from_image(path: Path) -> list:
+    if file_kind(path) == "JPEG":
+        raise SegstudioError(f"{path} is a JPEG, whose compression alters labels: use PNG or TIFF.")
+    with open_source(path, indexed=True) as source:
+        info = source.info
+        check_fits(path, info, (info.frame_count * info.shape[0], info.shape[1]), way_out="split it")
+        # A transparent background is a region like any other; only declared nodata is left out.
+        transparent = source.alpha_band is not None
+        images = [source.read(frame) for frame in range(info.frame_count)]
+    if transparent:
+        return [(np.where(image.valid[..., None], image.pixels, 0), None) for image in images]
+    return [(image.pixels, None if image.valid.all() else image.valid) for image in images]
+
+
+def _from_numpy(path: Path) -> list[np.ndarray]:
+    try:
+        array = np.load(path, mmap_mode="r")
+    except ValueError as error:
+        raise SegstudioError(f"{path} is not a whole NPY file of plain numbers.") from error
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4):
+        return [np.array(array)]
+    if array.ndim == 3:
+        return list(np.array(array))
+    raise SegstudioError(f"{path} is shaped {array.shape}, but a label map is (H, W).")
+
+
+def _from_matlab(path: Path) -> list[np.ndarray]:
+    from scipy.io import loadmat
+
+    try:
+        with path.open("rb") as file:
+            variables = loadmat(file, simplify_cells=True)
+    except NotImplementedError as error:
+        raise SegstudioError(f"{path} is in MATLAB's 7.3 format: save it with -v7.") from error
+    return [found for name, value in variables.items() if name[:2] != "__" for found in _matrices(value)]
+
+
+def _matrices(value: object) -> list[np.ndarray]:
+    if isinstance(value, dict):
+        return _matrices(value.get("Segmentation"))
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return [value] if value.ndim == 2 else []
+    if isinstance(value, list | np.ndarray):
+        cells = value.ravel() if isinstance(value, np.ndarray) else value
+        return [found for cell in cells for found in _matrices(cell)]
+    return []
+
+
+def _integers(values: np.ndarray, valid: Mask | None, path: Path) -> np.ndarray:
+    """One integer a pixel. Each colour is a region, and black is 0."""
+    values = np.atleast_3d(values)
+    if valid is not None:
+        values = np.where(valid[..., None], values, 0)
+    kind = values.dtype.kind
+    if not values.size or kind not in "biuf" or (kind == "f" and not np.all(np.abs(values) < 2**53)):
+        raise SegstudioError(f"{path} is not a label map: it holds values that are not whole numbers.")
+    if kind in "bf":
+        whole = values.astype(np.int64 if kind == "f" else np.uint8)
+        if (whole != values).any():
+            raise SegstudioError(f"{path} is not a label map: it holds fractions.")
+        values = whole
+    if (values == values[..., :1]).all():
+        return np.ascontiguousarray(values[..., 0])
+    if values.shape[2] > 4 or values.min() < 0 or values.max() > 65535:
+        raise SegstudioError(
+            f"{path} is not a label map: it has {values.shape[2]} bands that are not colours."
+        )
+    return values.astype(np.int64) @ (256 if values.max() < 256 else 65536) ** np.arange(values.shape[2])
+
+
+def find_truth(image_path: str | Path, truth_folder: str | Path) -> Path | None:
+    """The label file in or below a folder that has the image's stem, perhaps with a word such as _mask."""
+    image, folder = Path(image_path), Path(truth_folder)
+    if not folder.is_dir():
+        raise SegstudioError(f"{folder} is not a folder.")
+    index = _truths_by_stem(*file_state(folder))
+    if plain_stem(image) not in index or not all(file.exists() for file in index[plain_stem(image)]):
+        index = _truths_by_stem.__wrapped__(folder.absolute())  # A subfolder may have changed.
+    found = index.get(plain_stem(image), []) + index.get(image.name.casefold(), [])
+    found = [file for file in found if file.resolve() != image.resolve()]
+    if not found:
+        return None
+
+    def closeness(file: Path) -> tuple[int, bool]:
+        # Beside the image, a file of the same stem is more likely another copy of the picture.
+        beside = file.parent.resolve() == image.parent.resolve()
+        shared = set(file.relative_to(folder.absolute()).parts[:-1]) & set(image.absolute().parts[:-1])
+        return len(shared), beside != (plain_stem(file) == plain_stem(image))
+
+    best, *others = sorted(found, key=closeness, reverse=True)
+    if others and closeness(others[0]) == closeness(best):
+        raise SegstudioError(f"Both {best} and {others[0]} could be the ground truth of {image}: remove one.")
+    return folder / best.relative_to(folder.absolute())
+
+
+@lru_cache(maxsize=4)
+def _truths_by_stem(folder: Path, *_state: int) -> dict[str, list[Path]]:
+    index: dict[str, list[Path]] = {}
+    for file in walk_files(folder):
+        if file.suffix.lower() in LABEL_SUFFIXES and not is_output(file):
+            for stem in filter(None, (plain_stem(file), masked_stem(file))):
+                index.setdefault(stem, []).append(file)
+    return index

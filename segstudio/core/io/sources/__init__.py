@@ -1,0 +1,36 @@
+"""One reader for each family of files, chosen by a file's first bytes rather than its name."""
+
+from pathlib import Path
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.sources.base import Source, reading
+from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind, sidecars
+
+
+def open_source(path: str | Path, *, indexed: bool = False) -> Source:
+    """Open a file, to be closed by `with`. With `indexed`, a palette's indexes stand in for its colours."""
+    path = Path(path)
+    with reading(path):
+        kind = file_kind(path)
+        if kind is None and path.suffix.lower() in VIDEO_SUFFIXES:
+            from segstudio.core.io.sources.video import VideoSource
+
+            return VideoSource(path)
+        if kind is None:
+            raise SegstudioError(f"{path} is not an image in a format that segstudio reads.")
+        if kind == "HEIC":
+            raise SegstudioError(
+                f"{path} is an HEIC picture, which segstudio does not read: save it as JPEG."
+            )
+        if kind == "GTiff":
+            from segstudio.core.io.sources.tiff import TiffSource, needs_gdal
+
+            if not needs_gdal(path):
+                return TiffSource(path, indexed)
+        elif kind not in ("VRT", "JP2OpenJPEG") and not (kind in ("PNG", "JPEG") and sidecars(path)):
+            from segstudio.core.io.sources.picture import PictureSource
+
+            return PictureSource(path, kind, indexed)
+        from segstudio.core.io.sources.raster import RasterSource
+
+        return RasterSource(path, kind, indexed)

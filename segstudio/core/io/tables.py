@@ -1,0 +1,102 @@
+"""CSV tables: written so that text stays text, and read as spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.sources.base import reading
+
+MAX_TABLE_BYTES = 500_000_000
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_TITLE_LINES = 50
+
+
+def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(stream, lineterminator="\n")
+    # With this line ending, the csv module of Python before 3.13 leaves a carriage return unquoted.
+    quoting_writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(_as_text, header))
+    for row in rows:
+        risky = any(isinstance(cell, str) and re.search(r"[;\t\r]", cell) for cell in row)
+        (quoting_writer if risky else writer).writerow(map(_as_text, row))
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _from_text(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def column_key(title: str) -> str:
+    """A column's title without what people vary: U_w, "uw " and UW are one."""
+    return re.sub(r"[\s_\-\ufeff]", "", title).casefold()
+
+
+def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The titles of the first row that names the `required` columns, and each later row with its line."""
+    lines = io.StringIO(_read_text(path), newline="").readlines()
+    start, delimiter, titles = _find_header(path, lines, required)
+    keys = [column_key(title) for title in titles]
+    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
+        raise SegstudioError(f"{path}, line {start + 1}: there are two columns called {repeated}.")
+    rows = []
+    for line, cells in _rows(path, lines, start + 1, delimiter):
+        if any(cells[len(titles) :]):
+            raise SegstudioError(
+                f"{path}, line {line}: there are {len(cells)} values for {len(titles)} columns; "
+                f"put quotes round any that contain '{delimiter}'."
+            )
+        if any(cells) and not all(name in map(column_key, cells) for name in required):
+            rows.append((line, (cells + [""] * len(titles))[: len(titles)]))
+    return titles, rows
+
+
+def _read_text(path: Path) -> str:
+    with reading(path):
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise SegstudioError(
+                f"{path} is larger than the {MAX_TABLE_BYTES // 10**6} MB that a table may be."
+            )
+        content = path.read_bytes()
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SegstudioError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from error
+
+
+def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    missing = list(required)
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+            absent = [name for name in required if name not in map(column_key, cells)]
+            if not absent:
+                return index, delimiter, [cell.strip() for cell in cells]
+            missing = min(missing, absent, key=len)
+    raise SegstudioError(
+        f"{path} has no column called {' or '.join(missing)}: "
+        f"it must be a UTF-8 CSV file with the columns {', '.join(required)}."
+    )
+
+
+def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    # Strictly, or an unclosed quote would swallow the rows after it.
+    stripped = (re.sub(r'" +(?=[\r\n]*$)', '"', line) for line in lines[start:])
+    reader = csv.reader(stripped, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            yield line, [_from_text(cell) for cell in cells]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise SegstudioError(
+            f"{path}, line {line}: a quotation mark is out of place or not closed."
+        ) from error
