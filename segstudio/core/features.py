@@ -1,0 +1,91 @@
+"""What a fit may know about a tile besides k."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from segstudio.core.image import Mask
+from segstudio.core.jit import kernel
+from segstudio.core.levels import Levels
+from segstudio.core.metrics.quality import QualityMeter
+from segstudio.core.segmentation import Step
+
+STEP_FEATURES = ("uw", "regions", "q0")
+"""The features that change with k."""
+
+_BLOCK = 4
+_LARGEST_Q0 = 3.0  # Flat drawings reach any value, and would dominate a fit.
+_ROUNDING_VARIANCE = 1 / 12  # Also keeps the logarithms of a constant tile's features finite.
+
+
+def tile_features(tile_levels: Levels) -> dict[str, float]:
+    """The features that do not depend on k, in levels.
+
+    `contrast` is the deviation of the means of 4 by 4 blocks, which noise hardly reaches. `noise` is
+    Immerkær's estimate (1996), to which fine texture adds. `brightness` is the root mean square.
+    """
+    contrast, noise, brightness = _variances(tile_levels.values, tile_levels.valid)
+    return {
+        "contrast": math.sqrt(contrast + _ROUNDING_VARIANCE),
+        "noise": math.sqrt(noise + _ROUNDING_VARIANCE),
+        "brightness": math.sqrt(brightness + _ROUNDING_VARIANCE),
+    }
+
+
+def step_features(tile_levels: Levels, tile_features: Mapping[str, float], step: Step) -> dict[str, float]:
+    """All the features that a verdict on this step stores."""
+    return {**tile_features, **StepMeter(tile_levels)(step)}
+
+
+class StepMeter:
+    """Measures many steps of one tile: U_w, the region count and, if `with_q0`, Q_0 (0 where undefined)."""
+
+    def __init__(self, tile_levels: Levels, with_q0: bool = True) -> None:
+        self._quality = QualityMeter(tile_levels) if with_q0 else None
+
+    def __call__(self, step: Step) -> dict[str, float]:
+        features = {"uw": step.uw, "regions": float(step.labels.max())}
+        if self._quality:
+            features["q0"] = min(self._quality(step.labels).q0 or 0.0, _LARGEST_Q0)
+        return features
+
+
+def nothing_to_judge(tile_levels: Levels, tile_features: Mapping[str, float]) -> bool:
+    """Whether a tile is mostly invalid, or has no structure above its noise."""
+    mostly_invalid = 2 * np.count_nonzero(tile_levels.valid) < tile_levels.valid.size
+    return bool(mostly_invalid or tile_features["contrast"] < 0.5 * tile_features["noise"] + 0.25)
+
+
+@kernel
+def _variances(values: np.ndarray, valid: Mask) -> tuple[float, float, float]:
+    height, width, bands = values.shape
+    sums, squares = np.zeros(bands), np.zeros(bands)
+    blocks, roughness = 0, 0.0
+    for top in range(0, height - _BLOCK + 1, _BLOCK):
+        for left in range(0, width - _BLOCK + 1, _BLOCK):
+            whole = True
+            for y in range(top, top + _BLOCK):
+                for x in range(left, left + _BLOCK):
+                    whole &= valid[y, x]
+            if not whole:
+                continue
+            blocks += 1
+            for band in range(bands):
+                total = residual = 0.0
+                for y in range(_BLOCK):
+                    for x in range(_BLOCK):
+                        value = float(values[top + y, left + x, band])
+                        total += value
+                        if y < 3 and x < 3:
+                            residual += value * (-2 if y == 1 else 1) * (-2 if x == 1 else 1)
+                sums[band] += total / _BLOCK**2
+                squares[band] += (total / _BLOCK**2) ** 2
+                roughness += abs(residual)
+    if blocks == 0:
+        return 0.0, 0.0, 0.0
+    brightness = contrast = 0.0
+    for band in range(bands):
+        brightness += squares[band] / (blocks * bands)
+        contrast += max(squares[band] / blocks - (sums[band] / blocks) ** 2, 0.0) / bands
+    return contrast, np.pi / 2 * (roughness / (6 * blocks * bands)) ** 2, brightness

@@ -1,0 +1,211 @@
+"""Fits: the boundaries between over, well and under, as they are drawn, applied and stored."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
+
+from segstudio.core.learning.study import TileStudy
+from segstudio.core.learning.terms import PLANE, Values, source_of, term_values
+from segstudio.core.tiles import K_MAX, K_MIN
+from segstudio.core.verdicts import ORDERED, Verdict
+
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+K = Annotated[float, Field(ge=K_MIN, le=K_MAX)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Stored(BaseModel):
+    """A part of a model file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Line(NamedTuple):
+    """a log k + b U_w − c, which is 0 on the line and positive towards under-segmented."""
+
+    a: float
+    b: float
+    c: float
+
+
+class Lines(NamedTuple):
+    """The boundary between over and well, the optimal line, and the boundary between well and under."""
+
+    over: Line
+    optimal: Line
+    under: Line
+
+
+class Boundary(Stored):
+    """The sum of coefficient times term, less the threshold: positive towards under-segmented."""
+
+    coefficients: dict[str, Number]
+    threshold: Number
+
+
+class HeldOut(Stored):
+    """How often a fit gives the observer's verdict on data that it was not fitted on."""
+
+    agreement: Share
+    count: NonNegativeInt
+    interval: tuple[Share, Share] = Field(description="The agreement's 95 % interval.")
+    baseline: Share = Field(description="The agreement of a fit that uses k alone.")
+    split: Literal["images", "blocks of tiles", "tiles", "verdicts"] = Field(description="What was held out.")
+    counted: Literal["all", "unguided"] = Field(description="Guided questions are the hardest ones.")
+
+
+class BaseFit(Stored, ABC):
+    """What both kinds of fit offer."""
+
+    kind: str
+    means: dict[str, Number] = Field({}, description="Each term's mean over the verdicts.")
+    slope: float = Field(1, ge=1e-9, le=1e9, description="The score's usual rise with log k along a ladder.")
+    k_range: tuple[K, K] = Field((K_MIN, K_MAX), description="The search stays within this range.")
+    typical_k: K = Field(100, description="The k of an image with nothing to judge.")
+    parameters: dict[str, Annotated[float, Field(gt=0)]] = Field({}, description="The values besides k.")
+    shrinkage: Share = Field(0, description="How far each tile's log k is drawn to the image's mean.")
+    shift: float = Field(0, ge=-3, le=3, description="Moves the optimal line along log k.")
+    note: str = Field("", description="A reason to doubt the fit.")
+
+    @model_validator(mode="after")
+    def _range_rises(self) -> Self:
+        if self.k_range[0] > self.k_range[1]:
+            raise ValueError("k_range must run from low to high")
+        return self
+
+    @abstractmethod
+    def boundaries(self) -> tuple[Boundary, Boundary]:
+        """Between over and well, and between well and under."""
+
+    @property
+    def optimal(self) -> Boundary:
+        """Midway between the boundaries, moved by the shift."""
+        over, under = self.boundaries()
+        coefficients = {
+            term: (over.coefficients.get(term, 0) + under.coefficients.get(term, 0)) / 2
+            for term in over.coefficients | under.coefficients
+        }
+        threshold = (over.threshold + under.threshold) / 2 + self.slope * self.shift
+        return Boundary.model_construct(coefficients=coefficients, threshold=threshold)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(self.optimal.coefficients)
+
+    @property
+    def log_k_limits(self) -> tuple[float, float]:
+        """The range of log k that may be chosen. A clamp moves with the shift."""
+        low, high = np.log(self.k_range) + (self.shift if self.k_range != (K_MIN, K_MAX) else 0)
+        low, high = np.clip([low, high], math.log(K_MIN), math.log(K_MAX))
+        return float(low), float(high)
+
+    def score(self, values: Values, boundary: Boundary | None = None) -> np.ndarray:
+        """How far steps lie on the under side of the optimal line, or of another boundary.
+
+        `values` holds k, the other parameters and the features by name. Absent ones take their mean.
+        """
+        boundary = boundary or self.optimal
+        total = np.zeros(np.shape(values["k"])) - boundary.threshold
+        for term, coefficient in boundary.coefficients.items():
+            total = total + coefficient * self.term(term, values)
+        return total
+
+    def term(self, term: str, values: Values) -> np.ndarray:
+        """A term of `values`, or its mean where they lack it."""
+        source = source_of(term)
+        return term_values(term, values[source]) if source in values else np.array(self.means.get(term, 0.0))
+
+    def classes(self, values: Values) -> np.ndarray:
+        """The index in ORDERED of the zone that each step lies in."""
+        over, under = (self.score(values, boundary) for boundary in self.boundaries())
+        # Where the lines have crossed, no step is well, and the line between them decides.
+        return np.where((over > 0) & (under <= 0), 1, np.where(over + under > 0, 2, 0))
+
+    def predict(self, values: Mapping[str, float]) -> Verdict:
+        """The verdict expected for one step, from its parameters and features."""
+        return ORDERED[int(self.classes(values))]
+
+    def lines(self, context: Mapping[str, float] | None = None) -> Lines:
+        """The lines in the (log k, U_w) plane for a tile with the parameters and features in `context`."""
+        over, under = self.boundaries()
+        return Lines(*(self._line(boundary, context or {}) for boundary in (over, self.optimal, under)))
+
+    def sample_lines(self, count: int, context: Mapping[str, float] | None = None) -> list[Lines]:
+        """Lines that fit the verdicts about as well, the same on every call. Empty where that is unknown."""
+        return []
+
+    def chosen_step(self, study: TileStudy) -> int:
+        """The index of the step nearest to where the tile's curve meets the optimal line."""
+        scores = self.score(study.columns)
+        crossing = int(np.count_nonzero(scores <= 0))
+        around = np.clip([crossing - 1, crossing], 0, len(scores) - 1)
+        log_ks = np.log(study.columns["k"])
+        log_k = np.clip(log_ks[around[np.abs(scores[around]).argmin()]], *self.log_k_limits)
+        return int(np.abs(log_ks - log_k).argmin())
+
+    def _line(self, boundary: Boundary, context: Mapping[str, float]) -> Line:
+        a, b = (boundary.coefficients.get(term, 0.0) for term in PLANE)
+        return Line(a, b, -float(self.score({**context, "k": 1.0, "uw": 0.0}, boundary)))
+
+
+class OrdinalFit(BaseFit):
+    """A cumulative-logit model: parallel boundaries, and a probability for each verdict."""
+
+    kind: Literal["ordinal"] = "ordinal"
+    coefficients: dict[str, Number]
+    thresholds: tuple[Number, Number]
+    covariance: tuple[tuple[float, ...], ...] | None = Field(
+        None, exclude=True, repr=False, description="Of the coefficients and thresholds; not saved."
+    )
+
+    @model_validator(mode="after")
+    def _thresholds_rise(self) -> Self:
+        if self.thresholds[0] > self.thresholds[1]:
+            raise ValueError("the thresholds must run from low to high")
+        return self
+
+    def boundaries(self) -> tuple[Boundary, Boundary]:
+        over, under = (
+            Boundary.model_construct(coefficients=self.coefficients, threshold=threshold)
+            for threshold in self.thresholds
+        )
+        return over, under
+
+    def probabilities(self, values: Values) -> np.ndarray:
+        """The chances of over, well and under, along a last axis."""
+        not_over, under = (0.5 + 0.5 * np.tanh(self.score(values, each) / 2) for each in self.boundaries())
+        return np.stack([1 - not_over, not_over - under, under], axis=-1)
+
+    def sample_lines(self, count: int, context: Mapping[str, float] | None = None) -> list[Lines]:
+        if self.covariance is None:
+            return []
+        centre = [*self.coefficients.values(), *self.thresholds]
+        draws = np.random.default_rng(0).multivariate_normal(
+            centre, self.covariance, count, method="cholesky"
+        )
+        updates = (
+            {
+                "coefficients": dict(zip(self.coefficients, draw, strict=False)),
+                "thresholds": sorted(draw[-2:]),
+            }
+            for draw in draws.tolist()
+        )
+        return [self.model_copy(update=update).lines(context) for update in updates]
+
+
+class PaperFit(BaseFit):
+    """Frosio and Ratner's two independent lines U_w = m log k + b, whose coefficient of uw is −1."""
+
+    kind: Literal["paper"] = "paper"
+    over: Boundary
+    under: Boundary
+
+    def boundaries(self) -> tuple[Boundary, Boundary]:
+        return self.over, self.under
+
+
+Fit = OrdinalFit | PaperFit

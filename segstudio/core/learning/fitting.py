@@ -1,0 +1,106 @@
+"""From a table of verdicts to a complete fit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from segstudio.core.learning.fits import Fit, OrdinalFit, PaperFit
+from segstudio.core.learning.ordinal import solve_ordinal
+from segstudio.core.learning.paper import solve_paper
+from segstudio.core.learning.selection import choose_shrinkage, choose_terms
+from segstudio.core.learning.table import WELL, VerdictTable
+from segstudio.core.learning.terms import FURTHER, PLANE
+from segstudio.core.model import starter_model, starter_names
+from segstudio.core.setups import Setup, Training
+from segstudio.core.tiles import K_MAX, K_MIN
+
+_FIRST_GUESS_BELOW = 10
+_DIGITS = 7
+
+
+class Fitter:
+    """Fits verdicts that were given under one setup."""
+
+    def __init__(self, setup: Setup, training: Training) -> None:
+        self.training = training
+        self.parameters = setup.segmenter.parameters
+        self.base_terms = (*PLANE, *(f"log_{parameter.name}" for parameter in self.parameters))
+        self.further = training.fit == "ordinal" and training.further_features
+        self.starter: OrdinalFit | None = None
+        if training.starter and training.fit == "ordinal" and setup.segmenter.name in starter_names():
+            starter = starter_model(setup.segmenter.name).fit_at()
+            self.starter = starter if isinstance(starter, OrdinalFit) else None
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """Every term that a fit may come to use."""
+        return (*self.base_terms, *(FURTHER if self.further else ()))
+
+    def solve(self, table: VerdictTable, groups: np.ndarray) -> Fit:
+        """The boundaries alone."""
+        terms = [term for term in self.base_terms if term in table.columns]
+        if self.training.fit == "paper":
+            return solve_paper(table, terms)
+        return solve_ordinal(table, choose_terms(table, groups, terms, self.starter), self.starter)
+
+    def fit(self, table: VerdictTable, groups: np.ndarray) -> Fit:
+        """A fit with every choice made afresh."""
+        solved = self.solve(table, groups)
+        shrinks = self.further and isinstance(solved, OrdinalFit)
+        return self._completed(solved, table, choose_shrinkage(table, groups, solved) if shrinks else 0.0)
+
+    def refit(self, table: VerdictTable, like: Fit) -> Fit:
+        """A fit that keeps the choices of `like`, whose terms the table holds."""
+        terms = list(table.columns)
+        if isinstance(like, PaperFit):
+            return self._completed(solve_paper(table, terms, like), table, 0.0)
+        return self._completed(solve_ordinal(table, terms, self.starter), table, like.shrinkage)
+
+    def _completed(self, fit: Fit, table: VerdictTable, shrinkage: float) -> Fit:
+        well = table.take(np.flatnonzero(table.classes == WELL))
+        well_ks = np.clip(np.exp(well.columns["log_k"]), K_MIN, K_MAX)
+        slope = _slope(fit, table)
+        fields = fit.model_dump() | {
+            "means": {term: table.mean(table.columns[term]) for term in fit.terms if term not in PLANE},
+            "slope": max(slope, 1e-3),
+            "k_range": (well_ks.min(), well_ks.max()) if self.training.clamp else (K_MIN, K_MAX),
+            "typical_k": math.exp(well.mean(np.log(well_ks))),
+            "parameters": {
+                each.name: min(max(math.exp(well.mean(well.columns[term])), each.low), each.high)
+                if (term := f"log_{each.name}") in well.columns
+                else each.default
+                for each in self.parameters
+            },
+            "shrinkage": shrinkage,
+            "shift": self.training.shift,
+            "note": _doubt(table) or fit.note,
+        }
+        unsaved = {"covariance": fit.covariance} if isinstance(fit, OrdinalFit) else {}
+        return type(fit)(**_rounded(fields), **unsaved)
+
+
+def _slope(fit: Fit, table: VerdictTable) -> float:
+    """The score's rise with log k, counting the features that change with it."""
+    coefficients = fit.optimal.coefficients
+    log_ks = table.columns["log_k"] - table.mean(table.columns["log_k"])
+    trend = table.mean(log_ks * table.combined(coefficients)) / max(table.mean(log_ks**2), 1e-9)
+    return max(trend, coefficients["log_k"])
+
+
+def _doubt(table: VerdictTable) -> str:
+    if table.weights.sum() < _FIRST_GUESS_BELOW:
+        return "So few verdicts give only a first guess."
+    finest, _, coarsest = np.bincount(table.classes, table.columns["log_k"]) / np.bincount(table.classes)
+    if finest >= coarsest:
+        return "Over was said at larger k than under: check that the two are not swapped."
+    return ""
+
+
+def _rounded(value: Any) -> Any:
+    """Numbers cut to the digits that a reader of the model file can use."""
+    if isinstance(value, dict):
+        return {name: _rounded(item) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_rounded, value))
+    return float(f"{value:.{_DIGITS}g}") if isinstance(value, float) else value

@@ -1,0 +1,148 @@
+"""Which tile and k to ask about next."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core.learning.fits import Fit, OrdinalFit
+from segstudio.core.learning.ordinal import solve_ordinal
+from segstudio.core.learning.study import TileStudy
+from segstudio.core.learning.table import VerdictTable, fittable
+from segstudio.core.learning.terms import PLANE
+from segstudio.core.tiles import LADDER, ladder_step
+from segstudio.core.verdicts import Origin, Tile, Verdict, VerdictRecord
+
+RANDOM_EVERY = 5
+_RECENT = 1000
+_REPEAT_PENALTY = 0.25
+
+
+class Question(NamedTuple):
+    """A tile to show at one k, with the segmenter's further parameters."""
+
+    tile: Tile
+    k: float
+    origin: Origin
+    parameters: Mapping[str, float]
+
+
+def next_questions(
+    studies: Iterable[TileStudy],
+    records: Sequence[VerdictRecord],
+    fit: Fit | None,
+    count: int = 1,
+    seed: int = 0,
+    skipped: Collection[Tile] = (),
+) -> list[Question]:
+    """The questions that teach most, in the order to ask them, each on another tile.
+
+    A guided question is the one whose answer is expected to make the optimal line most certain. Every
+    fifth is drawn at random instead, so that agreement can be measured on ordinary cases. Blank and
+    skipped tiles and answered steps are passed over, so there may be fewer than `count`.
+
+    Parameters
+    ----------
+    studies : the tiles to choose from, all studied along one ladder
+    records : this observer's verdicts so far, oldest first
+    fit : their fit, if there is one yet
+    """
+    passed = set(skipped)
+    pool = [study for study in studies if not study.blank and not (passed and study.tile in passed)]
+    if not pool:
+        return []
+    recent = records[-_RECENT:]
+    values = {name: np.array([study.columns[name] for study in pool]) for name in pool[0].columns}
+    is_open = _open_steps(pool, values["k"], records)
+    visits = Counter(record.tile for record in recent)
+    freshness = np.array([_REPEAT_PENALTY ** min(visits[study.tile], 8) for study in pool])
+    images = np.unique([f"{s.tile.image.digest} {s.tile.image.frame}" for s in pool], return_inverse=True)[1]
+    asked = Counter(tile.image for tile in visits if tile)
+    freshness /= 1 + 0.5 * np.array([asked[study.tile.image] for study in pool])
+    design = _Design(_with_covariance(fit, recent), values)
+
+    questions = []
+    for turn in range(len(records), len(records) + count):
+        if not is_open.any():
+            break
+        luck = np.random.default_rng([seed, turn]).random(is_open.shape)
+        at_random = turn % RANDOM_EVERY == RANDOM_EVERY - 1
+        merit = luck if at_random else design.gains() * freshness[:, None] * (1 + 0.1 * luck)
+        row, step = np.unravel_index(np.where(is_open, merit, -1).argmax(), merit.shape)
+        study = pool[row]
+        origin = Origin.RANDOM if at_random else Origin.GUIDED
+        questions.append(Question(study.tile, study.ks[step], origin, study.parameters))
+        is_open[row] = False
+        freshness[images == images[row]] /= 1.5
+        design.expect(int(row), int(step))
+    return questions
+
+
+def shuffled_questions(
+    tiles: Sequence[Tile], records: Iterable[VerdictRecord], seed: int = 0, count: int | None = None
+) -> list[Question]:
+    """Every unanswered step of every tile, or the first `count`, in an order that answering keeps."""
+    answered = {(record.tile, ladder_step(record.k)) for record in records}
+    questions: list[Question] = []
+    for index in np.random.default_rng(seed).permutation(len(tiles) * len(LADDER)):
+        row, step = divmod(int(index), len(LADDER))
+        if len(questions) == count:
+            break
+        if (tiles[row], step) not in answered:
+            questions.append(Question(tiles[row], LADDER[step], Origin.RANDOM, {}))
+    return questions
+
+
+def range_verdicts(first: int, last: int, steps: int = len(LADDER)) -> list[Verdict]:
+    """A verdict for each step of a ladder whose steps `first` to `last`, both included, are well."""
+    first, last = sorted((first, last))
+    return [Verdict.OVER if i < first else Verdict.WELL if i <= last else Verdict.UNDER for i in range(steps)]
+
+
+class _Design:
+    """How much each step's answer would narrow the optimal line where the pool's tiles meet it."""
+
+    def __init__(self, fit: OrdinalFit, values: Mapping[str, np.ndarray]) -> None:
+        shape = values["k"].shape
+        terms = [np.broadcast_to(fit.term(term, values), shape) for term in fit.coefficients]
+        chances = fit.probabilities(values)
+        nearer_under = chances[..., 2] > chances[..., 0]
+        # An answer tells about the nearer boundary as a yes or no would.
+        beyond = np.maximum(chances[..., 0], chances[..., 2])
+        self.information = beyond * (1 - beyond)
+        self.directions = np.stack([*terms, nearer_under - 1.0, -1.0 * nearer_under], axis=-1)
+        self.targets = self.directions[np.arange(shape[0]), np.abs(fit.score(values)).argmin(axis=1)]
+        self.targets[:, -2:] = -0.5
+        self.covariance = np.array(fit.covariance)
+
+    def gains(self) -> np.ndarray:
+        moves = self.directions @ self.covariance
+        narrowing = np.einsum("tsi,tsi->ts", moves @ (self.targets.T @ self.targets), moves)
+        doubt = np.einsum("tsi,tsi->ts", moves, self.directions)
+        return self.information * narrowing / (1 + self.information * doubt)
+
+    def expect(self, row: int, step: int) -> None:
+        """Count a question as answered, so that the next one asks something else."""
+        direction, information = self.directions[row, step], self.information[row, step]
+        move = self.covariance @ direction
+        self.covariance -= np.outer(move, move) * information / (1 + information * direction @ move)
+
+
+def _with_covariance(fit: Fit | None, records: Sequence[VerdictRecord]) -> OrdinalFit:
+    """The fit or, in its place, one that rests on the prior. That one only steers, and is never shown."""
+    if isinstance(fit, OrdinalFit) and fit.covariance:
+        return fit
+    return solve_ordinal(VerdictTable.of(fittable(records), PLANE), PLANE if records else ["log_k"])
+
+
+def _open_steps(pool: Sequence[TileStudy], ks: np.ndarray, records: Iterable[VerdictRecord]) -> np.ndarray:
+    rows = {(s.tile.image.digest, s.tile.image.frame, s.tile.rect): row for row, s in enumerate(pool)}
+    steps = {k: step for step, k in enumerate(pool[0].ks)}
+    is_open = np.ones(ks.shape, bool)
+    for record in records:
+        if tile := record.tile:
+            row = rows.get((tile.image.digest, tile.image.frame, tile.rect))
+            if row is not None and (step := steps.get(record.parameters["k"])) is not None:
+                is_open[row, step] = False
+    return is_open

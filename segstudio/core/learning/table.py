@@ -1,0 +1,120 @@
+"""Verdicts as arrays."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Self
+
+import numpy as np
+
+from segstudio.core.learning.terms import source_of, term_values
+from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
+
+OVER, WELL, UNDER = range(3)
+LADDER_WEIGHT = 4.0
+"""A ladder judged in one go places two boundaries, which takes about this many single verdicts."""
+
+FOLDS = 5
+_CLASSES = {verdict: index for index, verdict in enumerate(ORDERED)}
+_IN_ONE_GO = frozenset({Origin.RANGE, Origin.DERIVED})
+
+
+@dataclass(frozen=True, eq=False)
+class VerdictTable:
+    """A row for each verdict: its terms, its class (OVER, WELL or UNDER) and its weight."""
+
+    columns: dict[str, np.ndarray]
+    classes: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, records: Sequence[VerdictRecord], terms: Iterable[str]) -> Self:
+        """The table of `fittable` records, with those of `terms` that all of them have."""
+        parameters = [record.parameters for record in records]
+        features = [record.features for record in records]
+        columns = {}
+        for term in terms:
+            source = source_of(term)
+            rows = parameters if records and source in parameters[0] else features
+            try:
+                columns[term] = term_values(
+                    term, np.fromiter(map(itemgetter(source), rows), float, len(rows))
+                )
+            except KeyError:
+                continue
+        classes = np.array([_CLASSES[record.verdict] for record in records], np.int64)
+        return cls(columns, classes, _weights(records))
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        columns = {term: column[rows] for term, column in self.columns.items()}
+        return type(self)(columns, self.classes[rows], self.weights[rows])
+
+    def matrix(self, terms: Iterable[str]) -> np.ndarray:
+        return np.column_stack([self.columns[term] for term in terms])
+
+    def mean(self, values: np.ndarray) -> float:
+        return float((values * self.weights).sum() / self.weights.sum())
+
+    def combined(self, coefficients: Mapping[str, float]) -> np.ndarray:
+        return sum(
+            (weight * self.columns[term] for term, weight in coefficients.items()), np.zeros(len(self))
+        )
+
+    @property
+    def has_every_class(self) -> bool:
+        return bool(np.bincount(self.classes, minlength=3).all())
+
+
+def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
+    """The records that say over, well or under."""
+    return [record for record in records if record.verdict is not Verdict.BOTH]
+
+
+def in_fixed_order(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
+    """An order that depends on what the records say and not on when, so that sums round alike."""
+    return sorted(
+        records,
+        key=lambda record: (
+            record.k,
+            record.uw,
+            record.verdict,
+            _place(record),
+            record.origin,
+            sorted(record.parameters.items()),
+            sorted(record.features.items()),
+        ),
+    )
+
+
+def independent_groups(records: Sequence[VerdictRecord]) -> tuple[np.ndarray, str]:
+    """A number for each record's group, and what the groups are. A group is held out as a whole."""
+    tiles = [record.tile for record in records]
+    for unit, span in (("images", 10**9), ("blocks of tiles", 2), ("tiles", 1)):
+        keys = [
+            (tile.image.digest, tile.row // span, tile.col // span) if tile else ("", index, 0)
+            for index, tile in enumerate(tiles)
+        ]
+        numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+        if len(numbers) >= FOLDS or span == 1:
+            return np.array([numbers[key] for key in keys], np.int64), unit if all(tiles) else "verdicts"
+    raise AssertionError
+
+
+def _place(record: VerdictRecord) -> tuple[str, str, int, tuple[int, ...]]:
+    tile = record.tile
+    if tile is None:
+        return record.observer, "", 0, ()
+    return record.observer, tile.image.digest, tile.image.frame, tile.rect
+
+
+def _weights(records: Sequence[VerdictRecord]) -> np.ndarray:
+    ladders: list[Hashable] = [
+        _place(record) if record.origin in _IN_ONE_GO and record.tile else None for record in records
+    ]
+    shares = {ladder: min(LADDER_WEIGHT / count, 1.0) for ladder, count in Counter(ladders).items()}
+    shares[None] = 1.0
+    return np.fromiter(map(shares.__getitem__, ladders), float, len(ladders))
