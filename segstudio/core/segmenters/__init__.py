@@ -7,9 +7,11 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationError
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.graph import GraphSegmenter
+from segstudio.core.segmenters.merge import MergeSegmenter
 
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "graph": GraphSegmenter,
+    "merge": MergeSegmenter,
 }
 
 

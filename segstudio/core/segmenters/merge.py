@@ -1,0 +1,63 @@
+"""A hierarchy of region merges, ordered by how likely people are to keep two regions apart."""
+
+from functools import cache, partial
+from importlib.resources import files
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from segstudio.core.levels import Levels
+from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.segmenters.merge_cost import learned_costs, merge_stages
+from segstudio.core.segmenters.merge_cues import Weights
+from segstudio.core.segmenters.merge_hierarchy import Hierarchy
+from segstudio.core.segmenters.merge_leaves import AREA, BLOCK, leaf_graph
+from segstudio.core.tiles import LADDER, Rect
+
+WEIGHTS_FILE = "merge-weights.npz"
+LEAF_SIZE = 20
+
+_SMALLEST_LEAF = 8
+_LARGEST_CONTEXT = 9 * BLOCK**2
+
+
+class MergeSegmenter(Segmenter):
+    name: Literal["merge"] = "merge"
+    version: Literal[1] = 1
+    min_size: int = Field(
+        LEAF_SIZE,
+        ge=1,
+        le=10**9,
+        title="Smallest object",
+        description="Smaller regions join a neighbour (pixels).",
+    )
+
+    summary: ClassVar[str] = "Merges regions in the order that people would; keeps textured objects whole."
+
+    def prepare(self, levels: Levels) -> Prepared:
+        weights = shipped_weights()
+        leaves, graph = leaf_graph(levels, weights, min(max(self.min_size, _SMALLEST_LEAF), LEAF_SIZE))
+        contacts, heights = [np.empty((0, 2), np.int32)], [np.empty(0)]
+        for stage in merge_stages(graph, partial(learned_costs, weights=weights)):
+            contacts.append(stage.contacts)
+            heights.append(stage.heights)
+        ks = np.exp(np.interp(np.concatenate(heights), weights["ladder_heights"], np.log(LADDER)))
+        return Hierarchy(leaves, graph.regions[:, AREA], np.concatenate(contacts), ks, self.min_size)
+
+    def context(self, tile: Rect, shape: tuple[int, int]) -> Rect:
+        """The whole image or, of a huge one, the blocks round the tile, which its neighbours then share."""
+        if shape[0] * shape[1] <= _LARGEST_CONTEXT:
+            return Rect.whole(shape)
+        around = tile.grown(BLOCK // 2, shape)
+        left, top = around.x // BLOCK * BLOCK, around.y // BLOCK * BLOCK
+        right = min(-(-(around.x + around.width) // BLOCK) * BLOCK, shape[1])
+        bottom = min(-(-(around.y + around.height) // BLOCK) * BLOCK, shape[0])
+        return Rect(left, top, right - left, bottom - top)
+
+
+@cache
+def shipped_weights() -> Weights:
+    """What scripts/fit_merge.py learned from BSDS500's train split."""
+    with (files("segstudio.resources") / WEIGHTS_FILE).open("rb") as stream:
+        return dict(np.load(stream))

@@ -1,0 +1,57 @@
+"""Any number of bands as three planes: brightness and two opponent colours."""
+
+import numpy as np
+
+from segstudio.core.jit import kernel
+from segstudio.core.levels import Levels
+
+RGB_AXES = np.array([[0.3, 0.55, 0.15], [0.7, -0.7, 0], [0.25, 0.25, -0.5]], np.float32)
+
+_SAMPLE = 50_000
+
+
+def colour_axes(levels: Levels) -> np.ndarray:
+    """(3, bands) weights. Other than for RGB: the bands' mean, and the two principal departures from it."""
+    bands = levels.values.shape[2]
+    if bands == 3:
+        return RGB_AXES
+    axes = np.zeros((3, bands), np.float32)
+    axes[0] = 1 / bands
+    if bands > 1:
+        pixels = np.flatnonzero(levels.valid)
+        sample = levels.values.reshape(-1, bands)[pixels[:: len(pixels) // _SAMPLE + 1]].astype(np.float64)
+        sample -= sample.mean(axis=1, keepdims=True)
+        sample -= sample.sum(axis=0) / max(len(sample), 1)
+        for axis, principal in zip(axes[1:], np.linalg.eigh(sample.T @ sample)[1].T[::-1], strict=False):
+            sign = np.sign(principal[np.abs(principal).argmax()])
+            axis[:] = (principal - principal.mean()) * sign * (2 / bands) ** 0.5
+    return axes
+
+
+def opponent_colour(levels: Levels, axes: np.ndarray) -> np.ndarray:
+    """(3, H, W) planes. An invalid pixel repeats the nearest valid one, so that it makes no edge."""
+    colour = _project(levels.values, axes)
+    if levels.all_valid:
+        return colour
+    from scipy.ndimage import distance_transform_edt
+
+    rows, cols = distance_transform_edt(~levels.valid, return_distances=False, return_indices=True)
+    return colour[:, rows, cols]
+
+
+@kernel
+def _project(values: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    # Measured from the first band, so that equal bands give exactly what one band does.
+    height, width, bands = values.shape
+    colour = np.empty((3, height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            first = np.float32(values[y, x, 0])
+            light, red, yellow = first, np.float32(0), np.float32(0)
+            for band in range(1, bands):
+                excess = np.float32(values[y, x, band]) - first
+                light += axes[0, band] * excess
+                red += axes[1, band] * excess
+                yellow += axes[2, band] * excess
+            colour[0, y, x], colour[1, y, x], colour[2, y, x] = light, red, yellow
+    return colour

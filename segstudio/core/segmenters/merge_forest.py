@@ -1,0 +1,101 @@
+"""The merge segmenter's union-find kernels."""
+
+import numpy as np
+
+from segstudio.core.jit import inlined, kernel
+
+
+@inlined
+def _root(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def basins(cracks: np.ndarray, pixels: int, width: int, size: int) -> np.ndarray:
+    """Flood in the order of `cracks` (2 × pixel, + 1 if below it); basins of `size` pixels stay apart."""
+    parents, areas = np.empty(pixels, np.int32), np.empty(pixels, np.int32)
+    for pixel in range(pixels):
+        parents[pixel], areas[pixel] = pixel, 1
+    for crack in cracks:
+        pixel = np.int32(crack >> 1)
+        a, b = _root(parents, pixel), _root(parents, np.int32(pixel + (width if crack & 1 else 1)))
+        if a != b and min(areas[a], areas[b]) < size:
+            if areas[a] < areas[b]:
+                a, b = b, a
+            parents[b] = a
+            areas[a] += areas[b]
+    for pixel in range(pixels):
+        parents[pixel] = _root(parents, np.int32(pixel))
+    return parents
+
+
+@kernel
+def link(
+    pairs: np.ndarray, costs: np.ndarray, lengths: np.ndarray, order: np.ndarray, count: int, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Go through the borders in `order`, and join two groups if their whole border's mean cost is below `limit`.
+
+    Returns each region's group, and for each border the cost at which it joined two groups, or -1.
+    """
+    parents, heights = np.empty(count, np.int32), np.zeros(count, np.float32)
+    # Each group's border ends (2 × border + side) form a linked list.
+    heads, tails, degrees = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int32)
+    following, joined = np.empty(pairs.size, np.int32), np.empty(len(pairs), np.float32)
+    tried = np.zeros(len(pairs), np.int32)
+    for region in range(count):
+        parents[region] = region
+    for end in range(pairs.size):
+        region = pairs[end >> 1, end & 1]
+        if degrees[region] == 0:
+            tails[region] = end
+        following[end], heads[region], joined[end >> 1] = heads[region], end, -1
+        degrees[region] += 1
+    for border in order:
+        a, b = _root(parents, pairs[border, 0]), _root(parents, pairs[border, 1])
+        if a == b or tried[border]:
+            continue
+        if degrees[a] < degrees[b]:
+            a, b = b, a
+        total, length, end = 0.0, 0.0, heads[b]
+        for _ in range(degrees[b]):
+            if _root(parents, pairs[end >> 1, 1 - (end & 1)]) == a:
+                total += costs[end >> 1] * lengths[end >> 1]
+                length += lengths[end >> 1]
+                tried[end >> 1] = 1
+            end = following[end]
+        if total <= limit * length:
+            joined[border] = heights[a] = max(total / length, heights[a], heights[b])
+            parents[b], following[tails[a]], tails[a] = a, heads[b], tails[b]
+            degrees[a] += degrees[b]
+    groups = 0
+    for region in range(count):
+        if parents[region] == region:
+            heads[region] = groups
+            groups += 1
+    for region in range(count):
+        tails[region] = heads[_root(parents, np.int32(region))]
+    return tails, joined
+
+
+@kernel
+def dendrogram(contacts: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join leaves in the order of `contacts`, a forest; join i makes node leaves + i.
+
+    Returns each node's parent (a root is its own), and the area of the smaller side of each join.
+    """
+    count = len(areas) + len(contacts)
+    parents, tops = np.empty(count, np.int32), np.empty(count, np.int32)
+    sizes, smaller = np.empty(count), np.empty(len(contacts))
+    for node in range(count):
+        parents[node] = tops[node] = node
+        if node < len(areas):
+            sizes[node] = areas[node]
+        else:
+            join = node - len(areas)
+            a, b = _root(tops, contacts[join, 0]), _root(tops, contacts[join, 1])
+            parents[a] = parents[b] = tops[a] = tops[b] = node
+            sizes[node], smaller[join] = sizes[a] + sizes[b], min(sizes[a], sizes[b])
+    return parents, smaller

@@ -1,0 +1,71 @@
+"""A tree of merges, which any k or k map cuts."""
+
+import numpy as np
+
+from segstudio.core.image import plain
+from segstudio.core.jit import kernel
+from segstudio.core.labels import Labels, renumber
+from segstudio.core.segmenters.merge_forest import dendrogram
+from segstudio.core.segmenters.scale import checked_k
+from segstudio.core.tiles import Rect
+
+
+class Hierarchy:
+    """Leaves, and the k at which they join.
+
+    Parameters
+    ----------
+    leaves : (H, W) each pixel's leaf, 0 for no data
+    areas : each leaf's pixel count
+    contacts : (joins, 2) the touching leaves that each join links, children before parents
+    ks : the k of each join
+    min_size : a join with a smaller side holds at every k
+    """
+
+    def __init__(
+        self, leaves: Labels, areas: np.ndarray, contacts: np.ndarray, ks: np.ndarray, min_size: int
+    ) -> None:
+        self.leaves, self.areas = leaves, plain(areas)
+        ks = np.where(dendrogram(contacts, self.areas)[1] < min_size, 0, ks)
+        order = np.argsort(ks, kind="stable")
+        self.parents = dendrogram(contacts[order], self.areas)[0]
+        self.ks = np.concatenate([np.zeros(len(areas)), ks[order]], dtype=np.float32)
+
+    @property
+    def nbytes(self) -> int:
+        return self.leaves.nbytes + self.areas.nbytes + self.parents.nbytes + self.ks.nbytes
+
+    def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
+        """The largest nodes that form at or below k; of a map, its mean over the node counts."""
+        k = checked_k(k, self.leaves.shape)
+        if isinstance(k, np.ndarray):
+            k = _node_means(k, self.leaves, self.areas, self.parents)
+        leaves = self.leaves[window.slices] if window else self.leaves
+        return renumber(_highest_nodes(self.parents, self.ks <= k)[leaves], leaves > 0)
+
+
+@kernel
+def _node_means(k_map: np.ndarray, leaves: Labels, areas: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    sums, sizes, means = np.zeros(len(parents)), np.zeros(len(parents)), np.empty(len(parents), np.float32)
+    for y in range(leaves.shape[0]):
+        for x in range(leaves.shape[1]):
+            sums[leaves[y, x]] += k_map[y, x]
+    for node, parent in enumerate(parents):
+        if node < len(areas):
+            sizes[node] = areas[node]
+        means[node] = sums[node] / sizes[node]
+        sums[parent] += sums[node]
+        sizes[parent] += sizes[node]
+    return means
+
+
+@kernel
+def _highest_nodes(parents: np.ndarray, formed: np.ndarray) -> np.ndarray:
+    """Each node's highest ancestor that has formed, or itself."""
+    highest = np.empty(len(parents), np.int32)
+    for node in range(len(parents) - 1, -1, -1):
+        highest[node] = node
+        above = highest[parents[node]]
+        if formed[above]:
+            highest[node] = above
+    return highest
