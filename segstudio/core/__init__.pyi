@@ -13,4 +13,5 @@ from .model import save_model as save_model
 from .model import starter_model as starter_model
 from .segmentation import segment as segment
 from .segmentation import sweep as sweep
+from .target_scale import segment_at_scale as segment_at_scale
 from .working_size import WorkingSize as WorkingSize

@@ -1,0 +1,223 @@
+"""Choosing a segmentation for a target scale, given as a length, a number of regions or a box."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from segstudio.core.adaptive import PreparedImage
+from segstudio.core.errors import SegstudioError, SegstudioWarning
+from segstudio.core.image import ImageLike, Mask
+from segstudio.core.labels import Labels, enlarge_labels
+from segstudio.core.levels import BandMapping
+from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
+from segstudio.core.progress import Progress, no_progress
+from segstudio.core.scale_survey import LARGEST_SURVEYED, Survey, Trials
+from segstudio.core.scale_survey import Candidate as Candidate
+from segstudio.core.segmenters import make_segmenter
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.setups import Setup
+from segstudio.core.tiles import Rect
+from segstudio.core.working_size import NATIVE, WorkingSize
+
+TOLERANCE = 1.25
+"""A candidate meets a target if its scale is within this factor of it."""
+
+_MOST_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """The candidate for a target scale, whose quality has Q_r for it, and the scales within reach."""
+
+    candidate: Candidate
+    target_scale: float
+    reachable: tuple[float, float]
+
+    @property
+    def meets_target(self) -> bool:
+        return scale_offset(self.candidate.scale, self.target_scale) <= TOLERANCE
+
+    @property
+    def note(self) -> str:
+        """A sentence on why the target is missed, or nothing."""
+        if self.meets_target:
+            return ""
+        low, high = self.reachable
+        return (
+            f"No segmentation comes near the scale {self.target_scale:g}: "
+            f"the nearest has {self.candidate.scale:.1f}, and the image allows {low:.1f} to {high:.1f}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ScaleResult:
+    """Labels on the source image's pixel grid, and the suggestion as measured on them."""
+
+    labels: Labels
+    suggestion: Suggestion
+
+    @property
+    def nbytes(self) -> int:
+        return self.labels.nbytes
+
+
+class ScaleCandidates:
+    """An image's segmentations over k and min_size, scored once for every target. Threads may share it.
+
+    Parameters
+    ----------
+    image : PreparedImage
+        No candidate has a min_size below its segmenter's.
+    progress : may be called from several threads
+    largest_scale : float
+        Saves the work on scales far above it.
+
+    Attributes
+    ----------
+    candidates : tuple of Candidate, by rising scale
+    reachable : the lowest and the highest scale
+    """
+
+    def __init__(
+        self, image: PreparedImage, progress: Progress = no_progress, largest_scale: float = math.inf
+    ) -> None:
+        if not image.source.valid.any():
+            raise SegstudioError("The image has no valid pixel, so it has no scale.")
+        self.image = image
+        self._trials = Trials(image.setup.segmenter, image.levels, image.prepared)
+        self.candidates = tuple(Survey(image, self._trials, progress).run(largest_scale))
+        self._eligible = [each for each in self.candidates if each.quality.q0 is not None] or self.candidates
+        self.reachable = self._eligible[0].scale, self._eligible[-1].scale
+
+    @property
+    def nbytes(self) -> int:
+        return self._trials.nbytes
+
+    def suggest(self, target_scale: float) -> Suggestion:
+        """The highest Q_r among the candidates that meet the target, or else the nearest. Segments nothing.
+
+        Q_0 falls faster than the scale rises, so the highest Q_r of all would ignore the target.
+        """
+        check_target_scale(target_scale)
+
+        def merit(candidate: Candidate) -> tuple[float, float]:
+            offset = scale_offset(candidate.scale, target_scale)
+            return (candidate.quality.q0 or 0) / offset if offset <= TOLERANCE else -1, -offset
+
+        best = max(self._eligible, key=merit)
+        return Suggestion(replace(best, quality=best.quality.at(target_scale)), target_scale, self.reachable)
+
+    def labels(self, candidate: Candidate) -> Labels:
+        """A candidate's labels on the source grid. Only a large image may need segmenting for them."""
+        return enlarge_labels(self._trials.labels(candidate.setting), self.image.source.valid)
+
+    def resolve(self, target_scale: float, progress: Progress = no_progress) -> ScaleResult:
+        """The suggestion with its labels. An estimate is measured and, if it then misses, aimed again."""
+        suggestion = self.suggest(target_scale)
+        candidate = suggestion.candidate
+        if not candidate.estimated:
+            return ScaleResult(self.labels(candidate), suggestion)
+        meter, aim = QualityMeter(self.image.source), target_scale
+        measured: dict[tuple[float, int | None], Candidate] = {}
+        while candidate.setting not in measured and len(measured) < _MOST_ATTEMPTS:
+            progress(len(measured), _MOST_ATTEMPTS)
+            quality = meter(self.labels(candidate)).at(target_scale)
+            found = measured[candidate.setting] = Candidate(*candidate.setting, quality)
+            if scale_offset(found.scale, target_scale) <= TOLERANCE:
+                break
+            aim = target_scale * candidate.scale / found.scale
+            others = [each for each in self._eligible if each.setting not in measured]
+            if others and self.reachable[0] / TOLERANCE <= aim <= self.reachable[1] * TOLERANCE:
+                # Like settings have a like error, so the next one keeps close to this one's k.
+                candidate = min(
+                    others,
+                    key=lambda each: scale_offset(each.scale, aim) ** 8 * scale_offset(each.k, found.k),
+                )
+        best = min(measured.values(), key=lambda each: scale_offset(each.scale, target_scale))
+        return ScaleResult(self.labels(best), replace(suggestion, candidate=best))
+
+    def scale_for_box(self, box: Rect, progress: Progress = no_progress) -> float:
+        """The target scale whose suggestion has a region most like a box, in pixels of the source image.
+
+        The scale is a mean over all regions, specks and background included, so it is not the box's side.
+        """
+        trials, window = self._trials, self._at_working_size(box)
+        targets = {self.suggest(each.scale).candidate.setting: each.scale for each in self._eligible}
+        if trials.levels.valid.size > LARGEST_SURVEYED:
+            context = window.grown(max(window.width, window.height) // 2 + 16, trials.levels.shape)
+            trials = Trials(self.image.setup.segmenter, trials.levels.crop(context))
+            window = window.relative_to(context)
+        area = window.width * window.height
+        settings = [setting for setting in targets if (setting.min_size or 0) <= 2 * area] or [*targets][:1]
+        overlaps = []
+        for done, setting in enumerate(settings):
+            progress(done, len(settings))
+            labels = trials.labels(setting)
+            inside = np.bincount(labels[window.slices].ravel())[1:]
+            unions = np.bincount(labels.ravel())[1 : len(inside) + 1] + area - inside
+            overlaps.append((inside / unions).max())
+        # A distinct object stays one region over many scales: take the middle one.
+        best = np.flatnonzero(np.array(overlaps) >= 0.97 * max(overlaps))
+        return targets[settings[best[len(best) // 2]]]
+
+    def _at_working_size(self, box: Rect) -> Rect:
+        (height, width), source = self.image.levels.shape, self.image.source.shape
+        down, across = height / source[0], width / source[1]
+        left, right = max(int(box.x * across), 0), min(math.ceil((box.x + box.width) * across), width)
+        top, bottom = max(int(box.y * down), 0), min(math.ceil((box.y + box.height) * down), height)
+        window = Rect(left, top, right - left, bottom - top)
+        if min(window.width, window.height) < 1 or not self.image.levels.valid[window.slices].any():
+            raise SegstudioError("The box holds no valid pixel of the image.")
+        return window
+
+
+def scale_for_regions(valid: Mask, n_regions: int) -> float:
+    """The scale at which an image, whose valid pixels are given, has `n_regions` regions."""
+    if n_regions < 1:
+        raise SegstudioError(f"The number of regions is 1 or more, not {n_regions}.")
+    return math.sqrt(np.count_nonzero(valid) / n_regions)
+
+
+def segment_at_scale(
+    image: ImageLike | PreparedImage,
+    target_scale: float,
+    segmenter: str | Segmenter = "graph",
+    *,
+    working_size: WorkingSize | str | int = NATIVE,
+    bands: BandMapping | None = None,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> ScaleResult:
+    """Segment an image so that its mean region is about as large as a square of side `target_scale`.
+
+    Of the settings that come within a factor 1.25, the one with the highest Q_r is taken. With none,
+    the nearest is taken, and a warning gives the scales within reach.
+
+    Parameters
+    ----------
+    image : Image, (H, W) or (H, W, bands) array, or PreparedImage, which brings its own settings
+    target_scale : float
+        In pixels of the image.
+    segmenter, **settings
+        As for `segment`. ``min_size`` is the lowest that is tried.
+
+    Returns
+    -------
+    result : ScaleResult
+        Its ``labels``, and in ``suggestion.candidate`` their ``k``, ``min_size`` and ``quality``.
+    """
+    check_target_scale(target_scale)
+    if not isinstance(image, PreparedImage):
+        fields = {"name": segmenter} if isinstance(segmenter, str) else segmenter.model_dump()
+        setup = Setup(segmenter=make_segmenter(**fields | settings), bands=bands or BandMapping())
+        image = PreparedImage(image, setup, WorkingSize.parse(working_size))
+    candidates = ScaleCandidates(image, progress, largest_scale=min(target_scale, max(image.source.shape)))
+    if not candidates.suggest(target_scale).meets_target:
+        candidates = ScaleCandidates(image, progress)  # The warning tells the whole range.
+    result = candidates.resolve(target_scale, progress)
+    if result.suggestion.note:
+        warnings.warn(result.suggestion.note, SegstudioWarning, stacklevel=2)
+    return result
