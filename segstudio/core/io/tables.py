@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -17,13 +18,22 @@ _TITLE_LINES = 50
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    writer = csv.writer(stream, lineterminator="\n")
-    # With this line ending, the csv module of Python before 3.13 leaves a carriage return unquoted.
-    quoting_writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_as_text, header))
-    for row in rows:
-        risky = any(isinstance(cell, str) and re.search(r"[;\t\r]", cell) for cell in row)
-        (quoting_writer if risky else writer).writerow(map(_as_text, row))
+    write_row = csv_writer(stream)
+    for row in chain([header], rows):
+        write_row(row)
+
+
+def csv_writer(stream: TextIO) -> Callable[[Sequence[object]], None]:
+    """A function that writes one row as `write_csv` does."""
+    plain = csv.writer(stream, lineterminator="\n")
+    quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+
+    def write_row(row: Sequence[object]) -> None:
+        # Left unquoted, these would start a new cell or row in some spreadsheets.
+        splits = any(isinstance(cell, str) and re.search(r"[;\t\r]", cell) for cell in row)
+        (quoting if splits else plain).writerow(map(_as_text, row))
+
+    return write_row
 
 
 def _as_text(cell: object) -> object:

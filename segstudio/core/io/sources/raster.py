@@ -22,9 +22,9 @@ _WEB_MERCATOR, _EQUAL_AREA = "EPSG:3857", "EPSG:6933"
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
-def gdal() -> rasterio.Env:
+def gdal(**options: str) -> rasterio.Env:
     """The settings for every use of GDAL. Its cache would otherwise grow to 5 % of the memory."""
-    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **GDAL_OPTIONS)
+    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **GDAL_OPTIONS, **options)
 
 
 class RasterSource(Source):

@@ -3,7 +3,6 @@
 import logging
 import math
 import struct
-import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from segstudio.core.errors import SegstudioWarning
+from segstudio.core.doubts import doubt
 from segstudio.core.io.sources.base import ImageInfo, Source, upright, upright_shape, working_type
 from segstudio.core.io.sources.kinds import sidecars
 from segstudio.core.io.sources.tiff_metadata import channel_names, stated_pixel_size
@@ -91,7 +90,7 @@ class TiffSource(Source):
             message = (
                 f"{self.path} holds pages of several sizes or types: only those like the largest are read."
             )
-            warnings.warn(message, SegstudioWarning, stacklevel=2)
+            doubt(message)
         return like
 
     def _decode(self, frame: int, level: int, window: Rect) -> tuple[np.ndarray, None]:

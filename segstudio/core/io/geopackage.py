@@ -1,0 +1,95 @@
+"""Regions as a GeoPackage (OGC 12-128), which is an SQLite file. rasterio's GDAL offers no vector writer."""
+
+import sqlite3
+import struct
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from rasterio.crs import CRS
+
+from segstudio.core.image import Image
+from segstudio.core.io.polygons import MultiPolygon, trace
+from segstudio.core.io.region_table import region_table, table_rows
+from segstudio.core.labels import Labels
+
+_NO_CRS, _UNLISTED_CRS = -1, 100_000
+_WKB_POLYGON, _WKB_MULTIPOLYGON = 3, 6
+_LITTLE_ENDIAN_WITH_ENVELOPE = 0b11
+_SCHEMA = """
+PRAGMA application_id = 0x47504B47;
+PRAGMA user_version = 10200;
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TABLE gpkg_spatial_ref_sys (
+    srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,
+    organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT);
+CREATE TABLE gpkg_contents (
+    table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,
+    description TEXT DEFAULT '', last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')),
+    min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE,
+    srs_id INTEGER REFERENCES gpkg_spatial_ref_sys(srs_id));
+CREATE TABLE gpkg_geometry_columns (
+    table_name TEXT NOT NULL UNIQUE REFERENCES gpkg_contents(table_name), column_name TEXT NOT NULL,
+    geometry_type_name TEXT NOT NULL, srs_id INTEGER NOT NULL REFERENCES gpkg_spatial_ref_sys(srs_id),
+    z TINYINT NOT NULL, m TINYINT NOT NULL, PRIMARY KEY (table_name, column_name));
+"""
+
+
+def write_geopackage(path: Path, image: Image, labels: Labels) -> None:
+    """One layer, `regions`, in the image's own coordinates."""
+    table, outlines = region_table(image, labels), trace(labels).on_map(image.georeference)
+    systems = {code: ("undefined", code, "NONE", code, "undefined") for code in (_NO_CRS, 0)}
+    systems[4326] = ("WGS 84", 4326, "EPSG", 4326, CRS.from_epsg(4326).to_wkt())
+    system = _NO_CRS
+    if image.georeference and (wkt := image.georeference.crs):
+        code = CRS.from_wkt(wkt).to_epsg(confidence_threshold=100)
+        system = code or _UNLISTED_CRS
+        systems[system] = ("The image's CRS", system, "EPSG" if code else "NONE", system, wkt)
+    bounds = [*outlines.points.min(axis=0), *outlines.points.max(axis=0)] if outlines.parts else [None] * 4
+    columns = ", ".join(
+        f"{_quoted(name)} {'REAL' if column.dtype.kind == 'f' else 'INTEGER'}"
+        for name, column in table.items()
+    )
+    rows = (
+        (_blob(polygons, system), *row)
+        for polygons, row in zip(outlines.regions(), table_rows(table), strict=True)
+    )
+    try:
+        with closing(sqlite3.connect(path)) as database, database:
+            database.executescript(_SCHEMA)
+            database.executemany(
+                "INSERT INTO gpkg_spatial_ref_sys VALUES (?, ?, ?, ?, ?, NULL)", systems.values()
+            )
+            database.execute(
+                "INSERT INTO gpkg_contents (table_name, data_type, min_x, min_y, max_x, max_y, srs_id) "
+                "VALUES ('regions', 'features', ?, ?, ?, ?, ?)",
+                [*bounds, system],
+            )
+            database.execute(
+                "INSERT INTO gpkg_geometry_columns VALUES ('regions', 'geom', 'MULTIPOLYGON', ?, 0, 0)",
+                [system],
+            )
+            database.execute(
+                f"CREATE TABLE regions (fid INTEGER PRIMARY KEY NOT NULL, geom MULTIPOLYGON, {columns})"
+            )
+            database.executemany(f"INSERT INTO regions VALUES (NULL, ?{', ?' * len(table)})", rows)
+    except sqlite3.OperationalError as error:  # A full disk or a locked folder, told as for any other file.
+        raise OSError(str(error)) from error
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _blob(polygons: MultiPolygon, system: int) -> bytes:
+    outer = np.concatenate([rings[0] for rings in polygons])
+    (west, south), (east, north) = outer.min(axis=0), outer.max(axis=0)
+    parts = [
+        struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, system, west, east, south, north),
+        struct.pack("<BII", 1, _WKB_MULTIPOLYGON, len(polygons)),
+    ]
+    for rings in polygons:
+        parts.append(struct.pack("<BII", 1, _WKB_POLYGON, len(rings)))
+        parts += (struct.pack("<I", len(ring)) + ring.astype("<f8").tobytes() for ring in rings)
+    return b"".join(parts)
