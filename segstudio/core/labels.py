@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Mask, plain
 from segstudio.core.jit import kernel
+from segstudio.core.tiles import Rect
 
 Labels = NDArray[np.int32]
 
@@ -19,9 +20,17 @@ def renumber(regions: ArrayLike, valid: Mask) -> Labels:
     if regions.dtype.kind not in "biuf" or (regions.dtype.kind == "f" and np.any(regions[valid] % 1 != 0)):
         raise SegstudioError("A label map holds whole numbers, and this one does not.")
     if regions.dtype.kind == "f" or regions.min() < 0 or regions.max() > max(4 * regions.size, 2**16):
-        regions = np.unique(regions, return_inverse=True)[1].reshape(valid.shape)
+        regions = _ranks(regions.ravel()).reshape(valid.shape)
     regions = plain(regions, np.int32)
     return _in_raster_order(regions, plain(valid), int(regions.max()))
+
+
+def crop_labels(labels: Labels, window: Rect | None) -> Labels:
+    """The part of a label map in `window`, renumbered."""
+    if window is None or window == Rect.whole(labels.shape):
+        return labels
+    crop = labels[window.slices]
+    return renumber(crop, crop > 0)
 
 
 def enlarge_labels(labels: Labels, valid: Mask) -> Labels:
@@ -35,6 +44,13 @@ def enlarge(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         (2 * np.arange(shape[axis]) + 1) * values.shape[axis] // (2 * shape[axis]) for axis in (0, 1)
     )
     return values.take(cols, axis=1).take(rows, axis=0)
+
+
+def _ranks(values: np.ndarray) -> Labels:
+    """Each value's rank among the distinct ones. Only the first of a run of equal values is sorted."""
+    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+    ranks = np.unique(values[starts], return_inverse=True)[1].astype(np.int32)
+    return ranks.repeat(np.diff(starts, append=values.size))
 
 
 @kernel

@@ -21,6 +21,12 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def split(count: int, least: int = 1) -> list[range]:
+    """range(count) in even parts: one for each core, but none shorter than `least` if that can be."""
+    parts = max(min(core_count(), count // least), 1)
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
 @contextmanager
 def serial() -> Iterator[None]:
     """Keep this thread's work on this thread, for callers that already fill the cores."""

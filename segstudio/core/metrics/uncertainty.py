@@ -9,6 +9,9 @@ from segstudio.core.jit import inlined, kernel
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.levels import Levels, to_levels
 
+_UNIT = 2**24  # Levels are summed as whole multiples of 1 / _UNIT, which is quick and exact.
+_NO_DATA_ROW = 256 << 8  # A cell of the joint histogram is painted level << 8 | original level.
+_CELLS = _NO_DATA_ROW + 256
 _TABLED_COUNTS = np.arange(4096)
 _COUNT_LOG_COUNT = _TABLED_COUNTS * np.log(np.maximum(_TABLED_COUNTS, 1))
 
@@ -39,10 +42,7 @@ class Uncertainty:
 
     def __init__(self, levels: Levels) -> None:
         self._shape = levels.shape
-        values = levels.values.reshape(levels.valid.size, -1)
-        if not levels.all_valid:
-            values = values * levels.valid.reshape(-1, 1)
-        self._planes = plain(values.T)
+        self._planes = plain(levels.values.reshape(levels.valid.size, -1).T)
 
     @property
     def nbytes(self) -> int:
@@ -50,39 +50,58 @@ class Uncertainty:
 
     def __call__(self, labels: Labels) -> float:
         """U_w of any crop of a label map, in which 0 is no data."""
-        if labels.shape != self._shape or labels.min() < 0:
-            raise SegstudioError(f"U_w needs labels from 0 up, shaped {self._shape}.")
-        return _uncertainty(self._planes, plain(labels, np.int32).ravel().view(np.uint32), _COUNT_LOG_COUNT)
+        if labels.shape != self._shape:
+            raise SegstudioError(f"The labels are shaped {labels.shape}, but their tile is {self._shape}.")
+        numbers = plain(labels, np.int32).ravel().view(np.uint32)
+        if (largest := int(numbers.max())) > numbers.size:
+            return self(renumber(labels, labels != 0))
+        return _uncertainty(self._planes, numbers, largest, _COUNT_LOG_COUNT)
 
 
 @inlined
 def _count_log_count(count: int, table: np.ndarray) -> float:
-    return table[count] if count < table.size else count * np.log(count)
+    return table[np.uint64(count)] if count < table.size else count * np.log(count)
 
 
 @kernel
-def _uncertainty(planes: np.ndarray, labels: np.ndarray, table: np.ndarray) -> float:
-    areas = np.zeros(labels.max() + 1, np.int64)
-    for label in labels:
-        areas[label] += 1
-    total = labels.size - areas[0]
+def _uncertainty(planes: np.ndarray, labels: np.ndarray, largest: int, table: np.ndarray) -> float:
+    areas = np.zeros(largest + 1, np.int64)
+    for i in range(labels.size):
+        areas[labels[i]] += 1
+    # Entropies are kept multiplied by the number of pixels, which cancels out.
+    whole = _count_log_count(labels.size - areas[0], table)
+    joint = np.zeros(_CELLS, np.uint32)
+    filled = np.zeros(min(labels.size, _CELLS) + 1, np.uint32)
     weighted = weights = 0.0
-    for plane in planes:
-        sums = np.zeros(areas.size)
+    for band in range(planes.shape[0]):
+        plane = planes[band]
+        sums = np.zeros(largest + 1, np.int64)
         for i in range(labels.size):
-            sums[labels[i]] += plane[i]
-        joint = np.zeros((257, 256), np.int32)
-        paint = np.full(areas.size, 256)
-        for label in range(1, areas.size):
-            paint[label] = int(sums[label] / max(areas[label], 1) + 0.5)
+            sums[labels[i]] += np.int64(plane[i] * _UNIT)
+        rows = np.zeros(largest + 1, np.uint32)
+        rows[0] = _NO_DATA_ROW
+        for label in range(1, largest + 1):
+            rows[label] = (int(sums[label] / (max(areas[label], 1) * _UNIT) + 0.5) & 255) << 8
+
+        cell_count = 0
         for i in range(labels.size):
-            joint[paint[labels[i]], int(plane[i] + 0.5)] += 1
-        both = painted = original = _count_log_count(total, table)
+            cell = np.uint64(rows[labels[i]] | (np.int64(plane[i] * 2) + 1) >> 1 & 255)
+            filled[np.uint64(cell_count)] = cell
+            cell_count += joint[cell] == 0
+            joint[cell] += 1
+
+        both = painted = original = whole
+        paint_counts, level_counts = np.zeros(256, np.int64), np.zeros(256, np.int64)
+        for i in range(cell_count):
+            place = filled[i]
+            if place < _NO_DATA_ROW:
+                both -= _count_log_count(joint[place], table)
+                paint_counts[place >> 8] += joint[place]
+                level_counts[place & 255] += joint[place]
+            joint[place] = 0
         for level in range(256):
-            painted -= _count_log_count(joint[level].sum(), table)
-            original -= _count_log_count(joint[:256, level].sum(), table)
-            for count in joint[level]:
-                both -= _count_log_count(count, table)
+            painted -= _count_log_count(paint_counts[level], table)
+            original -= _count_log_count(level_counts[level], table)
         if painted > 0:
             weighted += painted * 2 * (painted + original - both) / (painted + original)
             weights += painted
