@@ -5,8 +5,13 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Once it has freed a block this large, glibc reuses smaller ones instead of handing them back to the system.
+# Otherwise, faulting in each call's arrays afresh takes as long as segmenting a small photograph.
+np.empty(30 * 2**20, np.uint8)
 
 
 def kernel(function: Function) -> Function:

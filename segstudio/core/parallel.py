@@ -50,6 +50,8 @@ if hasattr(os, "register_at_fork"):
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order. The caller works too, so a busy pool never holds it up."""
     queue = list(enumerate(items))[::-1]
+    if len(queue) == 1:
+        return [function(queue[0][1])]
     results: dict[int, Result] = {}
 
     def work() -> None:
