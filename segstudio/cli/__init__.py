@@ -5,6 +5,10 @@ import warnings
 
 import typer
 
+from segstudio.cli.compare import compare
+from segstudio.cli.score import score
+from segstudio.cli.segment import segment
+from segstudio.cli.teach import teach
 from segstudio.core.errors import SegstudioError, SegstudioWarning
 
 app = typer.Typer(
@@ -13,6 +17,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(teach)
+app.command()(segment)
+app.command()(score)
+app.command()(compare)
 
 
 @app.callback(invoke_without_command=True)

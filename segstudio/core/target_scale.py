@@ -1,14 +1,14 @@
 """Choosing a segmentation for a target scale, given as a length, a number of regions or a box."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from segstudio.core.adaptive import PreparedImage
-from segstudio.core.errors import SegstudioError, SegstudioWarning
+from segstudio.core.doubts import doubt
+from segstudio.core.errors import SegstudioError
 from segstudio.core.image import ImageLike, Mask
 from segstudio.core.labels import Labels, enlarge_labels
 from segstudio.core.levels import BandMapping
@@ -219,5 +219,5 @@ def segment_at_scale(
         candidates = ScaleCandidates(image, progress)  # The warning tells the whole range.
     result = candidates.resolve(target_scale, progress)
     if result.suggestion.note:
-        warnings.warn(result.suggestion.note, SegstudioWarning, stacklevel=2)
+        doubt(result.suggestion.note)
     return result

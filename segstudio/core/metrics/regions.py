@@ -66,7 +66,7 @@ def region_statistics(levels: Levels, labels: Labels) -> RegionStatistics:
 
 def known_pixels(regions: ArrayLike, valid: Mask) -> Mask:
     """`valid` without the pixels that a label map, given as a masked array, declares to be no data."""
-    if np.shape(regions) != valid.shape or not np.ma.is_masked(regions):
+    if not isinstance(regions, np.ma.MaskedArray) or regions.shape != valid.shape:
         return valid
     masked = np.ma.getmaskarray(regions)
     return valid & ~masked if (valid & masked).any() else valid

@@ -1,0 +1,232 @@
+"""The comparison of methods over many images: Frosio and Ratner's tables 1 and 2 for one's own."""
+
+import itertools
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core.adaptive import PreparedImage
+from segstudio.core.comparison import METHODS, compare_methods
+from segstudio.core.doubts import doubt, gathered_doubts
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.folders import scan_images
+from segstudio.core.io.images import probe_image, read_image, sample_frames
+from segstudio.core.io.label_maps import find_truth
+from segstudio.core.io.limits import check_fits
+from segstudio.core.metrics.label_files import read_truths
+from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES
+from segstudio.core.metrics.scores import Scores
+from segstudio.core.model import Model
+from segstudio.core.model_checks import refuse_other_bands
+from segstudio.core.parallel import parallel_map
+from segstudio.core.progress import Progress, no_progress
+from segstudio.core.report_pictures import Pictures, draw_pictures
+from segstudio.core.working_size import WorkingSize
+
+MOST_PICTURED = 24
+_SHOWN = ("n_regions", "inter_class", "intra_class", "ratio", "q0", "covering", "object_covering")
+_LARGEST_SIDE_BY_SIDE = 2_000_000  # Pixels. Larger images take turns, which bounds the memory.
+
+
+class ReportImage(NamedTuple):
+    """An image or one frame of a file, the name that its row shows, and its ground truth's file."""
+
+    name: str
+    path: Path
+    frame: int | None = None
+    truth: Path | None = None
+
+
+@dataclass(frozen=True)
+class ReportRow:
+    """One image's scores by method."""
+
+    image: ReportImage
+    scores: dict[str, Scores]
+    constant_k: float
+    k_range: tuple[float, float]
+    pictures: Pictures | None = field(default=None, repr=False)
+
+    def values(self, key: str) -> dict[str, float | None]:
+        """One score by method."""
+        return {method: self.scores[method].get(key) for method in METHODS}
+
+
+class Outcome(NamedTuple):
+    """On how many images the adaptive method scores better than another, the same, and worse."""
+
+    better: int
+    same: int
+    worse: int
+
+
+@dataclass(frozen=True)
+class ReportTable:
+    """The rows at one working size.
+
+    A score's mean, median and outcome count the images on which it is defined for all three methods.
+    """
+
+    working_size: WorkingSize
+    rows: tuple[ReportRow, ...]
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The scores worth a column on screen: the paper's, Q_0, and covering where there is a truth."""
+        return tuple(key for key in _SHOWN if key not in TRUTH_SCORES or self._columns(key)["adaptive"])
+
+    def mean(self, key: str) -> dict[str, float | None]:
+        return {name: statistics.fmean(each) if each else None for name, each in self._columns(key).items()}
+
+    def median(self, key: str) -> dict[str, float | None]:
+        return {name: statistics.median(each) if each else None for name, each in self._columns(key).items()}
+
+    def outcome(self, key: str, rival: str) -> Outcome:
+        columns = self._columns(key)
+        gains = np.subtract(columns["adaptive"], columns[rival]) * (
+            1 if SCORE_INFO[key].higher_is_better else -1
+        )
+        return Outcome(int((gains > 0).sum()), int((gains == 0).sum()), int((gains < 0).sum()))
+
+    def _columns(self, key: str) -> dict[str, list]:
+        rows = [values for row in self.rows if None not in (values := row.values(key)).values()]
+        return {method: [values[method] for values in rows] for method in METHODS}
+
+
+class Problem(NamedTuple):
+    """An image that was left out, or whose result is in doubt, and a sentence that names it and says why."""
+
+    name: str
+    message: str
+    left_out: bool = True
+
+
+@dataclass(frozen=True)
+class Report:
+    """A table for each working size, the model that made them, and the files that were read."""
+
+    model: Model
+    tables: tuple[ReportTable, ...]
+    problems: tuple[Problem, ...]
+    observers: tuple[str, ...]
+    inputs: tuple[Path, ...]
+
+
+def report_images(
+    paths: Iterable[str | Path], truth_folder: str | Path | None = None
+) -> tuple[list[ReportImage], list[Problem]]:
+    """The images in files and folders, with every frame of a stack and a spread of a video's."""
+    images, problems = [], []
+    if truth_folder and not Path(truth_folder).is_dir():
+        raise SegstudioError(f"{truth_folder} is not a folder.")
+    found = scan_images(paths).images
+    are_distinct = len(set(found.values())) == len(found)
+    for path, short in found.items():
+        name = (short if are_distinct else path).as_posix()
+        try:
+            info = probe_image(path)
+            truth = find_truth(path, truth_folder) if truth_folder else None
+        except SegstudioError as error:
+            problems.append(Problem(name, str(error)))
+            continue
+        if truth_folder and not truth:
+            problems.append(Problem(name, f"{path} has no ground truth in {truth_folder}.", left_out=False))
+        if info.frame_count == 1:
+            images.append(ReportImage(name, path, None, truth))
+        else:
+            images += [ReportImage(f"{name}, frame {n}", path, n, truth) for n in sample_frames(info)]
+    return images, problems
+
+
+def make_report(
+    images: Sequence[ReportImage],
+    model: Model,
+    working_sizes: Iterable[WorkingSize] = (),
+    *,
+    observers: Iterable[str] = (),
+    problems: Iterable[Problem] = (),
+    pictured: int = MOST_PICTURED,
+    progress: Progress = no_progress,
+) -> Report:
+    """Compare the methods on every image. An image that fails is listed, and the rest go on.
+
+    Parameters
+    ----------
+    working_sizes : by default those that the model has a fit for
+    observers : who gave the model's verdicts
+    problems : those already known, as from `report_images`
+    pictured : how many images, evenly spread, get pictures
+    progress : counts images times working sizes, and may be called from several threads
+    """
+    sizes = list(dict.fromkeys(working_sizes)) or sorted(model.fits)
+    with_pictures = set(np.linspace(0, len(images) - 1, min(pictured, len(images))).round().tolist())
+    jobs = list(itertools.product(sizes, range(len(images))))
+    finished: dict[tuple[WorkingSize, int], tuple[ReportRow | None, list[Problem]]] = {}
+
+    def tick(*_: int) -> None:
+        progress(len(finished), len(jobs))
+
+    def run(job: tuple[WorkingSize, int]) -> None:
+        tick()
+        finished[job] = _attempt(images[job[1]], model, job[0], job[1] in with_pictures, tick)
+
+    parallel_map(run, (job for job in jobs if _is_small(images[job[1]])))
+    for job in jobs:
+        if job not in finished:
+            run(job)
+    tick()
+    tables = [
+        ReportTable(size, tuple(row for n in range(len(images)) if (row := finished[size, n][0])))
+        for size in sizes
+    ]
+    found = dict.fromkeys([*problems, *(problem for job in jobs for problem in finished[job][1])])
+    inputs = dict.fromkeys(path for image in images for path in (image.path, image.truth) if path)
+    return Report(model, tuple(tables), tuple(found), tuple(observers), tuple(inputs))
+
+
+def _is_small(image: ReportImage) -> bool:
+    try:
+        return bool(np.prod(probe_image(image.path).shape) <= _LARGEST_SIDE_BY_SIDE)
+    except SegstudioError:
+        return True
+
+
+def _attempt(
+    source: ReportImage, model: Model, size: WorkingSize, with_pictures: bool, progress: Progress
+) -> tuple[ReportRow | None, list[Problem]]:
+    def problem(cause: object, left_out: bool) -> Problem:
+        named = any(str(path) in str(cause) for path in (source.path, source.truth) if path)
+        return Problem(source.name, str(cause) if named else f"{source.path}: {cause}", left_out)
+
+    try:
+        info = probe_image(source.path)
+        check_fits(source.path, info, info.shape, size.shape_for(info.shape, info.pixel_size))
+        image = read_image(source.path, source.frame)
+        refuse_other_bands(model, image)
+        prepared = PreparedImage(image, model.setup, size)
+        with gathered_doubts() as doubts:
+            comparison = compare_methods(prepared, model, _truths(source, image.shape), progress=progress)
+    except SegstudioError as error:
+        return None, [problem(error, True)]
+    except MemoryError:
+        return None, [problem("There is not enough memory for it.", True)]
+    ks = comparison.adaptive.tile_ks
+    pictures = draw_pictures(prepared.source, comparison) if with_pictures else None
+    row = ReportRow(
+        source, comparison.scores, comparison.constant_k, (float(ks.min()), float(ks.max())), pictures
+    )
+    return row, [problem(message, False) for message in doubts]
+
+
+def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
+    """A bad ground truth costs an image its covering, not its row."""
+    try:
+        return read_truths(source.truth, source.path, shape, source.frame) if source.truth else []
+    except SegstudioError as error:
+        doubt(str(error))
+        return []

@@ -1,0 +1,139 @@
+"""A report as one HTML page that needs no other file and runs no script."""
+
+import base64
+from collections.abc import Callable, Iterable
+from html import escape
+from importlib import resources
+from string import Template
+
+from segstudio.core.comparison import METHODS, SLIC_COMPACTNESS
+from segstudio.core.metrics.score_info import SCORE_INFO, format_score
+from segstudio.core.pictures import HEAT_COLOURS
+from segstudio.core.report import Report, ReportRow, ReportTable
+from segstudio.core.report_pictures import Pictures
+from segstudio.core.report_text import counted, findings, model_facts, size_title
+
+Values = Callable[[str], dict[str, float | None]]
+_SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
+
+
+class _Markup(str):
+    """Text that is HTML already. `_tag` escapes everything else."""
+
+
+def _tag(name: str, /, *children: str | Iterable[str], **attributes: object) -> _Markup:
+    pairs = "".join(
+        f' {key.rstrip("_")}="{escape(str(value))}"' for key, value in attributes.items() if value
+    )
+    return _Markup(f"<{name}{pairs}>" + ("" if name == "img" else f"{_joined(*children)}</{name}>"))
+
+
+def _joined(*children: str | Iterable[str]) -> str:
+    parts = (part for child in children for part in ([child] if isinstance(child, str) else child))
+    return "".join(part if isinstance(part, _Markup) else escape(part) for part in parts)
+
+
+def report_page(report: Report) -> str:
+    """The whole page."""
+    count = len({row.image for table in report.tables for row in table.rows})
+    left_out = len({problem.name for problem in report.problems if problem.left_out})
+    keys = dict.fromkeys(key for table in report.tables for key in table.keys)
+    meanings = [(SCORE_INFO[key].title, SCORE_INFO[key].explanation) for key in keys]
+    problems = (_tag("li", "Left out: " * each.left_out, each.message) for each in report.problems)
+    body = _joined(
+        _tag(
+            "header",
+            _tag("h1", "Segmentation report"),
+            _tag(
+                "p",
+                f"{counted(count, 'image')}, segmented three ways into about the same number of regions: "
+                f"with the model's adaptive k, with one constant k, and by SLIC (compactness "
+                f"{SLIC_COMPACTNESS:g}). ",
+                [_tag("a", f"{left_out} left out.", href="#problems")] if left_out else [],
+            ),
+        ),
+        (_table_section(table) for table in report.tables if table.rows),
+        _section("The model", _definitions(model_facts(report))),
+        [_section("Problems", _tag("ul", problems), id="problems")] if report.problems else [],
+        (_gallery(table) for table in report.tables if any(row.pictures for row in table.rows)),
+        _section("What the scores mean", _definitions(meanings)),
+    )
+    template = (resources.files("segstudio.resources") / "report.html").read_text(encoding="utf-8")
+    heat = ", ".join(f"rgb{colour}" for colour in HEAT_COLOURS)
+    return Template(template).substitute(body=body, heat=heat)
+
+
+def _section(title: str, *children: str | Iterable[str], **attributes: object) -> _Markup:
+    return _tag("section", _tag("h2", title), *children, **attributes)
+
+
+def _definitions(pairs: Iterable[tuple[str, str]]) -> _Markup:
+    return _tag("dl", (tag for title, text in pairs for tag in (_tag("dt", title), _tag("dd", text))))
+
+
+def _table_section(table: ReportTable) -> _Markup:
+    def line(name: str, values: Values) -> _Markup:
+        cells = (cell for key in table.keys for cell in _cells(key, values(key)))
+        return _tag("tr", _tag("th", name, scope="row"), cells)
+
+    arrows = {True: " ↑", False: " ↓", None: ""}
+    groups = (
+        _tag(
+            "th",
+            info.title + arrows[info.higher_is_better],
+            colspan=3,
+            title=info.explanation,
+            class_="first",
+        )
+        for info in (SCORE_INFO[key] for key in table.keys)
+    )
+    methods = (
+        _tag("th", _SHORT_TITLES[method], class_="first" * (method == "adaptive"))
+        for _ in table.keys
+        for method in METHODS
+    )
+    grid = _tag(
+        "table",
+        _tag("thead", _tag("tr", _tag("th", "Image", rowspan=2, class_="name"), groups), _tag("tr", methods)),
+        _tag("tbody", (line(row.image.name, row.values) for row in table.rows)),
+        _tag("tfoot", line("Mean", table.mean), line("Median", table.median)),
+    )
+    return _section(
+        size_title(table.working_size),
+        _tag("ul", (_tag("li", sentence) for sentence in findings(table))),
+        _tag("div", grid, class_="scroll", tabindex="0"),
+        _tag("p", "The best of each three is bold. Arrows point the better way.", class_="note"),
+    )
+
+
+def _cells(key: str, values: dict[str, float | None]) -> Iterable[_Markup]:
+    direction = SCORE_INFO[key].higher_is_better
+    defined = [value for value in values.values() if value is not None]
+    best = (max if direction else min)(defined) if direction is not None and len(set(defined)) > 1 else None
+    for method, value in values.items():
+        text = format_score(round(value) if key == "n_regions" and value is not None else value)
+        is_best = value is not None and value == best
+        yield _tag("td", _tag("b", text) if is_best else text, class_="first" * (method == "adaptive"))
+
+
+def _gallery(table: ReportTable) -> _Markup:
+    strips = [_strip(row, row.pictures) for row in table.rows if row.pictures]
+    share = f" {len(strips)} of the {len(table.rows):,} images are shown." * (len(strips) < len(table.rows))
+    note = _tag("p", f"Each region is painted in its mean colour.{share}", class_="note")
+    return _section(f"Pictures: {size_title(table.working_size).lower()}", note, strips)
+
+
+def _strip(row: ReportRow, pictures: Pictures) -> _Markup:
+    def figure(name: str, title: str, *caption: str) -> _Markup:
+        source = "data:image/jpeg;base64," + base64.b64encode(pictures.jpegs[name]).decode()
+        image = _tag("img", src=source, alt=f"{title} of {row.image.name}")
+        return _tag("figure", image, _tag("figcaption", _tag("b", title), *caption))
+
+    titles = METHODS | {"constant": f"Constant k = {row.constant_k:,.0f}"}
+    low, high = (f"{k:,.0f}" for k in pictures.heat_range)
+    figures = [
+        figure("original", "Original"),
+        *(figure(key, titles[key], counted(row.scores[key].quality.n_regions, "region")) for key in METHODS),
+        figure("k_map", "k map", low, _tag("span", class_="heat"), high),
+    ]
+    return _tag("article", _tag("h3", row.image.name), _tag("div", figures, class_="strip"))

@@ -1,0 +1,75 @@
+"""What a report says in words, for the page, the window and the command alike."""
+
+from segstudio.core.metrics.score_info import SCORE_INFO
+from segstudio.core.model import Evidence
+from segstudio.core.report import Report, ReportTable
+from segstudio.core.working_size import WorkingSize
+
+_RIVALS = {"constant": "one constant k", "slic": "SLIC"}
+
+
+def size_title(size: WorkingSize) -> str:
+    titles = {
+        "native": "Native size",
+        "pixels": f"Long side up to {size} pixels",
+        "metres": f"{size} a pixel",
+    }
+    return titles[size.kind]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def findings(table: ReportTable) -> list[str]:
+    """How the adaptive method fares against each rival: by the paper's ratio, and by covering if known."""
+    sentences = []
+    for key in (key for key in ("ratio", "covering", "object_covering") if key in table.keys):
+        for rival, title in _RIVALS.items():
+            better, same, worse = outcome = table.outcome(key, rival)
+            if sum(outcome):
+                ties = f", the same on {same}" if same else ""
+                sentences.append(
+                    f"By {SCORE_INFO[key].title.lower()}, adaptive is better than {title} on {better} of "
+                    f"{counted(sum(outcome), 'image')}{ties} and worse on {worse}."
+                )
+    return sentences
+
+
+def model_facts(report: Report) -> list[tuple[str, str]]:
+    """The model's settings and provenance, as (title, text)."""
+    model, fit = report.model, report.model.fit_at()
+    settings = model.setup.segmenter.model_dump(exclude={"name", "version"})
+    facts = [
+        ("Segmenter", ", ".join([model.setup.segmenter.name, *(f"{k} {v}" for k, v in settings.items())])),
+        ("Fit", fit.kind + (f", shifted by {fit.shift:+.2f} in log k" if fit.shift else "")),
+        ("Starter model", model.provenance.starter or ""),
+        ("Leans on", f"the {model.provenance.leans_on} starter model" if model.provenance.leans_on else ""),
+        ("Observers", ", ".join(report.observers)),
+    ]
+    for size, evidence in sorted(model.provenance.evidence.items()):
+        facts.append((size_title(size), f"{_verdicts(evidence)} {_agreement(evidence)}"))
+    facts += [(f"Caution at {size}", each.note) for size, each in sorted(model.fits.items())]
+    return [(title, text) for title, text in facts if text]
+
+
+def _verdicts(evidence: Evidence) -> str:
+    total = evidence.over + evidence.well + evidence.under
+    images = f" on {counted(evidence.images, 'image')}" if evidence.images else ""
+    derived = f", {evidence.derived:,} of them derived from ground truth" if evidence.derived else ""
+    return (
+        f"{counted(total, 'verdict')}{images} "
+        f"({evidence.over:,} over, {evidence.well:,} well, {evidence.under:,} under){derived}."
+    )
+
+
+def _agreement(evidence: Evidence) -> str:
+    held = evidence.held_out
+    if held is None:
+        return "They are too few to test the fit on any that it has not seen."
+    low, high = held.interval
+    return (
+        f"With {held.split} held out, the fit agrees with {held.agreement:.0%} of {held.count:,} "
+        f"{'unguided ' * (held.counted == 'unguided')}verdicts (95% interval {low:.0%} to {high:.0%}); "
+        f"k alone agrees with {held.baseline:.0%}."
+    )
