@@ -1,6 +1,10 @@
 from .adaptive import adaptive_segment as adaptive_segment
+from .batch import Recipe as Recipe
+from .batch import run_batch as run_batch
 from .errors import SegstudioError as SegstudioError
 from .image import Image as Image
+from .io.exports import export as export
+from .io.images import read_frames as read_frames
 from .io.images import read_image as read_image
 from .levels import BandMapping as BandMapping
 from .metrics.quality import scale_quality as scale_quality

@@ -95,7 +95,7 @@ def averaged(
     )
     rows = [round(y * stored[0] / shape[0]) for y in ys]
     cols = [round(x * stored[1] / shape[1]) for x in xs]
-    lines = []
+    lines: list[Levels] = []
     for (top, bottom), height in zip(pairwise(rows), np.diff(ys).tolist(), strict=True):
         progress(len(lines), len(ys) - 1)
         strip = convert(source.read(frame, level, Rect(cols[0], top, cols[-1] - cols[0], bottom - top)))

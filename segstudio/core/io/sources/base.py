@@ -93,6 +93,10 @@ class Source(ABC):
     def _decode(self, frame: int, level: int, window: Rect) -> tuple[np.ndarray, Mask | None]:
         """Upright (H, W, samples), alpha included, and the file's own mask. Only `windowed` readers crop."""
 
+    def files(self) -> list[Path]:
+        """Every file that the pixels and their place depend on."""
+        return [self.path]
+
     def read(self, frame: int, level: int = 0, window: Rect | None = None) -> Image:
         """A frame, or a window of it, at the size `shapes[level]`."""
         window = window or Rect.whole(self.shapes[level])

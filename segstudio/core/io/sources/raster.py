@@ -32,7 +32,7 @@ class RasterSource(Source):
 
     def __init__(self, path: Path, driver: str, indexed: bool) -> None:
         self._driver, self._indexed = driver, indexed
-        local_files(path)
+        self._files = local_files(path)
         with gdal():
             super().__init__(path)
 
@@ -67,6 +67,9 @@ class RasterSource(Source):
             self._settle_alpha(dataset.colorinterp.index(ColorInterp.alpha))
         ordinary = dtype == "uint8" and self.info.band_count in (1, 3)
         self.info = replace(self.info, is_photo=ordinary and georeference is None)
+
+    def files(self) -> list[Path]:
+        return self._files
 
     def _close_datasets(self) -> None:
         while self._datasets:
