@@ -1,6 +1,7 @@
 """Segmenting at one k, or along a ladder of them."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,4 +115,7 @@ def _configured(segmenter: str | Segmenter, options: dict[str, Any]) -> tuple[Se
     stored = segmenter.model_dump() if isinstance(segmenter, Segmenter) else {"name": segmenter}
     kind = SEGMENTERS.get(stored["name"], Segmenter)
     parameters = {each.name: options.pop(each.name) for each in kind.parameters if each.name in options}
+    for name, value in parameters.items():
+        if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+            raise SegstudioError(f"The {name} is a number above 0, not {value!r}.")
     return make_segmenter(**{**stored, **options}), parameters

@@ -6,12 +6,16 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationError
 
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.edges import EdgesSegmenter
 from segstudio.core.segmenters.graph import GraphSegmenter
 from segstudio.core.segmenters.merge import MergeSegmenter
+from segstudio.core.segmenters.slic import SlicSegmenter
 
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "graph": GraphSegmenter,
     "merge": MergeSegmenter,
+    "edges": EdgesSegmenter,
+    "slic": SlicSegmenter,
 }
 
 

@@ -12,7 +12,8 @@ from segstudio.core.labels import Labels, crop_labels
 from segstudio.core.levels import Levels
 from segstudio.core.segmenters.base import Prepared, Segmenter
 from segstudio.core.segmenters.graph_edges import MAX_PIXELS, SortedEdges, sorted_edges
-from segstudio.core.segmenters.graph_forest import absorb_small_regions, grow_regions
+from segstudio.core.segmenters.graph_forest import grow_regions
+from segstudio.core.segmenters.joining import absorb_small_regions
 from segstudio.core.segmenters.scale import checked_k
 from segstudio.core.tiles import Rect
 
@@ -25,7 +26,7 @@ class GraphSegmenter(Segmenter):
     )
     sigma: float = Field(0.5, ge=0, le=20, title="Smoothing", description="Blur before comparing (pixels).")
     margin: int = Field(
-        120, ge=0, le=2000, title="Tile margin", description="Surroundings segmented with a tile (pixels)."
+        240, ge=0, le=10**5, title="Tile margin", description="Surroundings segmented with a tile (pixels)."
     )
 
     summary: ClassVar[str] = "Joins similar neighbouring pixels; follows fine detail. The paper's segmenter."
@@ -39,6 +40,9 @@ class GraphSegmenter(Segmenter):
         return PreparedGraph(sorted_edges(levels, self.sigma), levels.valid, self.min_size)
 
     def context(self, tile: Rect, shape: tuple[int, int]) -> Rect:
+        """The tile with its margin, or the whole image where that is no more work, since it is exact."""
+        if shape[0] * shape[1] <= (tile.width + 2 * self.margin) * (tile.height + 2 * self.margin):
+            return Rect.whole(shape)
         return tile.grown(self.margin, shape)
 
 

@@ -1,14 +1,28 @@
-"""Two hints to the processor that numba lacks. Neither changes a result."""
+"""What the passes over sorted edges share, with two hints to the processor that numba lacks.
+
+Kernels of other files compile these in, and their disk cache notices no edit here: clear it after one.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy import int64
 
+from segstudio.core.jit import inlined
+
+BLOCK = 256
 _FOR_READING, _KEEP_CLOSE, _AS_DATA = 0, 3, 1
+
+
+@inlined
+def edge_ends(number: int, offsets: np.ndarray) -> tuple[int, int]:
+    pixel = int64(number) >> 2
+    return pixel, pixel + offsets[int64(number) & 3]
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., Any]]:

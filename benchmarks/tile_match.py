@@ -1,0 +1,53 @@
+"""How well a judged tile matches the whole image's result: python -m benchmarks.tile_match [SEGMENTER...]"""
+
+import sys
+import time
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.common import bsds_images, data_folder, print_table
+from segstudio.core import read_image
+from segstudio.core.levels import to_levels
+from segstudio.core.segmentation import prepare_tile
+from segstudio.core.segmenters import make_segmenter
+from segstudio.core.tiles import tile_grid
+
+KS = (100, 316, 1000)
+
+
+def measure(segmenter, images, tiles_each):
+    """The median adjusted Rand index at each of KS, and the median time of a tile's ladder."""
+    agreements, seconds = [], []
+    for seed, levels in enumerate(images):
+        prepared = segmenter.prepare(levels)
+        wholes = [prepared.labels(k) for k in KS]
+        rects = tile_grid(levels.shape).rects()
+        rects = [rects[index] for index in np.random.default_rng(seed).permutation(len(rects))[:tiles_each]]
+        for rect in rects:
+            steps = prepare_tile(segmenter, levels, rect).sweep(KS)
+            agreements.append(
+                [
+                    adjusted_rand_score(step.labels.ravel(), whole[rect.slices].ravel())
+                    for step, whole in zip(steps, wholes, strict=True)
+                ]
+            )
+        start = time.perf_counter()
+        prepare_tile(segmenter, levels, rects[0]).sweep()
+        seconds.append(time.perf_counter() - start)
+    return [*(f"{each:.2f}" for each in np.median(agreements, axis=0)), f"{1000 * np.median(seconds):.0f}"]
+
+
+def main():
+    small = [to_levels(read_image(path)) for path in bsds_images("val")[::10]]
+    large = [to_levels(read_image(path)) for path in sorted((data_folder() / "photos").glob("*.jpg"))]
+    rows = []
+    for name in sys.argv[1:] or ("graph", "edges", "slic"):
+        segmenter = make_segmenter(name)
+        rows.append([name, "BSDS500", *measure(segmenter, small, 4)])
+        rows.append([name, "3 to 6 megapixels", *measure(segmenter, large, 40)])
+    print_table(["segmenter", "images", *(f"k = {k}" for k in KS), "ladder, ms"], rows)
+
+
+if __name__ == "__main__":
+    main()
