@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from segstudio.cli.compare import compare
+from segstudio.cli.projects import open_window, train, verdicts
 from segstudio.cli.score import score
 from segstudio.cli.segment import segment
 from segstudio.cli.teach import teach
@@ -17,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("open")(open_window)
+app.command()(verdicts)
+app.command()(train)
 app.command()(teach)
 app.command()(segment)
 app.command()(score)
@@ -25,7 +29,8 @@ app.command()(compare)
 
 @app.callback(invoke_without_command=True)
 def _start(context: typer.Context) -> None:
-    pass
+    if context.invoked_subcommand is None:
+        open_window()
 
 
 def main() -> None:

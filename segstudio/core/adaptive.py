@@ -10,7 +10,7 @@ from segstudio.core.adaptive_map import fill_from_neighbours, smooth_map, steppe
 from segstudio.core.adaptive_search import MOST_STEPS, find_crossings
 from segstudio.core.features import STEP_FEATURES, StepMeter, nothing_to_judge, tile_features
 from segstudio.core.image import ImageLike, as_image
-from segstudio.core.labels import Labels, enlarge, enlarge_labels, renumber
+from segstudio.core.labels import Labels, crop_labels, enlarge, enlarge_labels
 from segstudio.core.learning.fits import Fit
 from segstudio.core.learning.terms import source_of
 from segstudio.core.levels import to_levels
@@ -229,12 +229,12 @@ class _Search:
         def measure(tile: int) -> dict[str, float]:
             rect = self.rects[tile]
             levels = image.levels.crop(rect)
-            crop = renumber(labels[rect.slices], levels.valid)
+            crop = crop_labels(labels, rect)
             step = Step(float(tile_ks.flat[tile]), crop, Uncertainty(levels)(crop))
             self.steps[tile].append((step.k, step.uw))
             return StepMeter(levels, with_q0="q0" in self.needs)(step)
 
-        return parallel_map(measure, self.tiles)
+        return parallel_map(measure, self.tiles.tolist())
 
 
 def _ks(log_ks: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from segstudio.core.tiles import TileGrid
 
 def stepped_map(tile_ks: np.ndarray, grid: TileGrid, shape: tuple[int, int]) -> np.ndarray:
     """Give each pixel its nearest tile's k."""
-    rows, cols = (np.diff(borders.round().astype(int)) for borders in _borders(grid, shape))
+    rows, cols = (np.diff(borders.astype(int)) for borders in _borders(grid, shape))
     return tile_ks.astype(np.float32).repeat(cols, axis=1).repeat(rows, axis=0)
 
 
@@ -35,7 +35,7 @@ def fill_from_neighbours(values: np.ndarray) -> np.ndarray:
 def _borders(grid: TileGrid, shape: tuple[int, int]) -> list[np.ndarray]:
     """Down and across, where one tile stops being the nearest, from 0 to the image's extent."""
     return [
-        np.array([0, *((np.add(starts[:-1], starts[1:]) + size) / 2), extent], float)
+        np.array([0, *((np.add(starts[:-1], starts[1:]) + size + 1) // 2), extent], float)
         for starts, size, extent in ((grid.ys, grid.height, shape[0]), (grid.xs, grid.width, shape[1]))
     ]
 

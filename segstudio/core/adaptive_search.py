@@ -8,7 +8,7 @@ import numpy as np
 from segstudio.core.tiles import LADDER
 
 MOST_STEPS = 8
-_LADDER_STEP = math.log(LADDER[1] / LADDER[0])
+_PRECISION = 0.501 * math.log(LADDER[1] / LADDER[0])
 
 
 def find_crossings(
@@ -24,27 +24,37 @@ def find_crossings(
     ----------
     scores_at : gives each curve's score at its own log k; one call is one segmentation of the image
     slope : the curves' usual slope
-    start : where the zeros are expected; the search begins there, and widens until it encloses them
+    start : where the zeros are expected
+        A curve that is found near 0 there is done at once. Otherwise its search steps to where the
+        slope puts the zero, and twice as boldly each time, until the zero is enclosed.
     """
-    low, high = np.full(count, limits[0]), np.full(count, limits[1])
+    low, high = np.full(count, limits[0], float), np.full(count, limits[1], float)
     low_score, high_score = np.full((2, count), np.nan)
     trial = (low + high) / 2 if start is None else np.clip(start, *limits)
-    precision = _LADDER_STEP / 4 if start is None else _LADDER_STEP
-    reach = _LADDER_STEP
-    for _ in range(MOST_STEPS):
-        searching = high - low > precision * 1.001
+    searching = high > low
+    for step in range(MOST_STEPS):
         if not searching.any():
             break
         scores = scores_at(trial)
         over, under = searching & (scores <= 0), searching & (scores > 0)
         low[over], low_score[over] = trial[over], scores[over]
         high[under], high_score[under] = trial[under], scores[under]
-        trial = (low + high) / 2
+        searching &= high - low > _PRECISION
+        following = (low + high) / 2
         if start is not None:
-            trial = np.where(np.isnan(high_score), np.minimum(low + reach, trial), trial)
-            trial = np.where(np.isnan(low_score), np.maximum(high - reach, trial), trial)
-            reach *= 3
-    between = low + (high - low) * low_score / (low_score - high_score)
+            searching &= np.abs(scores) > slope * _PRECISION
+            between, quarter = _interpolated(low, high, low_score, high_score), (high - low) / 4
+            outward = np.clip(trial - 2**step * scores / slope, low, high)
+            following = np.where(np.isnan(between), outward, np.clip(between, low + quarter, high - quarter))
+        trial = np.where(searching, following, trial)
+    found = _interpolated(low, high, low_score, high_score)
     for beyond in (low - low_score / slope, high - high_score / slope, trial):
-        between = np.where(np.isnan(between), beyond, between)
-    return np.clip(between, low, high)
+        found = np.where(np.isnan(found), beyond, found)
+    return np.clip(found, low, high)
+
+
+def _interpolated(
+    low: np.ndarray, high: np.ndarray, low_score: np.ndarray, high_score: np.ndarray
+) -> np.ndarray:
+    """The zero of the chord, or NaN while the score at an end is unknown."""
+    return low + (high - low) * low_score / (low_score - high_score)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -37,7 +38,7 @@ class Provenance(Stored):
 
     starter: str | None = Field(None, description="For a starter model: the data that it was made from.")
     leans_on: str | None = Field(None, description="The starter model that served as the prior.")
-    evidence: dict[WorkingSize, Evidence] = {}
+    evidence: dict[WorkingSize, Evidence] = Field({}, description="For each working size.")
 
 
 class Model(Stored):
@@ -85,8 +86,8 @@ class Model(Stored):
         first, second = self.fits[below], self.fits[above]
         # A term that only one fit has keeps its mean, while its coefficient fades.
         means = first.means | second.means
-        ends = (fit.model_dump() | {"means": means | fit.means} for fit in (first, second))
-        return type(first)(**_between(*ends, share=share))
+        start, end = (fit.model_dump() | {"means": means | fit.means} for fit in (first, second))
+        return type(first)(**_between(start, end, share))
 
     def shifted(self, shift: float) -> Self:
         """This model with its optimal lines `shift` along log k from the fitted ones; above 0 is coarser."""
@@ -130,7 +131,8 @@ def load_model(path: str | Path) -> Model:
     try:
         return Model.model_validate(fields)
     except ValidationError as error:
-        raise SegstudioError(f"{path} is not a valid model: {first_problem(error)}.") from error
+        problem = textwrap.shorten(first_problem(error), 200)
+        raise SegstudioError(f"{path} is not a valid model: {problem}.") from error
 
 
 @cache

@@ -1,10 +1,9 @@
 """Whether a model suits an image."""
 
-import warnings
-
 import numpy as np
 
-from segstudio.core.errors import SegstudioError, SegstudioWarning
+from segstudio.core.doubts import doubt
+from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Image
 from segstudio.core.levels import needs_range
 from segstudio.core.model import Model
@@ -34,9 +33,9 @@ def refuse_other_bands(model: Model, image: Image) -> None:
 
 def warn_if_unlike(model: Model, image: Image, size: WorkingSize) -> None:
     """Warn of an image far outside the intensity range or the resolution that was judged."""
-    for doubt in (_range_doubt(model, image), _resolution_doubt(model, image, size)):
-        if doubt:
-            warnings.warn(doubt, SegstudioWarning, stacklevel=3)
+    for message in (_range_doubt(model, image), _resolution_doubt(model, image, size)):
+        if message:
+            doubt(message)
 
 
 def _range_doubt(model: Model, image: Image) -> str | None:

@@ -47,8 +47,9 @@ class Fitter:
     def fit(self, table: VerdictTable, groups: np.ndarray) -> Fit:
         """A fit with every choice made afresh."""
         solved = self.solve(table, groups)
-        shrinks = self.further and isinstance(solved, OrdinalFit)
-        return self._completed(solved, table, choose_shrinkage(table, groups, solved) if shrinks else 0.0)
+        if self.further and isinstance(solved, OrdinalFit):
+            return self._completed(solved, table, choose_shrinkage(table, groups, solved))
+        return self._completed(solved, table, 0.0)
 
     def refit(self, table: VerdictTable, like: Fit) -> Fit:
         """A fit that keeps the choices of `like`, whose terms the table holds."""
@@ -74,7 +75,7 @@ class Fitter:
             },
             "shrinkage": shrinkage,
             "shift": self.training.shift,
-            "note": _doubt(table) or fit.note,
+            "note": " ".join(filter(None, [_doubt(table), fit.note])),
         }
         unsaved = {"covariance": fit.covariance} if isinstance(fit, OrdinalFit) else {}
         return type(fit)(**_rounded(fields), **unsaved)

@@ -69,13 +69,13 @@ def next_questions(
         luck = np.random.default_rng([seed, turn]).random(is_open.shape)
         at_random = turn % RANDOM_EVERY == RANDOM_EVERY - 1
         merit = luck if at_random else design.gains() * freshness[:, None] * (1 + 0.1 * luck)
-        row, step = np.unravel_index(np.where(is_open, merit, -1).argmax(), merit.shape)
+        row, step = divmod(int(np.where(is_open, merit, -1).argmax()), merit.shape[1])
         study = pool[row]
         origin = Origin.RANDOM if at_random else Origin.GUIDED
         questions.append(Question(study.tile, study.ks[step], origin, study.parameters))
         is_open[row] = False
         freshness[images == images[row]] /= 1.5
-        design.expect(int(row), int(step))
+        design.expect(row, step)
     return questions
 
 

@@ -1,20 +1,22 @@
 """Ground truth as the observer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from segstudio.core.features import nothing_to_judge, tile_features
-from segstudio.core.labels import enlarge, renumber
+from segstudio.core.labels import crop_labels, enlarge
+from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import range_verdicts
 from segstudio.core.learning.study import TileStudy, study_tile
+from segstudio.core.learning.table import VerdictTable
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.supervised import Truths
 from segstudio.core.metrics.uncertainty import Uncertainty
 from segstudio.core.parallel import parallel_map
-from segstudio.core.segmentation import Step, prepare_tile
+from segstudio.core.segmentation import Step
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import LADDER, Rect, tile_grid
 from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
@@ -22,7 +24,8 @@ from segstudio.core.working_size import NATIVE, WorkingSize
 
 DERIVED_OBSERVER = "derived from ground truth"
 DETAIL = 3.0
-MOST_TILES = 48
+_DETAILS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 12.0)
+_MOST_TILES = 48
 _TOLERANCE_BITS = 0.5
 
 
@@ -34,27 +37,34 @@ class MeasuredLadder:
     splitting: np.ndarray
     merging: np.ndarray
 
-    def verdicts(self, detail: float = DETAIL) -> list[Verdict]:
-        """Well from the first to the last step whose splitting + detail × merging is near the lowest."""
+    def well_steps(self, detail: float = DETAIL) -> tuple[int, int]:
+        """The first and the last step whose splitting + detail × merging is near the lowest."""
         costs = self.splitting + detail * self.merging
         well = np.flatnonzero(costs <= costs.min() + _TOLERANCE_BITS)
-        return range_verdicts(well[0], well[-1], len(costs))
+        return int(well[0]), int(well[-1])
+
+    def verdicts(self, detail: float = DETAIL) -> list[Verdict]:
+        return range_verdicts(*self.well_steps(detail))
 
     def records(self, setup: Setup, detail: float = DETAIL) -> list[VerdictRecord]:
-        study = self.study
+        study, tile = self.study, self.study.tile
+        fields = setup, tile.working_size, tile, DERIVED_OBSERVER, Origin.DERIVED
         return [
-            VerdictRecord(
-                verdict,
-                {"k": k, **study.parameters},
-                features,
-                setup,
-                study.tile.working_size,
-                study.tile,
-                DERIVED_OBSERVER,
-                Origin.DERIVED,
-            )
+            VerdictRecord(verdict, {"k": k, **study.parameters}, features, *fields)
             for verdict, k, features in zip(self.verdicts(detail), study.ks, study.features, strict=True)
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What one image's ground truths say: its tiles' ladders, and the area covered at each constant k."""
+
+    ladders: list[MeasuredLadder]
+    covered: np.ndarray
+    area: int
+
+    def records(self, setup: Setup, detail: float = DETAIL) -> list[VerdictRecord]:
+        return [record for ladder in self.ladders for record in ladder.records(setup, detail)]
 
 
 def derive_verdicts(
@@ -73,59 +83,99 @@ def derive_verdicts(
     truths : label maps of the whole image, at its own size or the working size; masked pixels are unknown
     detail : the cost of merging relative to splitting; a larger one asks for finer segmentations
     """
-    ladders = measure_ladders(levels, image_ref, truths, setup, working_size)
-    return [record for ladder in ladders for record in ladder.records(setup, detail)]
+    return measure_lesson(levels, image_ref, truths, setup, working_size).records(setup, detail)
 
 
-def measure_ladders(
+def measure_lesson(
     levels: Levels,
     image_ref: ImageRef,
     truths: Sequence[ArrayLike],
     setup: Setup,
     working_size: WorkingSize = NATIVE,
-) -> list[MeasuredLadder]:
-    """The ladders of up to 48 tiles, leaving out the blank ones and those whose truth is one region."""
+    parameters: Mapping[str, float] | None = None,
+) -> Lesson:
+    """Measure up to 48 tiles, leaving out the blank ones and those whose truth is one region."""
     maps = [enlarge(np.asanyarray(truth), levels.shape) for truth in truths]
-    parameters = {each.name: each.default for each in setup.segmenter.parameters}
+    parameters = {each.name: each.default for each in setup.segmenter.parameters} | dict(parameters or {})
     grid = tile_grid(levels.shape, setup.tile_size)
-    chosen: list[tuple[Tile, Truths]] = []
+    tiles: list[Tile] = []
     for index in np.random.default_rng(0).permutation(len(grid.rects())):
         row, col = divmod(int(index), grid.shape[1])
         rect = grid.rect(row, col)
-        tile_levels = levels.crop(rect)
-        tile_truths = Truths([truth[rect.slices] for truth in maps], tile_levels.valid)
-        if max(tile_truths.region_counts) > 1 and not nothing_to_judge(
-            tile_levels, tile_features(tile_levels)
+        tile = levels.crop(rect)
+        if max(_truths_in(rect, maps, levels).region_counts) > 1 and not nothing_to_judge(
+            tile, tile_features(tile)
         ):
-            chosen.append((Tile(image_ref, working_size, rect, row, col), tile_truths))
-        if len(chosen) == MOST_TILES:
+            tiles.append(Tile(image_ref, working_size, rect, row, col))
+        if len(tiles) == _MOST_TILES:
             break
-    chosen.sort(key=lambda pair: (pair[0].row, pair[0].col))
-    sweeps = _sweeps(levels, [tile.rect for tile, _ in chosen], setup, parameters)
-    return [
-        MeasuredLadder(
-            study_tile(tile, levels.crop(tile.rect), steps, parameters),
-            *np.array([tile_truths.entropies(step.labels) for step in steps]).T,
+    tiles.sort(key=lambda tile: (tile.row, tile.col))
+
+    contexts = [setup.segmenter.context(tile.rect, levels.shape) for tile in tiles]
+    scenes = [(context, [tile]) for context, tile in zip(contexts, tiles, strict=True)]
+    # Where the tiles' surroundings overlap, segmenting the whole image is less work.
+    has_surroundings = contexts != [tile.rect for tile in tiles]
+    if has_surroundings and sum(each.width * each.height for each in contexts) > levels.valid.size:
+        scenes = [(Rect.whole(levels.shape), tiles)]
+    parts = [_measure_scene(scene, inside, levels, maps, setup, parameters) for scene, inside in scenes]
+    return Lesson(
+        [ladder for part in parts for ladder in part.ladders],
+        sum((part.covered for part in parts), np.zeros(len(LADDER))),
+        sum(part.area for part in parts),
+    )
+
+
+def choose_detail(lessons: Sequence[Lesson]) -> float:
+    """The detail whose verdicts, fitted with k alone, lead to the k that covers the ground truths best."""
+    ladders = [ladder for lesson in lessons for ladder in lesson.ladders]
+    covered, steps, log_ks = sum(lesson.covered for lesson in lessons), np.arange(len(LADDER)), np.log(LADDER)
+
+    def covering(detail: float) -> float:
+        first, last = np.array([ladder.well_steps(detail) for ladder in ladders]).T[..., None]
+        over, under = (steps < first).sum(axis=0), (steps > last).sum(axis=0)
+        counts = np.concatenate([over, len(ladders) - over - under, under])
+        if not (over.any() and under.any()):
+            return -abs(detail - DETAIL)
+        table = VerdictTable(
+            {"log_k": np.tile(log_ks, 3)}, np.repeat(range(3), len(steps)), counts.astype(float)
         )
-        for (tile, tile_truths), steps in zip(chosen, sweeps, strict=True)
-    ]
+        optimal = solve_ordinal(table, ["log_k"]).lines().optimal
+        return float(np.interp(optimal.c / optimal.a, log_ks, covered))
+
+    return max(_DETAILS, key=covering) if ladders else DETAIL
 
 
-def _sweeps(
-    levels: Levels, rects: Sequence[Rect], setup: Setup, parameters: dict[str, float]
-) -> Iterable[Sequence[Step]]:
-    """Each tile's ladder. Where their surroundings overlap, segmenting the whole image is less work."""
-    segmenter = setup.segmenter
-    contexts = [segmenter.context(rect, levels.shape) for rect in rects]
-    if contexts == rects or sum(each.width * each.height for each in contexts) <= levels.valid.size:
-        return (prepare_tile(segmenter, levels, rect).sweep(**parameters) for rect in rects)
-    prepared = segmenter.prepare(levels)
-    tiles = [levels.crop(rect) for rect in rects]
-    meters = [Uncertainty(tile) for tile in tiles]
+def _truths_in(rect: Rect, maps: Sequence[np.ndarray], levels: Levels) -> Truths:
+    return Truths([truth[rect.slices] for truth in maps], levels.valid[rect.slices])
 
-    def steps_at(k: float) -> list[Step]:
+
+def _measure_scene(
+    scene: Rect,
+    tiles: Sequence[Tile],
+    levels: Levels,
+    maps: Sequence[np.ndarray],
+    setup: Setup,
+    parameters: Mapping[str, float],
+) -> Lesson:
+    """Segment a part of the image along the ladder, and measure it and the tiles in it."""
+    prepared, scene_truths = setup.segmenter.prepare(levels.crop(scene)), _truths_in(scene, maps, levels)
+
+    def segmented(k: float) -> tuple[list[np.ndarray], float, int]:
         labels = prepared.labels(k, None, **parameters)
-        crops = [renumber(labels[rect.slices], tile.valid) for rect, tile in zip(rects, tiles, strict=True)]
-        return [Step(k, crop, meter(crop)) for crop, meter in zip(crops, meters, strict=True)]
+        scores = scene_truths.compare(labels)
+        crops = [crop_labels(labels, tile.rect.relative_to(scene)) for tile in tiles]
+        return (crops, scores.covering * scores.weight, scores.weight) if scores else (crops, 0.0, 0)
 
-    return zip(*parallel_map(steps_at, LADDER), strict=True)
+    crops, covered, areas = zip(*parallel_map(segmented, LADDER), strict=True)
+
+    def measured(index: int) -> MeasuredLadder:
+        tile = tiles[index]
+        tile_levels, truths = levels.crop(tile.rect), _truths_in(tile.rect, maps, levels)
+        uncertainty = Uncertainty(tile_levels)
+        steps = [
+            Step(k, each[index], uncertainty(each[index])) for k, each in zip(LADDER, crops, strict=True)
+        ]
+        splitting, merging = np.array([truths.entropies(step.labels) for step in steps]).T
+        return MeasuredLadder(study_tile(tile, tile_levels, steps, parameters), splitting, merging)
+
+    return Lesson(parallel_map(measured, range(len(tiles))), np.array(covered), areas[0])

@@ -1,0 +1,103 @@
+"""Adding the verdicts that ground truths imply to a project."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.images import read_levels
+from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
+from segstudio.core.levels import needs_range
+from segstudio.core.metrics.label_files import read_truths
+from segstudio.core.progress import Progress, no_progress
+from segstudio.core.project.adding import describe_file
+from segstudio.core.project.entries import ProjectImage, file_stamp
+from segstudio.core.project.sampling import sample_tiles
+from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.setups import Setup
+from segstudio.core.verdicts import VerdictRecord
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """Verdicts for `Project.record`, the detail they were derived with, and why images were left out."""
+
+    records: list[VerdictRecord]
+    detail: float
+    problems: list[str]
+
+    def __str__(self) -> str:
+        tiles = {record.tile for record in self.records if record.tile}
+        images = len({tile.image for tile in tiles})
+        return (
+            f"Derived {len(self.records):,} verdicts from the ground truth of {len(tiles):,} "
+            f"tile{'s' * (len(tiles) != 1)} in {images:,} image{'s' * (images != 1)}, with detail {self.detail:g}."
+        )
+
+
+def teach_project(
+    images: Sequence[ProjectImage],
+    settings: ProjectSettings,
+    truth: Path,
+    detail: float | None = None,
+    progress: Progress = no_progress,
+) -> Teaching:
+    """Derive verdicts for a project's images at all its working sizes. Nothing is stored.
+
+    Parameters
+    ----------
+    truth : the folder whose label files are named as the images or, for one image, its label file
+    detail : the cost of merging relative to splitting; by default the one that covers the truths best
+    """
+    frame_counts = Counter(image.path for image in images)
+    _check_truth_path(truth, len(frame_counts))
+    lessons: list[tuple[Lesson, Setup]] = []
+    problems: dict[str, None] = {}
+    for done, image in enumerate(images):
+        progress(done, len(images))
+        try:
+            lessons += _lessons(image, truth, settings, is_frame=frame_counts[image.path] > 1)
+        except SegstudioError as error:
+            problems[str(error)] = None
+    if not any(lesson.ladders for lesson, _ in lessons):
+        blank = f"No verdict follows from {truth}: every tile is blank or lies within one true region."
+        raise SegstudioError(next(iter(problems)) if problems and not lessons else blank)
+    detail = detail or choose_detail([lesson for lesson, _ in lessons])
+    records = [record for lesson, setup in lessons for record in lesson.records(setup, detail)]
+    return Teaching(records, detail, list(problems))
+
+
+def require_one_truth(files: Sequence[Path], truth: Path) -> None:
+    """Refuse, before any project is touched, if no image file has a ground truth of its size."""
+    _check_truth_path(truth, len(files))
+    problems = []
+    for path in files:
+        try:
+            read_truths(truth, path, describe_file(path)[0].shape, None)
+        except SegstudioError as error:
+            problems.append(error)
+        else:
+            return
+    raise problems[0]
+
+
+def _check_truth_path(truth: Path, file_count: int) -> None:
+    if not truth.is_dir() and not (truth.is_file() and file_count == 1):
+        raise SegstudioError(f"{truth} is not a folder of ground truths.")
+
+
+def _lessons(
+    image: ProjectImage, truth: Path, settings: ProjectSettings, is_frame: bool
+) -> list[tuple[Lesson, Setup]]:
+    if file_stamp(image.path) != image.stamp:
+        raise SegstudioError(f"{image.ref.name} is missing, or has changed since it was added.")
+    truths = read_truths(truth, image.path, image.shape, image.ref.frame if is_frame else None)
+    setup = settings.setup if needs_range(image.dtype) else settings.setup.without_range()
+    lessons = []
+    for size in settings.working_sizes:
+        levels = read_levels(image.path, image.ref.frame, setup.bands, size)
+        # Further parameters differ from image to image, so that the fit can learn their effect.
+        parameters = next((values for _, values in sample_tiles([image], [size], setup)), None)
+        lessons.append((measure_lesson(levels, image.ref, truths, setup, size, parameters), setup))
+    return lessons

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from segstudio.core.adaptive import adaptive_segment
+from segstudio.core.learning.training import train
+from segstudio.core.metrics.supervised import compare_with_truth
+from segstudio.core.project import Project
+from segstudio.core.segmentation import sweep
+from segstudio.core.verdicts import Origin
+
+
+def patchwork(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.arange(48, dtype=np.uint8).reshape(4, 12).repeat(30, axis=0).repeat(27, axis=1)
+    pixels = rng.uniform(100, 140, (48, 3))[truth] + rng.normal(0, 4, (*truth.shape, 3))
+    return pixels.astype(np.uint8), truth
+
+
+@pytest.fixture
+def folders(tmp_path):
+    for folder in ("images", "truth"):
+        (tmp_path / folder).mkdir()
+    for seed in range(3):
+        for folder, array in zip(("images", "truth"), patchwork(seed), strict=True):
+            Image.fromarray(array).save(tmp_path / folder / f"{seed}.png")
+    return tmp_path
+
+
+def test_teaching_gives_a_model_that_finds_the_true_regions(run, folders):
+    (folders / "truth" / "2.png").unlink()
+    for _ in range(2):
+        done = run("teach", "images", "--truth", "truth", "-o", "p.segstudio")
+    assert "132 verdicts" in done.stdout
+    assert "2.png has no ground truth" in done.stderr
+    with Project(folders / "p.segstudio") as project:
+        assert len(project.records) == 132
+        assert {(r.origin, r.observer) for r in project.records} == {
+            (Origin.DERIVED, "derived from ground truth")
+        }
+        model = train(project.records, project.settings.setup)
+    pixels, truth = patchwork(9)
+    best = max(compare_with_truth(step.labels, [truth]).covering for step in sweep(pixels, min_size=50))
+    assert compare_with_truth(adaptive_segment(pixels, model).labels, [truth]).covering > 0.9 * best
+
+
+@pytest.mark.parametrize(
+    ("truth_shape", "options", "cause"),
+    [
+        ((10, 10), [], "10×10 pixels"),
+        ((120, 324), [], "one true region"),
+        ((120, 324), ["--segmenter", "other"], "no segmenter"),
+        ((120, 324), ["--truth", "nowhere"], "not a folder"),
+    ],
+)
+def test_a_failure_leaves_no_project(run, folders, truth_shape, options, cause):
+    for path in (folders / "truth").iterdir():
+        Image.fromarray(np.zeros(truth_shape, np.uint8)).save(path)
+    done = run("teach", "images", "--truth", "truth", "-o", "p.segstudio", *options, fails=True)
+    assert cause in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert not (folders / "p.segstudio").exists()

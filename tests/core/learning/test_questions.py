@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from segstudio.core.learning.questions import next_questions, range_verdicts, shuffled_questions
+from segstudio.core.learning.study import TileStudy
+from segstudio.core.learning.teaching import MeasuredLadder, derive_verdicts
+from segstudio.core.learning.training import fit_verdicts, missing_verdicts
+from segstudio.core.levels import to_levels
+from segstudio.core.setups import Setup, Training
+from segstudio.core.tiles import LADDER, Rect
+from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.working_size import NATIVE
+
+
+def study(index):
+    tile = Tile(ImageRef(f"image {index // 4}"), NATIVE, Rect(160 * (index % 4), 0, 160, 120), 0, index % 4)
+    features = [{"uw": (0.5 + index % 7 / 20) * (1 - step / 33)} for step in range(33)]
+    return TileStudy(tile, LADDER, features, range(33, 0, -1), blank=False)
+
+
+POOL = [study(index) for index in range(40)]
+
+
+def answer(question, first, last):
+    step = LADDER.index(question.k)
+    features = next(each for each in POOL if each.tile == question.tile).features[step]
+    verdict = range_verdicts(first, last)[step]
+    return VerdictRecord(
+        verdict, {"k": question.k}, features, Setup(), NATIVE, question.tile, "", question.origin
+    )
+
+
+@pytest.mark.parametrize("kind", ["ordinal", "paper"])
+@pytest.mark.parametrize("well", [(3, 7), (14, 20), (26, 30), (11, 12)])
+def test_guided_questions_find_the_observers_range_wherever_it_lies(well, kind):
+    records, fit = [], None
+    for _ in range(25):
+        records.append(answer(next_questions(POOL, records, fit)[0], *well))
+        if not missing_verdicts(records):
+            fit = fit_verdicts(records, Setup(), Training(fit=kind))
+    assert well[0] <= np.median([fit.chosen_step(each) for each in POOL]) <= well[1]
+    assert sum(record.origin is Origin.RANDOM for record in records) == 5
+    assert len({record.tile.image for record in records}) == 10
+
+
+def test_questions_pass_over_blank_skipped_and_answered():
+    pool = [replace(POOL[0], blank=True), *POOL[1:4]]
+    answered = [answer(question, 5, 9) for question in shuffled_questions([POOL[2].tile], [])]
+    questions = next_questions(pool, answered, None, count=9, skipped=[POOL[1].tile])
+    assert [question.tile for question in questions] == [POOL[3].tile]
+    assert next_questions([], [], None) == []
+
+
+def test_questions_ahead_lie_on_distinct_tiles_and_repeat_with_the_seed():
+    questions = next_questions(POOL, [], None, count=12, seed=1)
+    assert len({question.tile for question in questions}) == 12
+    assert (
+        questions == next_questions(POOL, [], None, count=12, seed=1) != next_questions(POOL, [], None, 12, 2)
+    )
+
+
+def test_the_shuffled_order_covers_every_step_and_survives_answers():
+    tiles = [each.tile for each in POOL[:3]]
+    questions = shuffled_questions(tiles, [])
+    assert {(question.tile, question.k) for question in questions} == {(t, k) for t in tiles for k in LADDER}
+    assert (
+        shuffled_questions(tiles, [answer(each, 5, 9) for each in questions[:7]], count=4) == questions[7:11]
+    )
+
+
+def test_derived_well_runs_from_the_first_to_the_last_cheap_step():
+    splitting, merging = np.full(33, 3.0), np.zeros(33)
+    splitting[[10, 14]], splitting[20], merging[20] = (1.4, 1.0), 0.0, 0.6
+    ladder = MeasuredLadder(POOL[0], splitting, merging)
+    assert ladder.verdicts(detail=3) == [Verdict.OVER] * 10 + [Verdict.WELL] * 5 + [Verdict.UNDER] * 18
+    assert ladder.well_steps(detail=1) == (14, 20)
+
+
+def test_tiles_whose_truth_is_one_region_give_no_verdicts():
+    truth = np.zeros((120, 320), int)
+    truth[:, 200:] = 1
+    pixels = (
+        np.random.default_rng(0).normal(60 + 60 * truth + np.arange(120)[:, None] / 3, 2).astype(np.uint8)
+    )
+    records = derive_verdicts(to_levels(pixels), ImageRef("a"), [truth], Setup())
+    assert [(record.tile.col, record.k) for record in records] == [(1, k) for k in LADDER]
+    assert (records[0].verdict, records[-1].verdict) == (Verdict.OVER, Verdict.WELL)
