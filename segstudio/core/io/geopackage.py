@@ -1,4 +1,4 @@
-"""Regions as a GeoPackage (OGC 12-128), which is an SQLite file. rasterio's GDAL offers no vector writer."""
+"""Regions as a GeoPackage (OGC 12-128), which is an SQLite file. rasterio has no vector writer."""
 
 import sqlite3
 import struct

@@ -94,7 +94,7 @@ def write_geojson(path: Path, image: Image, labels: Labels) -> None:
             properties: dict[str, Any] = dict(zip(table, row, strict=True))
             if not on_globe:
                 properties |= {"objectType": "annotation", "measurements": dict(properties)}
-            feature = {"type": "Feature", "geometry": _geometry(polygons, on_globe), "properties": properties}
+            feature = {"type": "Feature", "geometry": _geometry(polygons), "properties": properties}
             file.write(("," if number else "") + "\n" + json.dumps(feature, separators=(",", ":")))
         file.write("\n]}\n")
 
@@ -110,23 +110,13 @@ def _in_degrees(outlines: Outlines, place: Georeference) -> Outlines:
         raise SegstudioError(
             "The image's coordinates cannot be turned into GeoJSON's WGS 84: use GeoPackage."
         )
+    if np.ptp(degrees[:, 0]) > 180 > np.ptp(degrees[:, 0] % 360):
+        degrees[:, 0] %= 360  # Across the antimeridian longitudes count on, or rings would circle the globe.
     return replace(outlines, points=degrees.round(10))
 
 
-def _geometry(polygons: MultiPolygon, on_globe: bool) -> dict[str, Any]:
-    coordinates = []
-    for rings in polygons:
-        if on_globe and np.abs(np.diff(rings[0][:, 0])).max() > 180:
-            coordinates += _cut_at_antimeridian(rings)
-        else:
-            coordinates.append([ring.tolist() for ring in rings])
+def _geometry(polygons: MultiPolygon) -> dict[str, Any]:
+    coordinates = [[ring.tolist() for ring in rings] for rings in polygons]
     if len(coordinates) == 1:
         return {"type": "Polygon", "coordinates": coordinates[0]}
     return {"type": "MultiPolygon", "coordinates": coordinates}
-
-
-def _cut_at_antimeridian(rings: list[np.ndarray]) -> list[Any]:
-    eastwards = [np.column_stack([ring[:, 0] % 360, ring[:, 1]]).tolist() for ring in rings]
-    with gdal():
-        cut = warp.transform_geom(_WGS84, _WGS84, {"type": "Polygon", "coordinates": eastwards})
-    return cut["coordinates"] if cut["type"] == "MultiPolygon" else [cut["coordinates"]]
