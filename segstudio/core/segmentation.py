@@ -47,6 +47,8 @@ class PreparedTile:
         return Step(float(k), labels, self.uncertainty(labels))
 
     def sweep(self, ks: Iterable[float] = LADDER, **parameters: float) -> list[Step]:
+        if not np.iterable(ks):
+            raise SegstudioError(f"A sweep takes a list of values of k, not {ks!r}.")
         return parallel_map(lambda k: self.step(k, **parameters), ks)
 
 
