@@ -15,6 +15,8 @@ from .model import Model as Model
 from .model import load_model as load_model
 from .model import save_model as save_model
 from .model import starter_model as starter_model
+from .project import Project as Project
+from .project.exchange import train_from_file as train_from_file
 from .segmentation import segment as segment
 from .segmentation import sweep as sweep
 from .target_scale import segment_at_scale as segment_at_scale

@@ -1,8 +1,9 @@
 """What a report says in words, for the page, the window and the command alike."""
 
 from segstudio.core.metrics.score_info import SCORE_INFO
-from segstudio.core.model import Evidence
+from segstudio.core.model import Evidence, Model
 from segstudio.core.report import Report, ReportTable
+from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
 _RIVALS = {"constant": "one constant k", "slic": "SLIC"}
@@ -15,10 +16,6 @@ def size_title(size: WorkingSize) -> str:
         "metres": f"{size} a pixel",
     }
     return titles[size.kind]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def findings(table: ReportTable) -> list[str]:
@@ -47,10 +44,14 @@ def model_facts(report: Report) -> list[tuple[str, str]]:
         ("Leans on", f"the {model.provenance.leans_on} starter model" if model.provenance.leans_on else ""),
         ("Observers", ", ".join(report.observers)),
     ]
-    for size, evidence in sorted(model.provenance.evidence.items()):
-        facts.append((size_title(size), f"{_verdicts(evidence)} {_agreement(evidence)}"))
-    facts += [(f"Caution at {size}", each.note) for size, each in sorted(model.fits.items())]
-    return [(title, text) for title, text in facts if text]
+    return [(title, text) for title, text in facts if text] + evidence_facts(model)
+
+
+def evidence_facts(model: Model) -> list[tuple[str, str]]:
+    """The verdicts behind each fit, its held-out figures and any reason to doubt it, as (title, text)."""
+    evidence = sorted(model.provenance.evidence.items())
+    facts = [(size_title(size), f"{_verdicts(each)} {_agreement(each)}") for size, each in evidence]
+    return facts + [(f"Caution at {size}", fit.note) for size, fit in sorted(model.fits.items()) if fit.note]
 
 
 def _verdicts(evidence: Evidence) -> str:

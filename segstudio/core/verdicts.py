@@ -97,3 +97,8 @@ def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictReco
         if seen[id(record.setup)][1]:
             chosen.append(record)
     return chosen
+
+
+def setups_of(records: Iterable[VerdictRecord]) -> list[Setup]:
+    """The setups that the verdicts were given under, each once."""
+    return list(dict.fromkeys({id(record.setup): record.setup for record in records}.values()))

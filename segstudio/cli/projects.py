@@ -1,0 +1,69 @@
+"""The commands that work on a project: `open`, `verdicts` and `train`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from segstudio.core.errors import SegstudioError
+
+
+def open_window(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH...", help="A project, images or folders.")
+    ] = None,
+    project: Annotated[
+        Path | None, typer.Option(metavar="P", help="Where to keep verdicts. Default: with the images.")
+    ] = None,
+) -> None:
+    """Open the window, at the first question."""
+    from segstudio.ui.system_libraries import why_no_window
+
+    for path in paths or ():
+        if not path.exists():
+            raise SegstudioError(f"There is no file or folder {path}.")
+    if obstacle := why_no_window():
+        raise SegstudioError(obstacle)
+    from segstudio.ui.app import run
+
+    raise typer.Exit(run(paths or [], project))
+
+
+def verdicts(
+    project: Annotated[Path, typer.Argument(metavar="PROJECT")],
+    source: Annotated[
+        Path | None, typer.Option("--import", metavar="CSV", help="Add the verdicts of a table or a project.")
+    ] = None,
+) -> None:
+    """Print a project's verdicts as CSV, or add a file's."""
+    from segstudio.core.io.verdict_csv import write_verdicts
+    from segstudio.core.project import Project
+    from segstudio.core.project.exchange import import_verdicts
+
+    with Project(project, read_only=source is None) as opened:
+        if source:
+            print(import_verdicts(opened, source))
+            return
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        write_verdicts(opened.records, sys.stdout)
+
+
+def train(
+    source: Annotated[Path, typer.Argument(metavar="PROJECT|CSV")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The JSON file to write.")],
+    fit: Annotated[
+        Literal["ordinal", "paper"] | None, typer.Option(help="Default: the project's, or ordinal.")
+    ] = None,
+    observer: Annotated[str | None, typer.Option(metavar="NAME", help="Fit this observer alone.")] = None,
+) -> None:
+    """Fit a model to the verdicts of a project or a table."""
+    from segstudio.core.model import save_model
+    from segstudio.core.project.exchange import train_from_file
+    from segstudio.core.report_text import evidence_facts
+
+    model = train_from_file(source, fit=fit, observer=observer)
+    save_model(model, output, (source,))
+    print(f"Wrote {output}.", *(f"{title}: {words}" for title, words in evidence_facts(model)), sep="\n")

@@ -1,0 +1,202 @@
+"""Pictures of images, regions and k maps, for the window and for export alike."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import PIL.Image
+
+from segstudio.core.image import Mask, plain
+from segstudio.core.jit import kernel
+from segstudio.core.labels import Labels
+from segstudio.core.levels import Levels
+from segstudio.core.metrics.regions import region_statistics
+from segstudio.core.tiles import Rect
+
+Style = Literal["mean", "outlines", "colours", "original"]
+
+HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
+"""Evenly spaced stops of the viridis scale, from small k to large."""
+
+_OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  # Of 256.
+_NO_LABELS = np.zeros((0, 0), np.int32)
+_NO_PALETTE = np.zeros((0, 3), np.uint8)
+_SMALLEST_OVERVIEW = 256
+
+
+def display_rgb(levels: Levels, contrast: tuple[float, float] | None = None) -> np.ndarray:
+    """(H, W, 3) uint8: one band as gray, two as green and magenta, otherwise the first three.
+
+    `contrast` gives the levels that are shown as black and as white.
+    """
+    bands = {1: [0, 0, 0], 2: [1, 0, 1]}.get(levels.values.shape[2], [0, 1, 2])
+    values = levels.values[..., : max(bands) + 1]
+    if contrast and contrast != (0, 255):
+        gain = 255 / max(contrast[1] - contrast[0], 1)
+        values = np.clip((values - np.float32(contrast[0])) * np.float32(gain), 0, 255)
+    if values.dtype != np.uint8:
+        values = (values + np.float32(0.5)).astype(np.uint8)
+    return plain(values if values.shape[2] == 3 else values[..., bands])
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A picture with regions over all or part of it, ready to be drawn at any zoom.
+
+    Attributes
+    ----------
+    pyramid : the (H, W, 3) picture, then its overviews, each half the size of the one before
+    focus : the part that `labels` covers; the rest is drawn dimmed
+    means : (n + 1, 3) mean colours, by label
+    """
+
+    pyramid: tuple[np.ndarray, ...]
+    valid: Mask
+    focus: Rect
+    labels: Labels | None = None
+    means: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, rgb: np.ndarray, valid: Mask | None = None, focus: Rect | None = None) -> "Scene":
+        pyramid = [plain(rgb)]
+        while max(pyramid[-1].shape) > 2 * _SMALLEST_OVERVIEW:
+            pyramid.append(np.array(PIL.Image.fromarray(pyramid[-1]).reduce(2)))
+        valid = np.ones(rgb.shape[:2], bool) if valid is None else plain(valid)
+        return cls(tuple(pyramid), valid, focus or Rect.whole(rgb.shape))
+
+    def with_regions(self, labels: Labels) -> "Scene":
+        labels = plain(labels, np.int32)
+        under = Levels(self.pyramid[0], self.valid).crop(self.focus)
+        means = (region_statistics(under, labels).means + 0.5).astype(np.uint8)
+        return Scene(self.pyramid, self.valid, self.focus, labels, means)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.valid.shape[0], self.valid.shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        """Of the picture, which scenes with other regions share."""
+        return self.valid.nbytes + sum(level.nbytes for level in self.pyramid)
+
+    def label_at(self, x: int, y: int) -> int:
+        """The region under a pixel of the picture, or 0."""
+        x, y = x - self.focus.x, y - self.focus.y
+        if self.labels is None or not (0 <= x < self.focus.width and 0 <= y < self.focus.height):
+            return 0
+        return int(self.labels[y, x])
+
+    def render(
+        self,
+        size: tuple[int, int],
+        origin: tuple[float, float] = (0, 0),
+        zoom: float = 1,
+        style: Style = "mean",
+        highlight: int = 0,
+        outlines: bool = True,
+    ) -> np.ndarray:
+        """A (height, width, 4) RGBA view, unblurred, whose outlines are one of its pixels wide.
+
+        `origin` is the point of the picture at the top left; `zoom` is view pixels a picture pixel.
+        Pixels that are invalid or outside the picture are all zeros.
+        """
+        xs, ys = (
+            np.floor(origin[axis] + (np.arange(size[axis] + 1) + 0.5) / zoom).astype(np.int64)
+            for axis in (0, 1)
+        )
+        level = min(max(int(-np.log2(zoom) + 0.5), 0), len(self.pyramid) - 1)
+        labels = _NO_LABELS if self.labels is None else self.labels
+        opacity = _OUTLINE_OPACITY[style] if outlines else 0
+        view = np.zeros((size[1], size[0], 4), np.uint8)
+        palette, focus = self._palette(style), tuple(map(int, self.focus))
+        _draw(
+            view, xs, ys, self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
+        )
+        return view
+
+    def _palette(self, style: Style) -> np.ndarray:
+        if self.means is None or style in ("outlines", "original"):
+            return _NO_PALETTE
+        if style == "mean":
+            return self.means
+        return np.random.default_rng(0).integers(48, 240, self.means.shape, np.uint8)
+
+
+def region_picture(
+    rgb: np.ndarray, labels: Labels, style: Style = "mean", outlines: bool = True
+) -> np.ndarray:
+    """(H, W, 3) uint8 picture of the regions, pixel for pixel. Where labels are 0, `rgb` shows."""
+    scene = Scene.of(rgb).with_regions(labels)
+    return plain(scene.render((rgb.shape[1], rgb.shape[0]), style=style, outlines=outlines)[..., :3])
+
+
+def heat_map(k_map: np.ndarray, k_range: tuple[float, float] | None = None) -> np.ndarray:
+    """(H, W, 3) uint8 picture of log k over `k_range`, by default `heat_range(k_map)`."""
+    low, high = np.log(k_range or heat_range(k_map))
+    stops = np.linspace(0, 255, len(HEAT_COLOURS))
+    table = np.stack([np.interp(np.arange(256), stops, band) for band in zip(*HEAT_COLOURS, strict=True)], 1)
+    position = (np.log(k_map, dtype=np.float32) - np.float32(low)) * np.float32(255 / (high - low))
+    return table.astype(np.uint8).take(np.clip(position, 0, 255).astype(np.uint8), axis=0)
+
+
+def heat_range(k_map: np.ndarray) -> tuple[float, float]:
+    """The map's range of k, widened to a factor of two so that a nearly constant map looks constant."""
+    low, high = float(k_map.min()), float(k_map.max())
+    widening = max(2 * low / high, 1) ** 0.5
+    return low / widening, high * widening
+
+
+@kernel
+def _draw(
+    view: np.ndarray,
+    xs: np.ndarray,
+    ys: np.ndarray,
+    rgb: np.ndarray,
+    level: int,
+    valid: Mask,
+    focus: tuple[int, ...],
+    labels: Labels,
+    palette: np.ndarray,
+    opacity: int,
+    highlight: int,
+) -> None:
+    left, top, width, height = focus
+    for row in range(view.shape[0]):
+        y = ys[row]
+        if y < 0 or y >= valid.shape[0]:
+            continue
+        if row > 0 and ys[row - 1] == y == ys[row + 1]:  # Magnified rows repeat.
+            above, here = view[row - 1].reshape(-1), view[row].reshape(-1)
+            for i in range(here.size):
+                here[i] = above[i]
+            continue
+        inside_y = top <= y < top + height
+        label_y, below = y - top, min(ys[row + 1] - top, height - 1)
+        for col in range(view.shape[1]):
+            x = xs[col]
+            if x < 0 or x >= valid.shape[1] or not valid[y, x]:
+                continue
+            inside = inside_y and left <= x < left + width
+            label = labels[label_y, x - left] if inside and labels.size else np.int32(0)
+            if label and palette.size:
+                red, green, blue = int(palette[label, 0]), int(palette[label, 1]), int(palette[label, 2])
+            else:
+                at_y, at_x = y >> level, x >> level
+                red, green, blue = int(rgb[at_y, at_x, 0]), int(rgb[at_y, at_x, 1]), int(rgb[at_y, at_x, 2])
+            tint, amount = (0, 0, 0), 0
+            if not inside:
+                tint, amount = (24, 24, 24), 185
+            elif labels.size:
+                beside, under = labels[label_y, min(xs[col + 1] - left, width - 1)], labels[below, x - left]
+                on_border = beside != label or under != label
+                if highlight and on_border and highlight in (label, beside, under):
+                    tint, amount = (255, 225, 60), 256
+                elif highlight and label == highlight:
+                    tint, amount = (255, 225, 60), 70
+                elif on_border:  # Light on dark and dark on light, so that it shows everywhere.
+                    tone = 255 if 2 * red + 5 * green + blue < 800 else 0
+                    tint, amount = (tone, tone, tone), opacity
+            view[row, col, 0] = red + ((tint[0] - red) * amount >> 8)
+            view[row, col, 1] = green + ((tint[1] - green) * amount >> 8)
+            view[row, col, 2] = blue + ((tint[2] - blue) * amount >> 8)
+            view[row, col, 3] = 255

@@ -1,0 +1,123 @@
+"""Bringing image files into a project, and the settings that follow from them."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.image import Image
+from segstudio.core.io.folders import file_digest, find_images
+from segstudio.core.io.images import probe_image, read_overview, sample_frames
+from segstudio.core.levels import estimate_range, needs_range
+from segstudio.core.progress import Progress, no_progress
+from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
+from segstudio.core.project.store import Project
+from segstudio.core.verdicts import ImageRef
+from segstudio.core.working_size import NATIVE, WorkingSize
+
+PHOTO_SIZE = WorkingSize.parse(640)
+LARGE_PHOTO = 1000
+"""The long side above which a tile of a photograph shows too little to judge."""
+
+_FIRST_BATCH, _BATCH = 24, 200
+_RANGE_OVERVIEW = 1024
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class Addition:
+    images: list[ProjectImage] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def describe_file(path: Path, frames: Iterable[int] | None = None) -> list[ProjectImage]:
+    """An entry for each frame that a project takes from the file."""
+    path = path.absolute()
+    stamp, info, digest = file_stamp(path) or (0, 0), probe_image(path), file_digest(path)
+    name = path.name.encode(errors="replace").decode()
+    entries = []
+    for frame in sample_frames(info) if frames is None else frames:
+        title = f"{name} #{frame + 1}" if info.frame_count > 1 else name
+        ref = ImageRef(digest, frame, title, info.band_count, info.pixel_size)
+        entries.append(ProjectImage(ref, path, info.shape, info.dtype, info.is_photo, stamp))
+    return entries
+
+
+def add_images(project: Project, paths: Iterable[str | Path], progress: Progress = no_progress) -> Addition:
+    """Add files and folders. An unreadable file is reported and the rest go on; if all are, that is an error.
+
+    Images arrive in batches, each before a call of `progress`, so that judging can start at once.
+    """
+    known = {
+        image.path: image.stamp for image in project.images.values() if image.state is ImageState.PRESENT
+    }
+    files = [path for path in find_images(list(paths)) if known.get(path.absolute(), ()) != file_stamp(path)]
+    # The first batch sets the working size and intensity range, so it samples the whole collection.
+    first = spread(files, _FIRST_BATCH)
+    rest = sorted(set(files) - set(first))
+    addition, done = Addition(), 0
+    for batch in [first, *(rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))]:
+        found: dict[ImageRef, ProjectImage] = {}
+        for path in batch:
+            progress(done, len(files))
+            done += 1
+            try:
+                for image in describe_file(path):
+                    found.setdefault(image.ref, image)
+            except SegstudioError as error:
+                addition.problems.append(str(error))
+        addition.images += take_images(project, list(found.values()))
+    progress(done, len(files))
+    if addition.problems and len(addition.problems) == len(files) and not project.images:
+        raise SegstudioError(addition.problems[0])
+    return addition
+
+
+def take_images(project: Project, images: list[ProjectImage]) -> list[ProjectImage]:
+    """Store those that are not yet present, after choosing the settings that the project still lacks."""
+    images = [image for image in images if not _is_present(project.images.get(image.ref))]
+    if not images:
+        return []
+    settings = project.settings
+    if not project.images and settings.working_sizes == (NATIVE,) and are_large_photos(images):
+        settings = settings.changed(working_sizes=(PHOTO_SIZE,))
+    if settings.setup.bands.range is None and (found := intensity_range(images, settings.setup.bands.use)):
+        settings = settings.changed(bands=settings.setup.bands.model_copy(update={"range": found}))
+    if settings != project.settings:
+        project.save_settings(settings)
+    project.put_images(images)
+    return images
+
+
+def are_large_photos(images: Sequence[ProjectImage]) -> bool:
+    sides = [max(image.shape) if image.is_photo else 0 for image in images]
+    return bool(sides) and statistics.median_high(sides) > LARGE_PHOTO
+
+
+def intensity_range(
+    images: Iterable[ProjectImage], use: tuple[int, ...] | None
+) -> tuple[float, float] | None:
+    """One range for the images together, from a sample of those that need one."""
+    deep = [image for image in images if image.state is ImageState.PRESENT and needs_range(image.dtype)]
+    overviews = (_overview(image) for image in spread(deep, _FIRST_BATCH))
+    return estimate_range((overview for overview in overviews if overview), use)
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` of the items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _overview(image: ProjectImage) -> Image | None:
+    try:
+        return read_overview(image.path, image.ref.frame, _RANGE_OVERVIEW)
+    except SegstudioError:  # It is reported when its first tile is asked for.
+        return None
+
+
+def _is_present(image: ProjectImage | None) -> bool:
+    return image is not None and image.state is ImageState.PRESENT and file_stamp(image.path) == image.stamp

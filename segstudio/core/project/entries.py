@@ -1,0 +1,60 @@
+"""An image as a project knows it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from segstudio.core.tiles import TileGrid, tile_grid
+from segstudio.core.verdicts import ImageRef, Tile
+from segstudio.core.working_size import WorkingSize
+
+
+class ImageState(StrEnum):
+    PRESENT = "present"
+    MISSING = "missing"
+    CHANGED = "changed"
+
+
+@dataclass(frozen=True)
+class ProjectImage:
+    """Where an image was last seen and what its header said.
+
+    `shape` is (0, 0) for an image known only from someone else's verdicts.
+    `stamp` is the file's size and time of change when it was hashed.
+    """
+
+    ref: ImageRef
+    path: Path
+    shape: tuple[int, int] = (0, 0)
+    dtype: str = "uint8"
+    is_photo: bool = False
+    stamp: tuple[int, int] = (0, 0)
+    state: ImageState = ImageState.PRESENT
+
+    def suits(self, size: WorkingSize) -> bool:
+        """Whether tiles of it can be shown at that working size."""
+        return self.state is ImageState.PRESENT and (size.kind != "metres" or bool(self.ref.pixel_size))
+
+    def shape_at(self, size: WorkingSize) -> tuple[int, int]:
+        return size.shape_for(self.shape, self.ref.pixel_size)
+
+    def grid(self, size: WorkingSize, tile_size: tuple[int, int]) -> TileGrid:
+        return tile_grid(self.shape_at(size), tile_size)
+
+    def tile(self, size: WorkingSize, tile_size: tuple[int, int], index: int) -> Tile:
+        """The tile at `index`, counted row by row."""
+        grid = self.grid(size, tile_size)
+        row, col = divmod(index, len(grid.xs))
+        return Tile(self.ref, size, grid.rect(row, col), row, col)
+
+    def tile_count(self, size: WorkingSize, tile_size: tuple[int, int]) -> int:
+        rows, cols = self.grid(size, tile_size).shape
+        return rows * cols
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,126 @@
+"""Pixels, prepared graphs and ladders of a project's images, cached within a memory bound."""
+
+import numpy as np
+
+from segstudio.core.adaptive import PreparedImage
+from segstudio.core.cache import MemoryCache
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.images import read_image, read_levels, read_overview
+from segstudio.core.labels import Labels, crop_labels
+from segstudio.core.learning.study import study_tile
+from segstudio.core.levels import BandMapping, Levels, to_levels
+from segstudio.core.parallel import parallel_map
+from segstudio.core.pictures import Scene, display_rgb
+from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
+from segstudio.core.project.ladders import Ladder, LadderRequest
+from segstudio.core.reduction import reduce_levels
+from segstudio.core.segmentation import PreparedTile
+from segstudio.core.segmenters.base import Prepared
+from segstudio.core.setups import Setup
+from segstudio.core.tiles import Rect
+from segstudio.core.working_size import WorkingSize
+
+MEGABYTE = 2**20
+_SURROUNDINGS = 80
+_LARGEST_HELD_WHOLE = 16_000_000
+_LARGEST_SWEPT_WHOLE = 450_000
+
+
+class Library:
+    """Any thread may ask. The caches hold at most 1 GB together, plus the latest entry of each."""
+
+    def __init__(self) -> None:
+        self._levels: MemoryCache[Levels] = MemoryCache(128 * MEGABYTE)
+        self._surroundings: MemoryCache[Prepared] = MemoryCache(96 * MEGABYTE)
+        self._sweeps: MemoryCache[_Swept] = MemoryCache(128 * MEGABYTE)
+        self._ladders: MemoryCache[Ladder] = MemoryCache(320 * MEGABYTE)
+        self._overviews: MemoryCache[np.ndarray] = MemoryCache(32 * MEGABYTE)
+        self._images: MemoryCache[PreparedImage] = MemoryCache(320 * MEGABYTE)
+
+    @property
+    def nbytes(self) -> int:
+        caches = self._levels, self._surroundings, self._sweeps, self._ladders, self._overviews, self._images
+        return sum(cache.nbytes for cache in caches)
+
+    def ready_ladder(self, request: LadderRequest) -> Ladder | None:
+        """The ladder if it is at hand. This never computes, so the GUI thread may ask."""
+        return self._ladders.peek(request)
+
+    def ladder(self, request: LadderRequest) -> Ladder:
+        return self._ladders.get(request, lambda: self._make_ladder(request))
+
+    def prepared_image(self, image: ProjectImage, setup: Setup, size: WorkingSize) -> PreparedImage:
+        """The whole image, ready for `adapt`."""
+        _require_unchanged(image)
+        return self._images.get(
+            (image.ref, setup, size),
+            lambda: PreparedImage(read_image(image.path, image.ref.frame), setup, size),
+        )
+
+    def ready_overview(
+        self, image: ProjectImage, bands: BandMapping, contrast: tuple[float, float], long_side: int
+    ) -> np.ndarray | None:
+        return self._overviews.peek((image.ref, bands, contrast, long_side))
+
+    def overview(
+        self, image: ProjectImage, bands: BandMapping, contrast: tuple[float, float], long_side: int
+    ) -> np.ndarray:
+        """A small RGBA picture of the whole image."""
+
+        def make() -> np.ndarray:
+            _require_unchanged(image)
+            levels = to_levels(read_overview(image.path, image.ref.frame, long_side), bands)
+            levels = reduce_levels(levels, WorkingSize.parse(long_side).shape_for(levels.shape))
+            return Scene.of(display_rgb(levels, contrast), levels.valid).render(levels.shape[::-1])
+
+        return self._overviews.get((image.ref, bands, contrast, long_side), make)
+
+    def _window(self, image: ProjectImage, bands: BandMapping, size: WorkingSize, window: Rect) -> Levels:
+        height, width = image.shape_at(size)
+        part = window if height * width > _LARGEST_HELD_WHOLE else None
+        levels = self._levels.get(
+            (image.ref, bands, size, part),
+            lambda: read_levels(image.path, image.ref.frame, bands, size, part),
+        )
+        return levels if part else levels.crop(window)
+
+    def _make_ladder(self, request: LadderRequest) -> Ladder:
+        image, tile, setup = request[:3]
+        _require_unchanged(image)
+        size, shape = tile.working_size, image.shape_at(tile.working_size)
+        if tile.rect.grown(0, shape) != tile.rect:
+            raise SegstudioError(f"That tile lies outside {image.ref.name}.")
+        context, shown = setup.segmenter.context(tile.rect, shape), tile.rect.grown(_SURROUNDINGS, shape)
+        surroundings = self._window(image, setup.bands, size, context)
+        prepared = self._surroundings.get(
+            (image.ref, size, setup, context), lambda: setup.segmenter.prepare(surroundings)
+        )
+        inside, parameters = tile.rect.relative_to(context), dict(request.parameters)
+        if context == Rect.whole(shape) and shape[0] * shape[1] <= _LARGEST_SWEPT_WHOLE and not parameters:
+            key = image.ref, size, setup, request.ks
+            prepared = self._sweeps.get(key, lambda: _Swept(prepared, request.ks))
+        steps = PreparedTile(prepared, surroundings, inside).sweep(request.ks, **parameters)
+        levels = self._window(image, setup.bands, size, shown)
+        original = Scene.of(display_rgb(levels, request.contrast), levels.valid, tile.rect.relative_to(shown))
+        study = study_tile(tile, surroundings.crop(inside), steps, parameters)
+        return Ladder(request, study, original, [original.with_regions(step.labels) for step in steps])
+
+
+class _Swept:
+    """A small image's labels along a ladder, from which each of its tiles is cropped at no further cost."""
+
+    def __init__(self, prepared: Prepared, ks: tuple[float, ...]) -> None:
+        self._labels = dict(zip(ks, parallel_map(prepared.labels, ks), strict=True))
+        self.nbytes = sum(labels.nbytes for labels in self._labels.values())
+
+    def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
+        return crop_labels(self._labels[float(k)], window)
+
+
+def _require_unchanged(image: ProjectImage) -> None:
+    """Other pixels must never be shown, or judged, under an image's identity."""
+    stamp = file_stamp(image.path)
+    if stamp is None or image.state is ImageState.MISSING:
+        raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
+    if stamp != image.stamp or image.state is ImageState.CHANGED:
+        raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")

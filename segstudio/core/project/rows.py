@@ -1,0 +1,82 @@
+"""Images and verdicts as table rows, and back."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import FiniteFloat, TypeAdapter
+
+from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
+from segstudio.core.setups import Setup
+from segstudio.core.tiles import Rect
+from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.working_size import WorkingSize
+
+_NUMBERS = TypeAdapter(dict[str, FiniteFloat])
+_working_size = lru_cache(WorkingSize.parse)
+
+
+def image_row(image: ProjectImage, folder: Path) -> tuple:
+    ref = image.ref
+    same_drive = image.path.anchor == folder.anchor
+    relative = Path(os.path.relpath(image.path, folder)) if same_drive else image.path
+    return (
+        *(ref.digest, int(ref.frame), ref.name),
+        *(ref.band_count and int(ref.band_count), ref.pixel_size and float(ref.pixel_size)),
+        *(os.fsencode(relative.as_posix()), os.fsencode(image.path)),
+        *map(int, image.shape),
+        *(image.dtype, bool(image.is_photo), *image.stamp),
+    )
+
+
+def image_from_row(row: tuple, folder: Path) -> ProjectImage:
+    digest, frame, name, band_count, pixel_size, relative, last, height, width, dtype, is_photo, *stamp = row
+    ref = ImageRef(str(digest), int(frame), str(name), band_count, pixel_size)
+    path = Path(os.path.normpath(folder / os.fsdecode(relative)))
+    if file_stamp(path) is None and file_stamp(Path(os.fsdecode(last))):  # The project alone has moved.
+        path = Path(os.fsdecode(last))
+    state = ImageState.PRESENT if height and file_stamp(path) else ImageState.MISSING
+    shape = int(height), int(width)
+    return ProjectImage(ref, path, shape, dtype, bool(is_photo), (stamp[0], stamp[1]), state)
+
+
+def verdict_row(record: VerdictRecord, setup_id: int) -> tuple:
+    """Numbers are cast because SQLite would store NumPy's as blobs."""
+    tile = record.tile
+    place = (tile.image.digest, *map(int, (tile.image.frame, *tile.rect, tile.row, tile.col))) if tile else ()
+    return (
+        *(str(record.verdict), _numbers(record.parameters), _numbers(record.features), setup_id),
+        *(str(record.working_size), record.observer, str(record.origin), float(record.time)),
+        *(place or [None] * 8),
+    )
+
+
+def verdict_from_row(
+    row: tuple, setups: Mapping[int, Setup], refs: Mapping[tuple[str, int], ImageRef]
+) -> VerdictRecord:
+    verdict, parameters, features, setup_id, size, observer, origin, time, digest, frame, *place = row
+    size = _working_size(size)
+    tile = None
+    if digest is not None:
+        x, y, width, height, grid_row, grid_col = map(int, place)
+        tile = Tile(refs[digest, frame], size, Rect(x, y, width, height), grid_row, grid_col)
+    parameters, features = _NUMBERS.validate_json(parameters), _NUMBERS.validate_json(features)
+    if parameters["k"] <= 0 or features["uw"] < 0:
+        raise ValueError("k or U_w is out of range")
+    return VerdictRecord(
+        Verdict(verdict),
+        parameters,
+        features,
+        setups[setup_id],
+        size,
+        tile,
+        str(observer),
+        Origin(origin),
+        float(time),
+    )
+
+
+def _numbers(values: Mapping[str, float]) -> str:
+    return json.dumps({name: float(value) for name, value in values.items()}, allow_nan=False)

@@ -1,0 +1,58 @@
+"""What a project remembers besides its images and verdicts."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from segstudio.core.errors import SegstudioError, first_problem
+from segstudio.core.segmenters import make_segmenter
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.setups import Setup, Training
+from segstudio.core.working_size import NATIVE, WorkingSize
+
+
+class ProjectSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    setup: Setup = Setup()
+    working_sizes: Annotated[tuple[WorkingSize, ...], Field(min_length=1)] = (NATIVE,)
+    """The first is the model's default."""
+    training: Training = Training()
+    blind: bool = False
+    exhaustive: bool = False
+    """Ask about every step of every tile in shuffled order, in place of guided questions."""
+    contrast: tuple[float, float] = (0, 255)
+    """The levels shown as black and white. No result depends on it."""
+
+    def changed(self, **fields: Any) -> Self:
+        """A validated copy with other values. Fields of `setup` and `training` are named directly."""
+        setup = {name: fields.pop(name) for name in Setup.model_fields if name in fields}
+        training = {name: fields.pop(name) for name in Training.model_fields if name in fields}
+        try:
+            fields["setup"] = Setup(**dict(fields.get("setup", self.setup)) | setup)
+            fields["training"] = Training(**dict(fields.get("training", self.training)) | training)
+            return type(self)(**dict(self) | fields)
+        except ValidationError as error:
+            raise SegstudioError(f"That setting cannot be used: {first_problem(error)}.") from error
+
+    def with_paper_preset(self) -> Self:
+        """Frosio and Ratner's protocol, as written."""
+        return self.changed(
+            setup=Setup(segmenter=make_segmenter("graph", min_size=5, margin=0), bands=self.setup.bands),
+            working_sizes=(WorkingSize.parse(320), WorkingSize.parse(640)),
+            training=Training(fit="paper", starter=False, further_features=False, clamp=False),
+            blind=True,
+            exhaustive=True,
+        )
+
+    def with_defaults(self) -> Self:
+        """The settings of a new project, but for those that follow from the images."""
+        return type(self)(
+            setup=Setup(bands=self.setup.bands), working_sizes=self.working_sizes, contrast=self.contrast
+        )
+
+
+def project_segmenter(name: str) -> Segmenter:
+    """A segmenter with the settings that a project starts it on."""
+    default = Setup().segmenter
+    return default if name == default.name else make_segmenter(name)

@@ -1,0 +1,150 @@
+"""The one way that work leaves the GUI thread."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.progress import Cancelled, Progress
+
+Result = TypeVar("Result")
+
+_REPORT_EVERY = 0.05
+
+
+@dataclass(eq=False)
+class Job:
+    channel: str
+    work: Callable[[Progress], Any]
+    done: Callable[[Any], None] | None
+    failed: Callable[[str], None] | None
+    progressed: Callable[[int, int], None] | None
+    title: str
+    cancelled: bool = False
+    progress: tuple[int, int] = (0, 0)
+
+
+class JobRunner(QObject):
+    """Runs one job at a time on each channel. A newer job cancels the older, whose answer is dropped.
+
+    Callbacks run on the GUI thread. Work must not touch Qt: hand it frozen values.
+    """
+
+    failed = Signal(str)
+    """A job with no handler of its own raised a SegstudioError."""
+    changed = Signal()
+    """A job with a title started, advanced or ended."""
+    cancelled = Signal(str)
+
+    _finished = Signal(object, object, object)
+    _advanced = Signal(object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._pool = ThreadPoolExecutor(max_workers=32, thread_name_prefix="segstudio-job")
+        self._running: dict[str, Job] = {}
+        self._waiting: dict[str, Job] = {}
+        self._closed = False
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._advanced.connect(self._report, Qt.ConnectionType.QueuedConnection)
+
+    def submit(
+        self,
+        channel: str,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], None] | None = None,
+        *,
+        failed: Callable[[str], None] | None = None,
+        progressed: Callable[[int, int], None] | None = None,
+        title: str = "",
+    ) -> None:
+        """A `title` shows the job in the status bar, with its progress and a Cancel button."""
+        if self._closed:
+            return
+        job = Job(channel, work, done, failed, progressed, title)
+        if channel in self._running:
+            self._running[channel].cancelled = True
+            self._waiting[channel] = job
+        else:
+            self._start(job)
+        if title:
+            self.changed.emit()
+
+    def cancel(self, channel: str) -> None:
+        if self.is_busy(channel):
+            self._waiting.pop(channel, None)
+            self._running[channel].cancelled = True
+            self.changed.emit()
+            self.cancelled.emit(channel)
+
+    def is_busy(self, channel: str) -> bool:
+        return channel in self._waiting or (channel in self._running and not self._running[channel].cancelled)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
+    def titled(self) -> list[Job]:
+        jobs = (*self._running.values(), *self._waiting.values())
+        return [job for job in jobs if job.title and not job.cancelled]
+
+    def wait_until_idle(self) -> None:
+        while self._running:
+            QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+
+    def shutdown(self) -> None:
+        """Cancel everything, and wait for the threads. No callback runs afterwards."""
+        self._closed = True
+        self._waiting.clear()
+        for job in self._running.values():
+            job.cancelled = True
+        self._pool.shutdown()
+        self._running.clear()
+
+    def _start(self, job: Job) -> None:
+        self._running[job.channel] = job
+        self._pool.submit(self._run, job)
+
+    def _run(self, job: Job) -> None:
+        reported = 0.0
+
+        def progress(done: int, total: int) -> None:
+            nonlocal reported
+            if job.cancelled:
+                raise Cancelled
+            job.progress = done, total
+            if (job.title or job.progressed) and time.monotonic() - reported > _REPORT_EVERY:
+                reported = time.monotonic()
+                self._advanced.emit(job)
+
+        try:
+            self._finished.emit(job, job.work(progress), None)
+        except Exception as error:  # It is raised again on the GUI thread.
+            self._finished.emit(job, None, error)
+
+    def _report(self, job: Job) -> None:
+        if not job.cancelled:
+            if job.progressed:
+                job.progressed(*job.progress)
+            self.changed.emit()
+
+    def _deliver(self, job: Job, result: object, error: Exception | None) -> None:
+        if self._closed:
+            return
+        del self._running[job.channel]
+        if job.channel in self._waiting:
+            self._start(self._waiting.pop(job.channel))
+        if job.title:
+            self.changed.emit()
+        if error is not None and not isinstance(error, SegstudioError | Cancelled):
+            raise error
+        if job.cancelled:
+            return
+        if error is not None:
+            (job.failed or self.failed.emit)(str(error))
+        elif job.done:
+            job.done(result)

@@ -1,0 +1,1 @@
+"""The Label workspace: judge tiles and watch the model follow."""

@@ -1,0 +1,257 @@
+"""What the keys and clicks of the Label workspace do."""
+
+from dataclasses import replace
+from time import time
+
+from pydantic import TypeAdapter, ValidationError
+from PySide6.QtCore import QObject, Signal
+
+from segstudio.core.learning.questions import Question, range_verdicts
+from segstudio.core.project import Change, ProjectImage, ProjectSettings
+from segstudio.core.tiles import LADDER, ladder_step
+from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
+from segstudio.ui.label.cursor import Cursor
+from segstudio.ui.label.guide import Guide
+from segstudio.ui.project_state import UndoStep
+from segstudio.ui.widgets.parts import deferred
+from segstudio.ui.workspace import Context
+
+_PLACE = TypeAdapter(tuple[bool, Question | None])
+_FIRST_K = 100.0
+_NO_MORE = "No tile is left to ask about. Add images, or press G to browse freely."
+
+
+class LabelController(QObject):
+    mode_changed = Signal()
+    """`guided` or `range_start` changed."""
+
+    def __init__(self, context: Context, parent: QObject) -> None:
+        super().__init__(parent)
+        self._context, self._state = context, context.state
+        self.cursor = Cursor(context, self)
+        self.guide = Guide(context, self)
+        self.guided = True
+        self.range_start: int | None = None
+        self._visible = False
+        self._arrived = deferred(self, self._after_arriving)
+        self._remember_later = deferred(self, self.remember_place, 1500)
+        self.cursor.moved.connect(self._arrived.start)
+        self.guide.changed.connect(self._fill_gap)
+        self._state.settings_changed.connect(self._follow_settings)
+        self._state.images_changed.connect(self._follow_images)
+        self._state.retraced.connect(self._show_retraced)
+        self._restore_place()
+
+    def set_visible(self, visible: bool) -> None:
+        self._visible = visible
+        self.guide.set_active(visible and self.guided)
+        question, image = self.cursor.question, self._state.image
+        if visible and question and image and image.ref != question.tile.image:
+            self.open_image(image.ref)
+        elif visible:
+            self._fill_gap()
+
+    def set_guided(self, guided: bool) -> None:
+        if guided != self.guided:
+            self.guided = guided
+            self.guide.set_active(self._visible and guided)
+            self.guide.forget_skips()
+            self.mode_changed.emit()
+            self._ask_next() if guided else self._fill_gap()
+
+    def own_verdicts(self) -> dict[float, Verdict]:
+        """This observer's verdicts on the ladder that is showing, by k."""
+        if (shown := self.cursor.shown) is None:
+            return {}
+        wanted = shown.ladder.study.parameters.items()
+        return {
+            record.k: record.verdict
+            for record in self._state.verdicts.of_tile(shown.question.tile)
+            if record.observer == self._state.observer and wanted <= record.parameters.items()
+        }
+
+    def judge(self, verdict: Verdict) -> None:
+        """Only what is on the screen can be judged: with nothing showing, the key does nothing."""
+        if shown := self.cursor.shown:
+            record = shown.source.record(shown.step, verdict, self._state.observer, shown.question.origin)
+            if self._state.commit("verdict", Change((record,))):
+                self._ask_next() if self.guided else self._narrow_down(verdict, ladder_step(record.k))
+
+    def judge_range(self, first: int, last: int) -> None:
+        if shown := self.cursor.shown:
+            steps = enumerate(range_verdicts(first, last))
+            records = (shown.ladder.record(*step, self._state.observer, Origin.RANGE) for step in steps)
+            if self._state.commit("range of verdicts", Change(tuple(records))):
+                self._ask_next() if self.guided else self.step_tile(1)
+
+    def mark_range(self) -> None:
+        if shown := self.cursor.shown:
+            step = ladder_step(shown.question.k)
+            self._start_range(step) if self.range_start is None else self.judge_range(self.range_start, step)
+
+    def cancel_range(self) -> None:
+        self._start_range(None)
+
+    def revise(self, records: list[VerdictRecord], verdict: Verdict | None) -> None:
+        """Give stored verdicts another value, or delete them."""
+        revised = (
+            tuple(replace(record, verdict=verdict, time=time()) for record in records) if verdict else ()
+        )
+        self._state.commit("change" if verdict else "deletion", Change(revised, tuple(records)))
+
+    def skip(self) -> None:
+        if self.guided and self.cursor.question:
+            self.guide.skip(self.cursor.question.tile)
+            self._ask_next()
+        else:
+            self.step_tile(1)
+
+    def step_k(self, steps: float) -> None:
+        if question := self.cursor.question:
+            target = question.k * (LADDER[1] / LADDER[0]) ** steps
+            self.set_k(LADDER[ladder_step(target)] if abs(steps) == 1 else target)
+
+    def set_k(self, k: float) -> None:
+        if (question := self.cursor.question) and k != question.k:
+            self.cursor.go(question._replace(k=k, origin=Origin.BROWSED))
+
+    def set_parameter(self, name: str, value: float) -> None:
+        if question := self.cursor.question:
+            self._go(
+                question._replace(parameters={**question.parameters, name: value}, origin=Origin.BROWSED)
+            )
+
+    def step_tile(self, step: int) -> None:
+        tiles = self._neighbours()
+        if tiles and (tile := tiles[step > 0]):
+            self.open_tile(tile)
+
+    def open_image(self, ref: ImageRef) -> None:
+        """Go to the middle of an image, at the working size being looked at."""
+        self._state.look_at(ref)
+        image, size, tile_size = self._state.image, self._state.size, self._state.settings.setup.tile_size
+        if image and image.suits(size):
+            rows, cols = image.grid(size, tile_size).shape
+            self.open_tile(image.tile(size, tile_size, rows // 2 * cols + cols // 2))
+        elif image:
+            self._go(None, _why_not(image))
+
+    def open_tile(self, tile: Tile) -> None:
+        question = self.cursor.question or Question(tile, _FIRST_K, Origin.BROWSED, {})
+        self._go(question._replace(tile=tile, origin=Origin.BROWSED))
+
+    def open_verdict(self, record: VerdictRecord) -> None:
+        """Judging it again keeps the way it came about, on which the agreement figure depends."""
+        if record.tile and self._state.find(record.tile.image):
+            origin = record.origin if record.origin in (Origin.GUIDED, Origin.RANDOM) else Origin.BROWSED
+            others = {name: value for name, value in record.parameters.items() if name != "k"}
+            self._go(Question(record.tile, record.k, origin, others))
+        else:
+            self._context.tell("That verdict names no image of this project.")
+
+    def remember_place(self) -> None:
+        if not self._state.project.read_only:
+            place = _PLACE.dump_json((self.guided, self.cursor.question)).decode()
+            self._context.attempt(lambda: self._state.project.remember("place", place))
+
+    def _restore_place(self) -> None:
+        try:
+            self.guided, question = _PLACE.validate_json(self._state.project.properties.get("place", ""))
+        except ValidationError:  # A new project has none.
+            return
+        image = self._state.find(question.tile.image) if question else None
+        if question and image and image.suits(question.tile.working_size):
+            self._go(question)
+
+    def _go(self, question: Question | None, problem: str = "") -> None:
+        self._start_range(None)
+        if question:
+            self._state.look_at(question.tile.image, question.tile.working_size)
+        self.cursor.go(question, problem)
+
+    def _start_range(self, step: int | None) -> None:
+        if step != self.range_start:
+            self.range_start = step
+            self.mode_changed.emit()
+
+    def _ask_next(self) -> None:
+        question = self.guide.take()
+        self._go(question, _NO_MORE if question is None and self.guide.is_exhausted else "")
+
+    def _fill_gap(self) -> None:
+        """Put something on the screen, unless something is there or on its way."""
+        if self._visible and self.cursor.question is None and self.cursor.problem in ("", _NO_MORE):
+            if self.guided:
+                self._ask_next()
+            elif image := self._state.image:
+                self.open_image(image.ref)
+
+    def _narrow_down(self, verdict: Verdict, step: int) -> None:
+        """After Over go coarser and after Under finer, halfway to the nearest judged step; else go on."""
+        judged = [-1, len(LADDER), *map(ladder_step, self.own_verdicts())]
+        bound = step
+        if verdict is Verdict.OVER:
+            bound = min(other for other in judged if other > step)
+        elif verdict is Verdict.UNDER:
+            bound = max(other for other in judged if other < step)
+        self.set_k(LADDER[(step + bound) // 2]) if abs(bound - step) > 1 else self.step_tile(1)
+
+    def _neighbours(self) -> list[Tile | None]:
+        """The tiles before and after this one, across images."""
+        state, question = self._state, self.cursor.question
+        size, tile_size, image = state.size, state.settings.setup.tile_size, state.image
+        index = None
+        if question and image and image.suits(size):
+            index = question.tile.row * image.grid(size, tile_size).shape[1] + question.tile.col
+        tiles: list[Tile | None] = []
+        for step in (-1, 1):
+            if image and index is not None and 0 <= index + step < image.tile_count(size, tile_size):
+                tiles.append(image.tile(size, tile_size, index + step))
+            elif other := state.neighbour(step, lambda each: each.suits(size)):
+                tiles.append(
+                    other.tile(size, tile_size, 0 if step > 0 else other.tile_count(size, tile_size) - 1)
+                )
+            else:
+                tiles.append(None)
+        return tiles
+
+    def _after_arriving(self) -> None:
+        self._remember_later.start()
+        if self.cursor.shown and self.cursor.shown.question.origin is Origin.BROWSED:
+            self.cursor.prefetch(tile for tile in reversed(self._neighbours()) if tile)
+
+    def _follow_settings(self, before: ProjectSettings) -> None:
+        now, question = self._state.settings, self.cursor.question
+        if (now.setup.tile_size, now.working_sizes, now.exhaustive) != (
+            before.setup.tile_size,
+            before.working_sizes,
+            before.exhaustive,
+        ):
+            self._go(None)
+            self._fill_gap()
+        elif question and now.setup != before.setup:
+            self._go(question._replace(origin=Origin.BROWSED))
+        elif question and now.contrast != before.contrast:
+            self._go(question)
+
+    def _follow_images(self) -> None:
+        question, shown = self.cursor.question, self.cursor.shown
+        image = self._state.find(question.tile.image) if question else None
+        if image is None or not image.suits(self._state.size):
+            self._go(None)
+            self._fill_gap()
+        elif shown is None or shown.ladder.request.image != image:
+            self.cursor.go(question)
+
+    def _show_retraced(self, step: UndoStep) -> None:
+        records = matching(step.change.removed or step.change.added, self._state.settings.setup)
+        if self._visible and len({record.tile for record in records}) == 1 and records[0].tile:
+            well = sorted((record for record in records if record.verdict is Verdict.WELL), key=lambda r: r.k)
+            self.open_verdict(well[len(well) // 2] if well else records[0])
+
+
+def _why_not(image: ProjectImage) -> str:
+    if image.state == "present":
+        return f"{image.ref.name} states no pixel size, so it cannot be shown at this working size."
+    happened = "is missing" if image.state == "missing" else "has changed since it was added"
+    return f"{image.ref.name} {happened}. Its verdicts are kept. Use Project › Find missing images."

@@ -1,0 +1,95 @@
+"""Which tile and k are in front of the user, and getting their pictures."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from segstudio.core.learning.questions import Question
+from segstudio.core.pictures import Scene
+from segstudio.core.progress import Progress
+from segstudio.core.project.ladders import Ladder, LadderRequest
+from segstudio.core.tiles import K_MAX, K_MIN, LADDER, ladder_step
+from segstudio.core.verdicts import Tile
+from segstudio.ui.label.guide import ladder_request
+from segstudio.ui.workspace import Context
+
+
+class Shown(NamedTuple):
+    """The step on the screen. For a k between the ladder's steps, `source` is a ladder of that k alone."""
+
+    question: Question
+    ladder: Ladder
+    source: Ladder
+    step: int
+
+    @property
+    def scene(self) -> Scene:
+        return self.source.scenes[self.step]
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The step's parameters and features by name."""
+        study = self.source.study
+        return {"k": study.ks[self.step], **study.parameters, **study.features[self.step]}
+
+
+class Cursor(QObject):
+    """`shown` is None until the question's pictures are ready, and `problem` says if they never will be."""
+
+    moved = Signal()
+
+    def __init__(self, context: Context, parent: QObject) -> None:
+        super().__init__(parent)
+        self._state, self._jobs = context.state, context.jobs
+        self.question: Question | None = None
+        self.shown: Shown | None = None
+        self.problem = ""
+
+    def go(self, question: Question | None, problem: str = "") -> None:
+        self._jobs.cancel("tile")
+        self.question = question = question and question._replace(k=_snapped(question.k))
+        self.shown, self.problem = None, problem
+        if question and (whole := ladder_request(self._state, question.tile, question.parameters)):
+            requests = whole, (whole if question.k in LADDER else whole._replace(ks=(question.k,)))
+            library = self._state.library
+            ladder, source = map(library.ready_ladder, requests)
+            if ladder and source:
+                self._arrive(question, ladder, source)
+                return
+            self._jobs.submit(
+                "tile",
+                lambda _: [library.ladder(request) for request in requests],
+                lambda ladders: self._arrive(question, *ladders),
+                failed=self._fail,
+            )
+        self.moved.emit()
+
+    def prefetch(self, tiles: Iterable[Tile]) -> None:
+        """Make other tiles ready, with the present parameters."""
+        library, parameters = self._state.library, self.question.parameters if self.question else {}
+        requests = (ladder_request(self._state, tile, parameters) for tile in tiles)
+        missing: list[LadderRequest] = [each for each in requests if each and not library.ready_ladder(each)]
+
+        def work(progress: Progress) -> None:
+            for done, request in enumerate(missing):
+                progress(done, len(missing))
+                library.ladder(request)
+
+        if missing:  # A tile that fails says so when it is visited.
+            self._jobs.submit("neighbours", work, failed=lambda _: None)
+
+    def _arrive(self, question: Question, ladder: Ladder, source: Ladder) -> None:
+        self.shown = Shown(question, ladder, source, source.study.ks.index(question.k))
+        self.moved.emit()
+
+    def _fail(self, problem: str) -> None:
+        self.problem = problem
+        self.moved.emit()
+
+
+def _snapped(k: float) -> float:
+    """A k that rounding has nudged off a step of the ladder is that step."""
+    step = LADDER[ladder_step(k)]
+    return step if math.isclose(k, step, rel_tol=1e-5) else min(max(k, K_MIN), K_MAX)

@@ -1,0 +1,146 @@
+"""The middle of the Label workspace: the tile, its ladder, and the verdict buttons."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
+
+from segstudio.core.tiles import LADDER
+from segstudio.core.verdicts import Origin, Verdict
+from segstudio.core.words import counted, format_k
+from segstudio.ui.label.controller import LabelController
+from segstudio.ui.label.cursor import Shown
+from segstudio.ui.label.ladder_view import LadderView
+from segstudio.ui.label.tile_bar import TileBar
+from segstudio.ui.viewing import Viewport
+from segstudio.ui.widgets.canvas import Canvas
+from segstudio.ui.widgets.parts import (
+    ElidedText,
+    column,
+    deferred,
+    describe,
+    follow_action,
+    holder,
+    row,
+    text,
+)
+from segstudio.ui.widgets.verdict_marks import verdict_button
+from segstudio.ui.workspace import Context
+
+_BUTTONS = {
+    Verdict.OVER: "1  Over\ntoo many pieces",
+    Verdict.WELL: "2  Well\nabout right",
+    Verdict.UNDER: "3  Under\nthings merged",
+    Verdict.BOTH: "4  Both\nwrong",
+}
+_LADDER_HINT = "← → change k. Drag over the steps that look right to judge them all."
+_RANGE_HINT = "Go to the other end of the range that looks right, then press R. Esc cancels."
+
+
+class Stage(QFrame):
+    def __init__(self, context: Context, controller: LabelController, viewport: Viewport) -> None:
+        super().__init__()
+        self._context, self._controller, self._viewport = context, controller, viewport
+        self._drawn: Shown | None = None
+        self.setObjectName("panel")
+        self.setAccessibleName("Tile to judge")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        context.actions.attach_local_keys(self)
+
+        self.bar = TileBar(context, controller)
+        self.original = Canvas("Original tile", viewport)
+        self.segmented = Canvas("Segmented tile", viewport, context.style)
+        self.original.hovered.connect(self.segmented.highlight_at)
+        self.filmstrip, self.sheet = (LadderView(context.style, folded) for folded in (False, True))
+        for view in (self.filmstrip, self.sheet):
+            view.step_chosen.connect(lambda step: controller.set_k(LADDER[step]))
+            view.range_chosen.connect(controller.judge_range)
+        self.place, self._hint = ElidedText("heading"), ElidedText("muted")
+        self._kind = text(role="muted")
+        self._panes = holder(row(self.original, self.segmented, gap=4))
+        self.buttons = [
+            follow_action(verdict_button(*entry), context.actions[entry[0]]) for entry in _BUTTONS.items()
+        ]
+        skip = follow_action(QPushButton("Space\nSkip"), context.actions["skip"])
+        describe(skip, "Skip", "Go on without a verdict.")
+        for button in (*self.buttons, skip):
+            button.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        answers = row(*((button, 3) for button in self.buttons[:3]), (self.buttons[3], 2), (skip, 2), gap=6)
+        heading = row((self.place, 1), self._kind)
+        self.setLayout(
+            column(
+                *(self.bar, heading, (self._panes, 1), (self.sheet, 1), self.filmstrip, self._hint, answers),
+                margin=10,
+                gap=6,
+            )
+        )
+
+        # A brief gap between two tiles keeps the old picture, which spares the eye a flash.
+        self._clear_soon = deferred(self, self._clear, 120)
+        controller.cursor.moved.connect(self._show_cursor)
+        controller.mode_changed.connect(self._show_ladder)
+        self._mark_soon = deferred(self, self._show_ladder)
+        context.state.verdicts_changed.connect(self._mark_soon.start)
+        context.state.observer_changed.connect(self._show_ladder)
+        context.state.settings_changed.connect(self._arrange)
+        context.state.images_changed.connect(self._show_cursor)
+        context.actions["contact_sheet"].toggled.connect(self._arrange)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        blind, actions = self._context.state.settings.blind, self._context.actions
+        as_sheet = actions["contact_sheet"].isChecked() and not blind
+        self._panes.setVisible(not as_sheet)
+        self.sheet.setVisible(as_sheet)
+        self.filmstrip.setVisible(not (blind or as_sheet))
+        self._hint.setVisible(not blind)
+        self._show_cursor()
+
+    def _show_cursor(self) -> None:
+        cursor = self._controller.cursor
+        shown, before = cursor.shown, self._drawn
+        if shown is None:
+            self._clear() if cursor.problem or before is None else self._clear_soon.start()
+            return
+        self._clear_soon.stop()
+        self._drawn, tile = shown, shown.question.tile
+        if before is None or before.question.tile != tile:
+            self._viewport.fit()
+        regions = counted(shown.source.study.region_counts[shown.step], "region")
+        blind = self._context.state.settings.blind
+        self.original.show_scene(shown.ladder.original, "Original")
+        self.segmented.show_scene(
+            shown.scene, "Segmented" if blind else f"k {format_k(shown.question.k)} · {regions}"
+        )
+        size = "" if tile.working_size.kind == "native" else f" · size {tile.working_size}"
+        self.place.setText(
+            f"{shown.ladder.request.image.ref.name} · row {tile.row + 1}, column {tile.col + 1}{size}"
+        )
+        asked = shown.question.origin in (Origin.GUIDED, Origin.RANDOM)
+        self._kind.setText(
+            "How is it segmented?" if asked else "Nothing to judge here" * shown.ladder.study.blank
+        )
+        self._show_ladder()
+        if shown is not before:
+            self.repaint()  # Now, so that the next key cannot land on a tile that was never on the screen.
+
+    def _show_ladder(self) -> None:
+        controller = self._controller
+        if shown := controller.cursor.shown:
+            for view in (self.filmstrip, self.sheet):
+                view.show_ladder(
+                    shown.ladder, shown.question.k, controller.own_verdicts(), controller.range_start
+                )
+        self._hint.setText(_LADDER_HINT if controller.range_start is None else _RANGE_HINT)
+
+    def _clear(self) -> None:
+        self._clear_soon.stop()
+        self._drawn = None
+        words = self._controller.cursor.problem or "Segmenting…"
+        if not self._context.state.images:
+            adding = self._context.jobs.is_busy("add images")
+            words = "Reading the images…" if adding else "Drop images or a folder here, or press Ctrl+I."
+        self.original.show_scene(None)
+        self.segmented.show_scene(None, placeholder=words)
+        self.place.setText("")
+        self._kind.setText("")
+        for view in (self.filmstrip, self.sheet):
+            view.show_ladder(None, 1, {}, None)

@@ -1,0 +1,122 @@
+"""Whether to go on: held-out agreement beside its baseline, the learning curve, and a plain word."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from segstudio.core.learning.fits import HeldOut
+from segstudio.core.verdicts import Verdict
+from segstudio.core.words import counted
+from segstudio.ui.theme import colours
+from segstudio.ui.widgets.parts import column, text, tooltip
+from segstudio.ui.widgets.plot import Plot
+from segstudio.ui.workspace import Context
+
+_OFTEN_BOTH = 0.2
+_ALPHA_TIP = (
+    "Krippendorff's ordinal alpha: 1 is full agreement, 0 is chance, and 0.8 is usually called reliable."
+)
+
+
+class Standing(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._state, self._model = context.state, context.model
+        self.headline = text(role="heading", wrap=True)
+        self.agreement = text(wrap=True)
+        self.observers = text(role="muted", wrap=True, tip=_ALPHA_TIP)
+        self.doubts = text(role="warning", wrap=True)
+        self.curve = _LearningCurve()
+        # Room is kept for the usual lines, so that the scatter does not jump as they come and go.
+        self.agreement.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 2)
+        self.agreement.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setLayout(column(self.headline, self.agreement, self.observers, self.doubts, self.curve, gap=3))
+        self._model.assessed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        plane, assessment = self._model.plane, self._model.assessment
+        curve = assessment.curve if plane.fit else ()
+        if plane.fit is None:
+            self.headline.setText("No model yet" if plane.records else "Press 1, 2 or 3 to judge the tile")
+            self.agreement.setText(self._model.what_is_missing)
+        else:
+            self.headline.setText(
+                "The model has settled" if assessment.settled else "Still learning: keep going"
+            )
+            self.agreement.setText(
+                _agreement(curve[-1][1]) if curve else "A few more verdicts are needed to test it."
+            )
+        self.agreement.setToolTip(_agreement_tip(curve[-1][1]) if curve else "")
+        self.curve.show_curve(list(curve))
+        shared = assessment.observers
+        self.observers.setText(
+            f"Observers agree at α = {shared.alpha:.2f} on {counted(shared.steps, 'shared step')}."
+            if shared
+            else ""
+        )
+        self.doubts.setText(" ".join(self._doubts()))
+        for label in (self.observers, self.doubts):
+            label.setVisible(bool(label.text()))
+
+    def _doubts(self) -> list[str]:
+        plane, state = self._model.plane, self._state
+        doubts = (
+            [f"{plane.fit.note[0].upper()}{plane.fit.note[1:].rstrip('.')}."]
+            if plane.fit and plane.fit.note
+            else []
+        )
+        if plane.count(Verdict.BOTH) >= max(_OFTEN_BOTH * len(plane.records), 4):
+            doubts.append(
+                "Many tiles are both wrong: try another smallest object, working size or segmenter."
+            )
+        if aside := len(state.project.records) - len(state.verdicts.records):
+            doubts.append(f"Kept aside: {counted(aside, 'verdict')} given under other settings.")
+        return doubts
+
+
+class _LearningCurve(Plot):
+    def __init__(self) -> None:
+        super().__init__("Learning curve")
+        self.setToolTip(tooltip("Held-out agreement as the verdicts came in. The dashed line uses k alone."))
+        self.setFixedHeight(96)
+        self._baseline, self._agreement = (self.plot(antialias=True) for _ in range(2))
+        self.getAxis("left").setTicks([[(0, "0"), (0.5, "50 %"), (1, "100 %")]])
+        self.setYRange(-0.08, 1.15, padding=0)
+        self.restyle()
+
+    def show_curve(self, curve: list[tuple[int, HeldOut]]) -> None:
+        counts = [count for count, _ in curve]
+        self._agreement.setData(counts, [figures.agreement for _, figures in curve])
+        self._baseline.setData(counts, [figures.baseline for _, figures in curve])
+        last = max([*counts, 50])
+        self.setXRange(0, last * 1.22, padding=0)
+        self.getAxis("bottom").setTicks([[(last // 2, f"{last // 2:,}"), (last, counted(last, "verdict"))]])
+
+    def restyle(self) -> None:
+        super().restyle()
+        self._agreement.setPen(pg.mkPen(colours().accent, width=2))
+        self._baseline.setPen(pg.mkPen(colours().muted, style=Qt.PenStyle.DashLine))
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f}\N{NO-BREAK SPACE}%"
+
+
+def _agreement(figures: HeldOut) -> str:
+    low, high = figures.interval
+    return (
+        f"It agrees with {_percent(figures.agreement)} of {counted(figures.count, 'verdict')} on unseen "
+        f"{figures.split} ({100 * low:.0f}–{_percent(high)}). With k alone: {_percent(figures.baseline)}."
+    )
+
+
+def _agreement_tip(figures: HeldOut) -> str:
+    counted_on = (
+        "Guided questions are the hardest ones, so only the others count."
+        if figures.counted == "unguided"
+        else "All verdicts count so far; guided ones, being the hardest, pull it down."
+    )
+    return tooltip(
+        f"Some {figures.split} are held out, the model is fitted on the rest, and its verdicts on them are "
+        f"compared with the real ones. The brackets hold the 95 % interval. {counted_on}"
+    )

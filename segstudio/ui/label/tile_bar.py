@@ -1,0 +1,105 @@
+"""The controls above the tile: how questions come, how regions are drawn, and what shapes them."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QSlider, QSpinBox, QWidget
+
+from segstudio.core.project.sampling import nearest_value, parameter_ladder
+from segstudio.core.segmenters.base import Parameter
+from segstudio.ui.label.controller import LabelController
+from segstudio.ui.widgets.parts import (
+    STRETCH,
+    Choice,
+    column,
+    deferred,
+    describe,
+    holder,
+    row,
+    text,
+    tool_button,
+)
+from segstudio.ui.widgets.style_menu import StyleMenu
+from segstudio.ui.workspace import Context
+
+_MODE_TIPS = {
+    "guided": "Be asked about the tile and k that teach the model most (G).",
+    "browse": "Walk the tiles with ↑ ↓ and the ladder with ← → (G).",
+}
+
+
+class TileBar(QWidget):
+    def __init__(self, context: Context, controller: LabelController) -> None:
+        super().__init__()
+        self._context, self._controller = context, controller
+        self.mode = Choice("Questions", {"guided": "Guided", "browse": "Browse"}, _MODE_TIPS)
+        self.mode.chosen.connect(lambda mode: controller.set_guided(mode == "guided"))
+        self.smallest = QSpinBox(minimum=1, maximum=99_999, singleStep=10, suffix=" px")
+        self.smallest.setKeyboardTracking(False)
+        tip = "Smaller regions join a neighbour. Verdicts are kept apart for each value, and none is lost."
+        describe(self.smallest, "Smallest object", tip)
+        self._apply_soon = deferred(self, self._apply_smallest, 350)
+        self.smallest.valueChanged.connect(lambda: self._apply_soon.start())
+        self.smallest.editingFinished.connect(self._apply_smallest)
+        self._smallest_part = holder(row(text("Smallest object", "muted", tip=tip), self.smallest, gap=6))
+        self.sliders: dict[Parameter, _ParameterSlider] = {}
+        buttons = (tool_button(context.actions[name]) for name in ("contact_sheet", "blind", "undo", "redo"))
+        self._rows = column(
+            row(self.mode, StyleMenu(context.style), *buttons, STRETCH, self._smallest_part, gap=4)
+        )
+        self.setLayout(self._rows)
+        controller.mode_changed.connect(self._refresh)
+        controller.cursor.moved.connect(self._show_parameters)
+        context.state.settings_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.mode.set_current("guided" if self._controller.guided else "browse")
+        segmenter = self._context.state.settings.setup.segmenter
+        smallest = getattr(segmenter, "min_size", None)
+        self._smallest_part.setVisible(smallest is not None)
+        with QSignalBlocker(self.smallest):
+            self.smallest.setValue(smallest or 1)
+        for parameter in segmenter.parameters:
+            if parameter not in self.sliders:
+                self.sliders[parameter] = _ParameterSlider(parameter, self._controller)
+                self._rows.addWidget(self.sliders[parameter])
+        for parameter, slider in self.sliders.items():
+            slider.setVisible(parameter in segmenter.parameters and not self._context.state.settings.blind)
+        self._show_parameters()
+
+    def _show_parameters(self) -> None:
+        if question := self._controller.cursor.question:
+            for parameter, slider in self.sliders.items():
+                slider.show_value(question.parameters.get(parameter.name, parameter.default))
+
+    def _apply_smallest(self) -> None:
+        self._apply_soon.stop()
+        state = self._context.state
+        segmenter = state.settings.setup.segmenter
+        if getattr(segmenter, "min_size", self.smallest.value()) != self.smallest.value():
+            state.change_settings(segmenter=segmenter.model_dump() | {"min_size": self.smallest.value()})
+        if self.smallest.hasFocus():
+            self._context.actions[
+                "back"
+            ].trigger()  # Or the next verdict's digit would be typed into the box.
+
+
+class _ParameterSlider(QWidget):
+    def __init__(self, parameter: Parameter, controller: LabelController) -> None:
+        super().__init__()
+        self._values = parameter_ladder(parameter)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setMaximum(len(self._values) - 1)
+        self.slider.setPageStep(1)
+        self.slider.setFixedWidth(180)
+        describe(self.slider, parameter.name.capitalize(), parameter.description)
+        self.slider.valueChanged.connect(
+            lambda index: controller.set_parameter(parameter.name, self._values[index])
+        )
+        self._number = text()
+        title = text(parameter.name.capitalize(), "muted", tip=parameter.description)
+        self.setLayout(row(title, self.slider, self._number, STRETCH))
+
+    def show_value(self, value: float) -> None:
+        with QSignalBlocker(self.slider):
+            self.slider.setValue(self._values.index(nearest_value(self._values, value)))
+        self._number.setText(f"{value:g}")

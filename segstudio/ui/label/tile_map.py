@@ -1,0 +1,122 @@
+"""The current image with its tile grid, coloured by verdicts, and the tile's place in it."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtWidgets import QWidget
+
+from segstudio.core.project import ProjectImage
+from segstudio.core.tiles import Rect
+from segstudio.core.verdicts import Verdict
+from segstudio.ui.label.cursor import Cursor
+from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
+from segstudio.ui.widgets.canvas import to_qimage
+from segstudio.ui.widgets.parts import deferred, describe
+from segstudio.ui.workspace import Context
+
+_OVERVIEW_SIDE = 480
+
+
+class TileMap(QWidget):
+    tile_chosen = Signal(object)
+
+    def __init__(self, context: Context, cursor: Cursor) -> None:
+        super().__init__()
+        self._state, self._jobs, self._cursor = context.state, context.jobs, cursor
+        self._image: ProjectImage | None = None
+        self._pixels: np.ndarray | None = None
+        describe(self, "Tiles of this image", "Click a tile to go to it. Colours show its verdicts.")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        soon = deferred(self, self._refresh)
+        state = self._state
+        for signal in (cursor.moved, state.current_changed, state.verdicts_changed, state.settings_changed):
+            signal.connect(lambda: soon.start())
+        self._refresh()
+
+    def sizeHint(self) -> QSize:
+        return QSize(180, 160)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        image, size = self._image, self._state.size
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours().well))
+            if image is None or self._pixels is None or not image.suits(size):
+                return
+            transform, grid = self._transform(image), image.grid(size, self._state.settings.setup.tile_size)
+
+            def placed(rect: Rect) -> QRectF:
+                return transform.mapRect(QRectF(*rect))
+
+            whole = placed(Rect.whole(image.shape_at(size)))
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(whole, to_qimage(self._pixels))
+            if placed(grid.rect(0, 0)).height() > 5:
+                painter.setPen(QPen(QColor(255, 255, 255, 110), 0))
+                xs = (transform.map(QPointF(x, 0)).x() for x in _borders(grid.xs, grid.width))
+                ys = (transform.map(QPointF(0, y)).y() for y in _borders(grid.ys, grid.height))
+                across = [QLineF(whole.left(), y, whole.right(), y) for y in ys]
+                painter.drawLines(across + [QLineF(x, whole.top(), x, whole.bottom()) for x in xs])
+            for tile, records in self._state.verdicts.tiles_of(image.ref).items():
+                if records and tile.working_size == size:
+                    _draw_shares(painter, placed(tile.rect), Counter(record.verdict for record in records))
+            if (question := self._cursor.question) and question.tile.image == image.ref:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                for colour, width in ((QColor(0, 0, 0, 170), 4), (QColor("white"), 2)):
+                    painter.setPen(QPen(colour, width))
+                    painter.drawRect(placed(question.tile.rect).adjusted(1, 1, -1, -1))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        image, size, tile_size = self._image, self._state.size, self._state.settings.setup.tile_size
+        if image and image.suits(size):
+            point, grid = (
+                self._transform(image).inverted()[0].map(event.position()),
+                image.grid(size, tile_size),
+            )
+            row, col = grid.nearest(point.x(), point.y())
+            self.tile_chosen.emit(image.tile(size, tile_size, row * len(grid.xs) + col))
+
+    def _transform(self, image: ProjectImage) -> QTransform:
+        height, width = image.shape_at(self._state.size)
+        zoom = min(self.width() / width, self.height() / height)
+        return QTransform(
+            zoom, 0, 0, zoom, (self.width() - width * zoom) / 2, (self.height() - height * zoom) / 2
+        )
+
+    def _refresh(self) -> None:
+        image, library, settings = self._state.image, self._state.library, self._state.settings
+        self._jobs.cancel("overview")
+        if image is None or not image.suits(self._state.size):
+            self._show(None, None)
+            return
+        wanted = image, settings.setup.bands, settings.contrast, _OVERVIEW_SIDE
+        if (pixels := library.ready_overview(*wanted)) is not None:
+            self._show(image, pixels)
+            return
+        self._jobs.submit(
+            "overview",
+            lambda _: library.overview(*wanted),
+            lambda pixels: self._show(image, pixels),
+            failed=lambda _: self._show(None, None),
+        )
+
+    def _show(self, image: ProjectImage | None, pixels: np.ndarray | None) -> None:
+        self._image, self._pixels = image, pixels
+        self.update()
+
+
+def _borders(starts: tuple[int, ...], size: int) -> list[float]:
+    """Tiles may overlap or stand apart, so a border is drawn midway."""
+    return [(before + size + after) / 2 for before, after in pairwise(starts)]
+
+
+def _draw_shares(painter: QPainter, rect: QRectF, counts: Counter[Verdict]) -> None:
+    left = rect.left()
+    for verdict in Verdict:
+        part = QRectF(left, rect.top(), rect.width() * counts[verdict] / counts.total(), rect.height())
+        painter.fillRect(part, faded(VERDICT_COLOURS[verdict], 95))
+        painter.fillRect(part.adjusted(0, part.height() * 0.85, 0, 0), QColor(VERDICT_COLOURS[verdict]))
+        left = part.right()

@@ -1,0 +1,116 @@
+"""The Label workspace: images on the left, the tile in the middle, the model on the right."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QSplitter, QStackedWidget
+
+from segstudio.core.verdicts import Verdict
+from segstudio.core.words import counted
+from segstudio.ui.label.controller import LabelController
+from segstudio.ui.label.model_panel import ModelPanel
+from segstudio.ui.label.review import ReviewPanel
+from segstudio.ui.label.stage import Stage
+from segstudio.ui.label.tile_map import TileMap
+from segstudio.ui.widgets.image_list import ImageList
+from segstudio.ui.widgets.parts import GAP, STRETCH, Choice, column, holder, panel, row, text, tool_button
+from segstudio.ui.workspace import Context, Workspace
+
+_SIDE_TIPS = {
+    "model": "The verdicts and the fitted lines.",
+    "review": "Revisit, change or delete verdicts (L).",
+}
+
+
+class LabelWorkspace(Workspace):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        controller = self.controller = LabelController(context, self)
+        self.images, self.tile_map = ImageList(context), TileMap(context, controller.cursor)
+        self.images.chosen.connect(controller.open_image)
+        self.tile_map.tile_chosen.connect(controller.open_tile)
+        self.stage = Stage(context, controller, self.viewport)
+        self.model_panel, self.review = ModelPanel(context, controller), ReviewPanel(context, controller)
+        self.setFocusProxy(self.stage)
+
+        self._count = text(role="heading")
+        adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
+        left = panel(
+            column(
+                row(self._count, STRETCH, *adding, gap=0), (self.images, 3), (self.tile_map, 1), margin=GAP
+            )
+        )
+        self._side_choice = Choice("Side panel", {"model": "Model", "review": "Review"}, _SIDE_TIPS)
+        self._side_choice.chosen.connect(lambda name: context.actions["review"].setChecked(name == "review"))
+        self._side_pages = QStackedWidget()
+        self._side_pages.addWidget(self.model_panel)
+        self._side_pages.addWidget(self.review)
+        self._model_tools = holder(self.model_panel.tools)
+        self.side = panel(
+            column(row(self._side_choice, STRETCH, self._model_tools), (self._side_pages, 1), margin=10)
+        )
+        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=GAP)
+        for index, (part, stretch) in enumerate(((left, 1), (self.stage, 4), (self.side, 2))):
+            splitter.addWidget(part)
+            splitter.setStretchFactor(index, stretch)
+        splitter.setSizes([190, 710, 350])
+        self.setLayout(row(splitter))
+
+        self._connect_actions()
+        for signal in (controller.mode_changed, context.state.settings_changed, context.state.images_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def step_image(self, step: int) -> None:
+        if image := self.context.state.neighbour(step):
+            self.controller.open_image(image.ref)
+
+    def go_back(self) -> None:
+        self.controller.cancel_range()
+        super().go_back()
+
+    def leave(self) -> None:
+        self.controller.remember_place()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.controller.set_visible(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.controller.set_visible(False)
+
+    def _connect_actions(self) -> None:
+        controller, state, actions = self.controller, self.context.state, self.context.actions
+        actions.bind(
+            self,
+            **{verdict: lambda verdict=verdict: self._judge(verdict) for verdict in Verdict},
+            skip=controller.skip,
+            mark_range=controller.mark_range,
+            finer=lambda: controller.step_k(-1),
+            coarser=lambda: controller.step_k(1),
+            slightly_finer=lambda: controller.step_k(-0.25),
+            slightly_coarser=lambda: controller.step_k(0.25),
+            previous_tile=lambda: controller.step_tile(-1),
+            next_tile=lambda: controller.step_tile(1),
+            guided=lambda: controller.set_guided(not controller.guided),
+            blind=lambda: state.change_settings(blind=not state.settings.blind),
+        )
+        actions["review"].setChecked(False)
+        actions["review"].toggled.connect(self._show_review)
+
+    def _judge(self, verdict: Verdict) -> None:
+        self.review.revise(verdict) if self.review.table.hasFocus() else self.controller.judge(verdict)
+
+    def _show_review(self, shown: bool) -> None:
+        self._side_choice.set_current("review" if shown else "model")
+        self._side_pages.setCurrentIndex(shown)
+        self._model_tools.setVisible(not shown)
+        (self.review.table if shown else self.stage).setFocus()
+
+    def _refresh(self) -> None:
+        state, actions = self.context.state, self.context.actions
+        blind = state.settings.blind
+        self._count.setText(counted(len(state.images), "image"))
+        self.side.setVisible(not blind)
+        actions["guided"].setChecked(self.controller.guided)
+        actions["blind"].setChecked(blind)
+        for name in ("contact_sheet", "review", "save_scatter", "mark_range"):
+            actions.allow(name, not blind)

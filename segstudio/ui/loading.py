@@ -1,0 +1,53 @@
+"""The heavy imports, which wait until the window is on the screen."""
+
+import gc
+import threading
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from segstudio.core.project import Project
+
+_loading = threading.Lock()
+
+
+@cache
+def load_widgets() -> object:
+    """On the GUI thread, which from now on alone collects cycles: they may hold Qt objects."""
+    from pyqtgraph.util.garbage_collector import GarbageCollector
+
+    return GarbageCollector(interval=0.5)
+
+
+def load_core() -> None:
+    """On a worker. The window draws with a kernel, which must not be compiled on the GUI thread."""
+    with _loading:
+        _load_core()
+
+
+@cache
+def _load_core() -> None:
+    import numpy as np
+
+    from segstudio.core.pictures import region_picture
+
+    region_picture(np.zeros((2, 2, 3), np.uint8), np.ones((2, 2), np.int32))
+    for module in ("assessment", "exchange", "library"):
+        import_module(f"segstudio.core.project.{module}")
+    gc.freeze()  # A collection that walks all these modules would stall the window.
+
+
+def open_paths(
+    paths: list[Path], project_path: Path | None, current: "Project | None"
+) -> "tuple[Project, list[Path]]":
+    from segstudio.core.project.opening import open_project
+
+    return open_project(paths, project_path, current)
+
+
+def open_sample(current: "Project | None") -> "tuple[Project, list[Path]]":
+    from segstudio.core.project.opening import sample_folder
+
+    return open_paths([sample_folder()], None, current)

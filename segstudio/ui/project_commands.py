@@ -1,0 +1,180 @@
+"""The commands that take files into an open project, or out of it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QObject
+
+from segstudio.core.io.atomic import atomic_path
+from segstudio.core.io.verdict_csv import write_verdicts
+from segstudio.core.model import load_model, save_model
+from segstudio.core.progress import Progress
+from segstudio.core.project import ProjectImage
+from segstudio.core.project.adding import PHOTO_SIZE, Addition, add_images, are_large_photos
+from segstudio.core.project.exchange import Import, import_verdicts
+from segstudio.core.project.locating import locate_images
+from segstudio.core.project.opening import is_project
+from segstudio.core.words import counted
+from segstudio.core.working_size import NATIVE
+from segstudio.ui.dialogs.files import MODEL_FILTER, image_filter
+from segstudio.ui.dialogs.settings import SettingsDialog
+from segstudio.ui.workspace import Context
+
+Result = TypeVar("Result")
+
+
+class ProjectCommands(QObject):
+    def __init__(self, context: Context, parent: QObject) -> None:
+        super().__init__(parent)
+        self._context, self._state, self._files = context, context.state, context.files
+        self._to_add: list[Path] = []
+        context.jobs.cancelled.connect(self._after_cancelling)
+        context.actions.bind(
+            self,
+            add_images=lambda: self.add(self._files.open_many("Add images", image_filter())),
+            add_folder=lambda: self.add([path] if (path := self._files.folder("Add a folder")) else []),
+            remove_image=self._remove_image,
+            find_images=self._find_images,
+            merge_verdicts=self._choose_verdicts,
+            export_verdicts=self._export_verdicts,
+            export_model=self._export_model,
+            load_model=self._choose_model,
+            settings=lambda: SettingsDialog(context, self._files.parent).open(),
+        )
+
+    def check_then_add(self, paths: list[Path], folders: tuple[Path, ...] = ()) -> None:
+        """Find lost images first, so that one that has moved is not also reported as missing."""
+        self._to_add += paths
+        project, paths = self._state.project, list(self._to_add)
+
+        def work(progress: Progress) -> tuple[Addition, list[ProjectImage]]:
+            lost = locate_images(project, [*folders, *filter(Path.is_dir, paths)], progress)
+            return add_images(
+                project, paths, progress
+            ) if paths and not project.read_only else Addition(), lost
+
+        self._write("add images", "Reading images", work, lambda result: self._report_images(*result))
+
+    def add(self, paths: list[Path]) -> None:
+        if paths:
+            self.check_then_add(paths)
+
+    def take_dropped(self, paths: list[Path]) -> bool:
+        """Merge tables, load a model and add the rest. False for a project, which is the window's to open."""
+        if any(map(is_project, paths)):
+            return False
+        handlers = {".csv": self.merge, ".tsv": self.merge, ".json": self.load}
+        for path in paths:
+            if handler := handlers.get(path.suffix.lower()):
+                handler(path)
+        self.add([path for path in paths if path.suffix.lower() not in handlers])
+        return True
+
+    def merge(self, path: Path) -> None:
+        def done(result: Import) -> None:
+            if result.change.added:
+                self._state.note_undoable("merge", result.change)
+            (self._context.warn if result.other_settings else self._context.tell)(str(result))
+
+        project = self._state.project
+        self._write(f"merge {path}", "Merging verdicts", lambda _: import_verdicts(project, path), done)
+
+    def load(self, path: Path) -> None:
+        if self._context.attempt(lambda: self._context.model.load(load_model(path), path.name)):
+            self._context.actions["show_tune"].trigger()
+
+    def _write(
+        self, channel: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], None]
+    ) -> None:
+        """Run a job that writes to the project, and show what it writes as it goes."""
+
+        def finish(result: Result) -> None:
+            self._state.catch_up()
+            done(result)
+
+        def fail(message: str) -> None:
+            self._after_cancelling(channel)
+            self._context.warn(message)
+
+        def advance(done: int, total: int) -> None:
+            self._state.catch_up()
+
+        self._context.jobs.submit(channel, work, finish, failed=fail, progressed=advance, title=title)
+
+    def _after_cancelling(self, channel: str) -> None:
+        if channel == "add images":
+            self._to_add = []
+            self._state.catch_up()
+            self._state.images_changed.emit()
+
+    def _report_images(self, addition: Addition, lost: list[ProjectImage]) -> None:
+        asked, self._to_add = self._to_add, []
+        problems = addition.problems[:1]
+        if len(addition.problems) > 1:
+            problems.append(f"{counted(len(addition.problems) - 1, 'more file')} could not be read.")
+        if lost:
+            others = f" and {len(lost) - 1:,} more are" if len(lost) > 1 else " is"
+            problems.append(
+                f"{lost[0].ref.name}{others} missing or changed. The verdicts are kept; "
+                "Project › Find missing images looks in another folder."
+            )
+        if are_large_photos(addition.images) and self._state.settings.working_sizes == (NATIVE,):
+            problems.append(
+                f"Tiles of these large photographs show little: try working size {PHOTO_SIZE} in Settings."
+            )
+        if problems:
+            self._context.warn(" ".join(problems))
+        if asked:
+            added = f"Added {counted(len(addition.images), 'image')}. " if addition.images else ""
+            self._context.tell(f"{added}Verdicts are saved as you go, in {self._state.project.path}.")
+        if not self._state.images:
+            self._state.images_changed.emit()
+
+    def _remove_image(self) -> None:
+        if image := self._state.image:
+            self._state.remove_images([image.ref])
+            if not self._state.find(image.ref):
+                self._context.tell(f"Removed {image.ref.name}. Adding it again brings its verdicts back.")
+
+    def _find_images(self) -> None:
+        if folder := self._files.folder("Look for missing images in"):
+            self.check_then_add([], (folder,))
+
+    def _choose_verdicts(self) -> None:
+        if path := self._files.open_one(
+            "Merge verdicts", "Projects and tables (*.segstudio *.csv *.tsv *.txt)"
+        ):
+            self.merge(path)
+
+    def _choose_model(self) -> None:
+        if path := self._files.open_one("Load a model", MODEL_FILTER):
+            self.load(path)
+
+    def _export_verdicts(self) -> None:
+        records, inputs = self._state.project.records, self._state.inputs
+        if choice := self._files.save(
+            "Export verdicts", f"{self._state.project.path.stem} verdicts", "CSV (*.csv)"
+        ):
+
+            def work(_: Progress) -> str:
+                with (
+                    atomic_path(choice[0], inputs) as path,
+                    path.open("w", encoding="utf-8-sig", newline="") as file,
+                ):
+                    write_verdicts(records, file)
+                return f"Exported {counted(len(records), 'verdict')} to {choice[0]}."
+
+            self._context.jobs.submit(f"export {choice[0]}", work, self._context.tell)
+
+    def _export_model(self) -> None:
+        context = self._context
+
+        def save(path: Path) -> None:
+            if (model := context.model.exportable) is None:
+                context.warn(context.model.what_is_missing)
+            elif context.attempt(lambda: save_model(model, path, tuple(self._state.inputs))):
+                context.tell(f"Exported the model to {path}.")
+
+        if choice := self._files.save("Export model", "model.json", MODEL_FILTER):
+            context.model.when_fresh(lambda: save(choice[0]))

@@ -1,0 +1,105 @@
+"""An open project: the header, and the three workspaces under it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from segstudio.core.project import Project
+from segstudio.ui.actions import Actions
+from segstudio.ui.dialogs.files import FileChooser
+from segstudio.ui.header import Header
+from segstudio.ui.jobs import JobRunner
+from segstudio.ui.label.workspace import LabelWorkspace
+from segstudio.ui.live_model import LiveModel
+from segstudio.ui.preferences import Preferences
+from segstudio.ui.project_commands import ProjectCommands
+from segstudio.ui.project_state import ProjectState, UndoStep
+from segstudio.ui.viewing import ViewStyle
+from segstudio.ui.widgets.parts import column
+from segstudio.ui.workspace import Context, Workspace
+
+WORKSPACES: dict[str, Callable[[Context], Workspace]] = {
+    "label": LabelWorkspace,
+}
+_PAN = 0.2
+
+
+class Studio(QWidget):
+    def __init__(
+        self,
+        project: Project,
+        actions: Actions,
+        preferences: Preferences,
+        tell: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        super().__init__()
+        jobs, state = JobRunner(self), ProjectState(project, preferences.observer, self)
+        files = FileChooser(self, project.path.parent)
+        self.context = Context(
+            state, LiveModel(state, jobs), jobs, actions, ViewStyle(self), files, tell, warn
+        )
+        jobs.failed.connect(warn)
+        state.failed.connect(warn)
+        state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
+        state.verdicts_changed.connect(self._refresh_undo)
+        state.retraced.connect(self._tell_retraced)
+        self.commands = ProjectCommands(self.context, self)
+        self.header = Header(self.context)
+        self.header.workspaces.chosen.connect(self.show_workspace)
+        self.workspaces: dict[str, Workspace] = {}
+        self._pages = QStackedWidget()
+        self.setLayout(column(self.header, (self._pages, 1)))
+        actions.bind(
+            self,
+            **{f"show_{name}": lambda name=name: self.show_workspace(name) for name in WORKSPACES},
+            undo=state.undo,
+            redo=state.redo,
+            next_style=self.context.style.choose_next,
+            peek=lambda: self.context.style.peek(True),
+            previous_image=lambda: self.workspace.step_image(-1),
+            next_image=lambda: self.workspace.step_image(1),
+            zoom_in=lambda: self.workspace.viewport.zoom(1.5),
+            zoom_out=lambda: self.workspace.viewport.zoom(1 / 1.5),
+            zoom_fit=lambda: self.workspace.viewport.fit(),
+            pan_left=lambda: self.workspace.viewport.pan(-_PAN, 0),
+            pan_right=lambda: self.workspace.viewport.pan(_PAN, 0),
+            pan_up=lambda: self.workspace.viewport.pan(0, -_PAN),
+            pan_down=lambda: self.workspace.viewport.pan(0, _PAN),
+            back=lambda: self.workspace.go_back(),
+        )
+        self._refresh_undo()
+
+    def start(self, paths: list[Path]) -> None:
+        """Show Label, check the images that the project has, and add those at `paths`."""
+        self.commands.check_then_add(paths)
+        self.show_workspace("label")
+
+    def show_workspace(self, name: str) -> None:
+        if name not in self.workspaces:
+            self.workspaces[name] = WORKSPACES[name](self.context)
+            self._pages.addWidget(self.workspaces[name])
+        self.workspace = self.workspaces[name]
+        self._pages.setCurrentWidget(self.workspace)
+        self.header.workspaces.set_current(name)
+        self.context.actions.show_workspace(name)
+        self.workspace.setFocus()
+
+    def shut_down(self) -> None:
+        """Stop all work and close the project. Nothing here may be used afterwards."""
+        for workspace in self.workspaces.values():
+            workspace.leave()
+        self.hide()
+        self.context.jobs.shutdown()
+        self.context.state.project.close()
+        self.deleteLater()
+
+    def _refresh_undo(self) -> None:
+        state, actions = self.context.state, self.context.actions
+        actions.allow("undo", bool(state.undoable))
+        actions.allow("redo", bool(state.redoable))
+
+    def _tell_retraced(self, step: UndoStep) -> None:
+        undone = any(step is each for each in self.context.state.redoable[-1:])
+        self.context.tell(f"{'Undid' if undone else 'Redid'} the {step.words}.")

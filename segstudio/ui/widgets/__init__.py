@@ -1,0 +1,1 @@
+"""Views that several workspaces use. They draw, and emit what the user asks for."""

@@ -1,0 +1,60 @@
+"""What every workspace is given, and what the studio may ask of one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtWidgets import QWidget
+
+from segstudio.core.errors import SegstudioError
+from segstudio.ui.actions import Actions
+from segstudio.ui.dialogs.files import FileChooser
+from segstudio.ui.jobs import JobRunner
+from segstudio.ui.live_model import LiveModel
+from segstudio.ui.project_state import ProjectState
+from segstudio.ui.viewing import Viewport, ViewStyle
+
+
+@dataclass(frozen=True)
+class Context:
+    """The open project and the window's services. `tell` is for news, `warn` for problems."""
+
+    state: ProjectState
+    model: LiveModel
+    jobs: JobRunner
+    actions: Actions
+    style: ViewStyle
+    files: FileChooser
+    tell: Callable[[str], None]
+    warn: Callable[[str], None]
+
+    def attempt(self, function: Callable[[], object]) -> bool:
+        """Run something quick on the GUI thread, and show its refusal if it refuses."""
+        try:
+            function()
+        except SegstudioError as error:
+            self.warn(str(error))
+            return False
+        return True
+
+
+class Workspace(QWidget):
+    """One of Label, Tune and Report. It is built on first use, and should compute only while visible.
+
+    The actions outlive it, so it connects to them through `Actions.bind`.
+    """
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.viewport = Viewport(self)
+
+    def step_image(self, step: int) -> None:
+        if image := self.context.state.neighbour(step):
+            self.context.state.look_at(image.ref)
+
+    def go_back(self) -> None:
+        """Escape was pressed."""
+        self.setFocus()
+
+    def leave(self) -> None:
+        """The project is about to close."""
