@@ -17,25 +17,28 @@ KS = (100, 316, 1000)
 
 
 def measure(segmenter, images, tiles_each):
-    """The median adjusted Rand index at each of KS, and the median time of a tile's ladder."""
-    agreements, seconds = [], []
+    """Medians: the adjusted Rand index at each of KS, the difference in U_w, and the CPU time of a ladder."""
+    agreements, uw_errors, seconds = [], [], []
     for seed, levels in enumerate(images):
         prepared = segmenter.prepare(levels)
         wholes = [prepared.labels(k) for k in KS]
         rects = tile_grid(levels.shape).rects()
         rects = [rects[index] for index in np.random.default_rng(seed).permutation(len(rects))[:tiles_each]]
         for rect in rects:
-            steps = prepare_tile(segmenter, levels, rect).sweep(KS)
-            agreements.append(
-                [
-                    adjusted_rand_score(step.labels.ravel(), whole[rect.slices].ravel())
-                    for step, whole in zip(steps, wholes, strict=True)
-                ]
-            )
-        start = time.perf_counter()
+            tile = prepare_tile(segmenter, levels, rect)
+            for step, whole in zip(tile.sweep(KS), wholes, strict=True):
+                crop = whole[rect.slices]
+                agreements.append(adjusted_rand_score(step.labels.ravel(), crop.ravel()))
+                uw_errors.append(abs(step.uw - tile.uncertainty(crop)))
+        start = time.process_time()
         prepare_tile(segmenter, levels, rects[0]).sweep()
-        seconds.append(time.perf_counter() - start)
-    return [*(f"{each:.2f}" for each in np.median(agreements, axis=0)), f"{1000 * np.median(seconds):.0f}"]
+        seconds.append(time.process_time() - start)
+    medians = np.median(np.reshape(agreements, (-1, len(KS))), axis=0)
+    return [
+        *(f"{each:.2f}" for each in medians),
+        f"{np.median(uw_errors):.4f}",
+        f"{1000 * np.median(seconds):.0f}",
+    ]
 
 
 def main():
@@ -46,7 +49,7 @@ def main():
         segmenter = make_segmenter(name)
         rows.append([name, "BSDS500", *measure(segmenter, small, 4)])
         rows.append([name, "3 to 6 megapixels", *measure(segmenter, large, 40)])
-    print_table(["segmenter", "images", *(f"k = {k}" for k in KS), "ladder, ms"], rows)
+    print_table(["segmenter", "images", *(f"k = {k}" for k in KS), "U_w differs by", "ladder, CPU ms"], rows)
 
 
 if __name__ == "__main__":

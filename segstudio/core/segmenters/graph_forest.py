@@ -50,9 +50,10 @@ def _climb(links: np.ndarray, pixel: int) -> int:
 
 
 @kernel
-def _root(links: np.ndarray, pixel: int) -> int:
-    """The root of a pixel's tree, which becomes its parent."""
-    root = _climb(links, pixel)
+def _root(links: np.ndarray, pixel: int, ancestor: int) -> int:
+    """The root of a pixel's tree, which becomes its parent. The search starts at a known ancestor."""
+    link = links[uint64(ancestor)]
+    root = choose(link >= 0, link, ancestor)
     link = links[uint64(root)]
     while link >= 0:
         root = link
@@ -91,7 +92,7 @@ def _grow(
         links[pixel] = _root_link((k_sums[pixel] if has_map else k) * UNITS_PER_LEVEL, 1)
         highest = max(highest, links[pixel])
 
-    chosen = np.empty(BLOCK, np.uint64)
+    chosen = np.empty((BLOCK, 3), np.int64)
     for top in range(starts.size - 1):
         for first in range(starts[top], starts[top + 1], BLOCK):
             last = min(first + BLOCK, starts[top + 1])
@@ -107,17 +108,17 @@ def _grow(
                     prefetch(links, v)
                 u, v = edge_ends(edges[uint64(i)].number, offsets)
                 a, b = _climb(links, u), _climb(links, v)
-                chosen[uint64(count)] = i
+                place = uint64(count)
+                chosen[place, 0], chosen[place, 1], chosen[place, 2] = i, a, b
                 count += (a != b) & (links[uint64(a)] >= lightest) & (links[uint64(b)] >= lightest)
 
             for i in range(count):
                 if has_map and beyond_cache and i + 8 < count:
-                    u, v = edge_ends(edges[chosen[i + 8]].number, offsets)
-                    prefetch(k_sums, _climb(links, u))
-                    prefetch(k_sums, _climb(links, v))
-                edge = edges[chosen[i]]
+                    prefetch(k_sums, chosen[i + 8, 1])
+                    prefetch(k_sums, chosen[i + 8, 2])
+                edge = edges[uint64(chosen[i, 0])]
                 u, v = edge_ends(edge.number, offsets)
-                a, b = _root(links, u), _root(links, v)
+                a, b = _root(links, u, chosen[i, 1]), _root(links, v, chosen[i, 2])
                 link_a, link_b = links[uint64(a)], links[uint64(b)]
                 weight = top << 16 | edge.bits
                 if (a != b) & (_ROOT + (weight << 7) <= min(link_a, link_b)):
@@ -143,7 +144,7 @@ def _number_trees(
     count = region_sizes[0] = 0
     for pixel in range(links.size):
         if valid[pixel]:
-            root = _root(links, pixel)
+            root = _root(links, pixel, _climb(links, pixel))
             if labels[uint64(root)] == 0:
                 count += 1
                 labels[uint64(root)] = count

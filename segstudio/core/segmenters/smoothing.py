@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from segstudio.core.image import Mask
-from segstudio.core.jit import inlined, kernel
+from segstudio.core.jit import kernel
 from segstudio.core.levels import Levels
 
 
@@ -30,7 +30,7 @@ def _taps(sigma: float) -> np.ndarray:
     return taps / (2 * taps.sum() - taps[0])
 
 
-@inlined
+@kernel
 def _mirrored(index: int, extent: int) -> int:
     index %= 2 * extent
     return min(index, 2 * extent - 1 - index)
@@ -53,6 +53,36 @@ def _blur_row(padded: np.ndarray, taps: np.ndarray, blurred: np.ndarray) -> None
 
 
 @kernel
+def _blur_columns(lines: np.ndarray, taps: np.ndarray, y: int, sums: np.ndarray) -> None:
+    tap, line = taps[0], lines[y]
+    for i in range(sums.size):
+        sums[i] = tap * line[i]
+    for step in range(1, taps.size):
+        tap = taps[step]
+        above, below = lines[_mirrored(y - step, len(lines))], lines[_mirrored(y + step, len(lines))]
+        for i in range(sums.size):
+            sums[i] += tap * (np.float64(above[i]) + np.float64(below[i]))
+
+
+@kernel
+def _blur_valid_columns(
+    values: np.ndarray, valid: Mask, taps: np.ndarray, y: int, sums: np.ndarray, shares: np.ndarray
+) -> None:
+    height, width, bands = values.shape
+    for i in range(sums.size):
+        sums[i] = 0
+    for x in range(width):
+        shares[x] = 0
+    for step in range(1 - taps.size, taps.size):
+        row, tap = _mirrored(y + step, height), taps[abs(step)]
+        for x in range(width):
+            if valid[row, x]:
+                shares[x] += tap
+                for band in range(bands):
+                    sums[np.uint64(x * bands + band)] += tap * values[row, x, band]
+
+
+@kernel
 def _smooth(
     values: np.ndarray, valid: Mask, all_valid: bool, taps: np.ndarray, top: int, planes: np.ndarray
 ) -> None:
@@ -64,23 +94,10 @@ def _smooth(
     middle = padded[radius:]
     blurred, shares = np.empty(width), np.empty(width)
     for row in range(planes.shape[1]):
-        for i in range(sums.size):
-            sums[i] = 0
-        for x in range(width):
-            middle[x] = 0
-        for step in range(-radius, radius + 1):
-            y, tap = _mirrored(top + row + step, height), taps[abs(step)]
-            if all_valid:
-                line = values[y].ravel()
-                for i in range(sums.size):
-                    sums[i] += tap * line[i]
-            else:
-                for x in range(width):
-                    if valid[y, x]:
-                        middle[x] += tap
-                        for band in range(bands):
-                            sums[np.uint64(x * bands + band)] += tap * values[y, x, band]
-        if not all_valid:
+        if all_valid:
+            _blur_columns(values.reshape(height, sums.size), taps, top + row, sums)
+        else:
+            _blur_valid_columns(values, valid, taps, top + row, sums, middle)
             _blur_row(padded, taps, shares)
         for band in range(bands):
             for x in range(width):
