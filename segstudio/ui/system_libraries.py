@@ -13,6 +13,7 @@ _MANAGERS = {
     "dnf": "dnf install -y",
     "pacman": "pacman -S --needed --noconfirm",
 }
+_FONT = "a font"
 # Each library, with its package for those managers in their order.
 _ALWAYS = {
     "libEGL.so.1": ("libegl1", "libglvnd-egl", "libglvnd"),
@@ -22,6 +23,8 @@ _ALWAYS = {
     "libfontconfig.so.1": ("libfontconfig1", "fontconfig", "fontconfig"),
     "libxkbcommon.so.0": ("libxkbcommon0", "libxkbcommon", "libxkbcommon"),
     "libexpat.so.1": ("libexpat1", "expat", "expat"),
+    "libzstd.so.1": ("libzstd1", "libzstd", "zstd"),
+    _FONT: ("fonts-dejavu-core", "dejavu-sans-fonts", "ttf-dejavu"),
 }
 _FOR_X11 = {
     "libxkbcommon-x11.so.0": ("libxkbcommon-x11-0", "libxkbcommon-x11", "libxkbcommon-x11"),
@@ -41,9 +44,10 @@ _FOR_X11 = {
 }
 
 
-def missing_libraries(x11: bool = True) -> list[str]:
-    wanted = (_ALWAYS | _FOR_X11 if x11 else _ALWAYS) if sys.platform == "linux" else {}
-    return [name for name in wanted if not _loads(name)]
+def missing_libraries() -> list[str]:
+    """Of those that Qt needs on this kind of display."""
+    wanted = (_ALWAYS | _FOR_X11 if _uses_x11() else _ALWAYS) if sys.platform == "linux" else {}
+    return [name for name in wanted if not (_has_font() if name == _FONT else _loads(name))]
 
 
 def install_command(libraries: list[str]) -> str | None:
@@ -59,17 +63,30 @@ def why_no_window() -> str | None:
     """One sentence that says why the window cannot open and what to do, or None if it can."""
     if sys.platform != "linux":
         return None
-    platform, display, wayland = map(os.environ.get, ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"))
-    x11 = platform.startswith("xcb") if platform else not wayland
-    if missing := missing_libraries(x11):
+    if missing := missing_libraries():
         command = install_command(missing)
         advice = f"run: sudo {command}" if command else "install them with your package manager."
         return f"The window needs system libraries that are missing ({', '.join(missing)}); {advice}"
-    if x11 and not (display and _display_answers()):
+    if _uses_x11() and not (os.environ.get("DISPLAY") and _display_answers()):
         return (
             "There is no display to open the window on; `segstudio --help` lists the commands that need none."
         )
     return None
+
+
+def _uses_x11() -> bool:
+    platform = os.environ.get("QT_QPA_PLATFORM")
+    return platform.startswith("xcb") if platform else not os.environ.get("WAYLAND_DISPLAY")
+
+
+def _has_font() -> bool:
+    """Without one, Qt draws every letter as a box."""
+    if not _loads("libfontconfig.so.1"):
+        return False
+    fonts = ctypes.CDLL("libfontconfig.so.1").FcConfigGetFonts
+    fonts.restype = ctypes.POINTER(ctypes.c_int)  # A font set begins with its count.
+    found = fonts(None, 0)
+    return bool(found and found[0])
 
 
 def _loads(name: str) -> bool:

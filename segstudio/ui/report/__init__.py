@@ -1,0 +1,1 @@
+"""The Report workspace: the model against a constant k and SLIC, over all the images."""
