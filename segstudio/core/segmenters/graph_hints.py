@@ -20,7 +20,7 @@ _FOR_READING, _KEEP_CLOSE, _AS_DATA = 0, 3, 1
 
 
 @inlined
-def edge_ends(number: int, offsets: np.ndarray) -> tuple[int, int]:
+def edge_ends(number: int, offsets: np.ndarray) -> tuple[Any, Any]:
     pixel = int64(number) >> 2
     return pixel, pixel + offsets[int64(number) & 3]
 
@@ -46,8 +46,8 @@ def _choose(_: Any, condition: Any, yes: Any, no: Any) -> tuple[Any, Callable[..
     return types.int64(types.boolean, types.int64, types.int64), emit
 
 
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_prefetch)
 """Start loading `array[index]` into the cache."""
 
-choose: Callable[[Any, Any, Any], int] = intrinsic(_choose)
+choose: Any = intrinsic(_choose)
 """`yes if condition else no` for integers, without a branch that the processor would guess wrong."""

@@ -58,7 +58,7 @@ def _mark_open_ways(
 
 
 @kernel
-def _eldest(parents: np.ndarray, region: int) -> int:
+def _eldest(parents: np.ndarray, region: int | int64) -> int:
     eldest = parents[uint64(parents[uint64(region)])]
     while parents[uint64(eldest)] != eldest:
         eldest = parents[uint64(eldest)]
@@ -67,7 +67,7 @@ def _eldest(parents: np.ndarray, region: int) -> int:
 
 
 @inlined
-def _join(parents: np.ndarray, sizes: np.ndarray, one: int, other: int, min_size: int) -> bool:
+def _join(parents: np.ndarray, sizes: np.ndarray, one: int64, other: int64, min_size: int) -> bool:
     a, b = _eldest(parents, one), _eldest(parents, other)
     size_a, size_b = sizes[uint64(a)], sizes[uint64(b)]
     joins = (a != b) & (min(size_a, size_b) < min_size)
