@@ -44,7 +44,7 @@ def verdicts(setup: Setup) -> list[VerdictRecord]:
             each for size in SIZES for each in derive_verdicts(reduced[size], reference, truths, setup, size)
         ]
 
-    return [record for records in parallel_map(derive, bsds_images("train")[::2]) for record in records]
+    return [record for records in parallel_map(derive, bsds_images("train")[::4]) for record in records]
 
 
 def tables(model: Model) -> dict[tuple[str, WorkingSize], ReportTable]:

@@ -1,7 +1,7 @@
 """Frosio and Ratner's comparison: adaptive k, one constant k and SLIC, at the same number of regions."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 from segstudio.core.adaptive import AdaptiveResult, PreparedImage, adapt
 from segstudio.core.errors import SegstudioError
 from segstudio.core.labels import Labels, enlarge_labels, renumber
-from segstudio.core.levels import Levels
 from segstudio.core.metrics.scores import Scorer, Scores
 from segstudio.core.metrics.tally import tally_borders
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress, no_progress
+from segstudio.core.segmenters.slic import SlicSegmenter
 from segstudio.core.tiles import K_MAX, K_MIN
 
 METHODS = {"adaptive": "Adaptive", "constant": "Constant k", "slic": "SLIC"}
 """The methods' keys and titles, in the order of every table."""
 SLIC_COMPACTNESS = 20.0
 
-_MOST_KS, _MOST_SLIC_RUNS = 14, 4
+_MOST_KS, _MOST_SLIC_RUNS = 14, 5
 _COUNT_TOLERANCE = 0.002
 _SLIC_SURPLUS = 1.25
 
@@ -111,25 +111,18 @@ def slic_like(image: PreparedImage, adaptive: AdaptiveResult, progress: Progress
     as SLIC's own last pass does with fragments.
     """
     wanted = int(adaptive.labels.max())
-    superpixels = _slic(image.levels)
-    asked, runs = 1.2 * wanted + 1, []
+    prepared = SlicSegmenter(sigma=0).prepare(image.levels)
+    area, runs = np.count_nonzero(image.levels.valid) / (1.1 * wanted), []
     for done in range(_MOST_SLIC_RUNS):
         progress(done, _MOST_SLIC_RUNS)
-        runs.append(superpixels(min(round(asked), image.levels.valid.size)))
+        k = (math.sqrt(area) / 3) ** 2.5  # Superpixels are about 3 k^0.4 pixels across.
+        runs.append(prepared.labels(k, None, compactness=SLIC_COMPACTNESS))
         count = int(runs[-1].max())
         if wanted <= count <= _SLIC_SURPLUS * wanted + 3:
             break
-        asked *= (1.1 * wanted + 1) / count
+        area *= count / (1.1 * wanted + 1)
     labels = min(runs, key=lambda run: (run.max() < wanted, abs(int(run.max()) - wanted)))
     return enlarge_labels(_absorb_smallest(labels, wanted), image.source.valid)
-
-
-def _slic(levels: Levels) -> Callable[[int], Labels]:
-    from skimage.segmentation import slic
-
-    values = levels.values / np.float32(255)
-    values = values.repeat(3, axis=2) if values.shape[2] == 1 else values
-    return lambda count: renumber(slic(values, count, SLIC_COMPACTNESS), levels.valid)
 
 
 def _absorb_smallest(labels: Labels, wanted: int) -> Labels:

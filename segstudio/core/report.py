@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from segstudio.core.io.images import probe_image, read_image, sample_frames
 from segstudio.core.io.label_maps import find_truth
 from segstudio.core.io.limits import check_fits
 from segstudio.core.metrics.label_files import read_truths
-from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES
+from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, format_score
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model import Model
 from segstudio.core.model_checks import refuse_other_bands
@@ -88,14 +88,23 @@ class ReportTable:
 
     def outcome(self, key: str, rival: str) -> Outcome:
         columns = self._columns(key)
-        gains = np.subtract(columns["adaptive"], columns[rival]) * (
-            1 if SCORE_INFO[key].higher_is_better else -1
-        )
-        return Outcome(int((gains > 0).sum()), int((gains == 0).sum()), int((gains < 0).sum()))
+        pairs = zip(columns["adaptive"], columns[rival], strict=True)
+        winners = [best_methods(key, {"adaptive": ours, rival: theirs}) for ours, theirs in pairs]
+        return Outcome(winners.count({"adaptive"}), winners.count(set()), winners.count({rival}))
 
     def _columns(self, key: str) -> dict[str, list]:
         rows = [values for row in self.rows if None not in (values := row.values(key)).values()]
         return {method: [values[method] for values in rows] for method in METHODS}
+
+
+def best_methods(key: str, values: Mapping[str, float | None]) -> set[str]:
+    """The methods with the best of one score, to the digits that are shown; none if all are alike."""
+    direction = SCORE_INFO[key].higher_is_better
+    defined = [value for value in values.values() if value is not None]
+    if direction is None or len(set(map(format_score, defined))) < 2:
+        return set()
+    best = format_score(max(defined) if direction else min(defined))
+    return {method for method, value in values.items() if format_score(value) == best}
 
 
 class Problem(NamedTuple):
@@ -132,10 +141,10 @@ def report_images(
             info = probe_image(path)
             truth = find_truth(path, truth_folder) if truth_folder else None
         except SegstudioError as error:
-            problems.append(Problem(name, str(error)))
+            problems.append(_problem(ReportImage(name, path), error))
             continue
         if truth_folder and not truth:
-            problems.append(Problem(name, f"{path} has no ground truth in {truth_folder}.", left_out=False))
+            problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
         if info.frame_count == 1:
             images.append(ReportImage(name, path, None, truth))
         else:
@@ -199,10 +208,6 @@ def _is_small(image: ReportImage) -> bool:
 def _attempt(
     source: ReportImage, model: Model, size: WorkingSize, with_pictures: bool, progress: Progress
 ) -> tuple[ReportRow | None, list[Problem]]:
-    def problem(cause: object, left_out: bool) -> Problem:
-        named = any(str(path) in str(cause) for path in (source.path, source.truth) if path)
-        return Problem(source.name, str(cause) if named else f"{source.path}: {cause}", left_out)
-
     try:
         info = probe_image(source.path)
         check_fits(source.path, info, info.shape, size.shape_for(info.shape, info.pixel_size))
@@ -212,15 +217,15 @@ def _attempt(
         with gathered_doubts() as doubts:
             comparison = compare_methods(prepared, model, _truths(source, image.shape), progress=progress)
     except SegstudioError as error:
-        return None, [problem(error, True)]
+        return None, [_problem(source, error)]
     except MemoryError:
-        return None, [problem("There is not enough memory for it.", True)]
+        return None, [_problem(source, "There is not enough memory for it.")]
     ks = comparison.adaptive.tile_ks
     pictures = draw_pictures(prepared.source, comparison) if with_pictures else None
     row = ReportRow(
         source, comparison.scores, comparison.constant_k, (float(ks.min()), float(ks.max())), pictures
     )
-    return row, [problem(message, False) for message in doubts]
+    return row, [_problem(source, message, left_out=False) for message in doubts]
 
 
 def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
@@ -230,3 +235,13 @@ def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
     except SegstudioError as error:
         doubt(str(error))
         return []
+
+
+def _problem(source: ReportImage, cause: object, left_out: bool = True) -> Problem:
+    """Reports are passed on, so they name files as the rows do, without the folders of this computer."""
+    message = str(cause)
+    if source.truth:
+        message = message.replace(str(source.truth), source.truth.name)
+    if str(source.path) in message:
+        return Problem(source.name, message.replace(str(source.path), source.name), left_out)
+    return Problem(source.name, f"{source.name}: {message}", left_out)

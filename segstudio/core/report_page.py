@@ -9,12 +9,16 @@ from string import Template
 from segstudio.core.comparison import METHODS, SLIC_COMPACTNESS
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.pictures import HEAT_COLOURS
-from segstudio.core.report import Report, ReportRow, ReportTable
+from segstudio.core.report import Report, ReportRow, ReportTable, best_methods
 from segstudio.core.report_pictures import Pictures
 from segstudio.core.report_text import counted, findings, model_facts, size_title
 
 Values = Callable[[str], dict[str, float | None]]
 _SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
+_TABLE_NOTE = (
+    "Arrows point the better way, and the best of each three is bold. "
+    "Mean and median leave out the images on which a score is undefined."
+)
 
 
 class _Markup(str):
@@ -102,18 +106,15 @@ def _table_section(table: ReportTable) -> _Markup:
         size_title(table.working_size),
         _tag("ul", (_tag("li", sentence) for sentence in findings(table))),
         _tag("div", grid, class_="scroll", tabindex="0"),
-        _tag("p", "The best of each three is bold. Arrows point the better way.", class_="note"),
+        _tag("p", _TABLE_NOTE, class_="note"),
     )
 
 
 def _cells(key: str, values: dict[str, float | None]) -> Iterable[_Markup]:
-    direction = SCORE_INFO[key].higher_is_better
-    defined = [value for value in values.values() if value is not None]
-    best = (max if direction else min)(defined) if direction is not None and len(set(defined)) > 1 else None
+    best = best_methods(key, values)
     for method, value in values.items():
         text = format_score(round(value) if key == "n_regions" and value is not None else value)
-        is_best = value is not None and value == best
-        yield _tag("td", _tag("b", text) if is_best else text, class_="first" * (method == "adaptive"))
+        yield _tag("td", _tag("b", text) if method in best else text, class_="first" * (method == "adaptive"))
 
 
 def _gallery(table: ReportTable) -> _Markup:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,16 +14,19 @@ from segstudio.core.levels import Levels
 from segstudio.core.metrics.quality import QualityMeter, ScaleQuality
 from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress
+from segstudio.core.reduction import reduce_levels
 from segstudio.core.segmenters.base import Prepared, Segmenter
-from segstudio.core.tiles import LADDER, Rect
+from segstudio.core.tiles import K_MAX, K_MIN, LADDER, Rect
 
 LARGEST_SURVEYED = 1_000_000
-"""In pixels. A larger image's candidates are estimated from a part of it, or at its working size."""
+"""In pixels. A larger image's candidates are estimated from patches and an overview."""
 
-_PATCH_SIDE, _PATCH_COUNT = 128, 36
-_FEWEST_SAMPLED_REGIONS = 24
+_PATCH_SIDE, _PATCH_COUNT = 160, 25
+_LARGEST_PATCH_MIN_SIZE = 400
+_OVERVIEW_PIXELS = 300_000
+_HIGHEST_FORETOLD_K = 320
 _KEPT_BYTES = 128 * 2**20
-_WIDEST_GAP, _WIDEST_COSTLY_GAP = 1.2, 1.5
+_WIDEST_GAP = 1.2
 _GAP_ROUNDS = 3
 
 
@@ -59,6 +61,7 @@ class Trials:
     def __init__(self, segmenter: Segmenter, levels: Levels, prepared: Prepared | None = None) -> None:
         self.levels = levels
         self.n_pixels = int(np.count_nonzero(levels.valid))
+        self.smallest: int | None = getattr(segmenter, "min_size", None)
         self._segmenter = segmenter
         self._prepared = prepared or segmenter.prepare(levels)
         self._kept: MemoryCache[np.ndarray] = MemoryCache(_KEPT_BYTES)
@@ -70,9 +73,14 @@ class Trials:
     def labels(self, setting: Setting) -> Labels:
         return self._kept.get(setting, lambda: self._compact_labels(setting)).astype(np.int32)
 
+    def stretched(self, setting: Setting, factor: float) -> Setting:
+        """A setting with k and min_size times `factor`, as far as the ladder and the segmenter allow."""
+        size = setting.min_size and max(round(setting.min_size * factor), self.smallest or 1)
+        return Setting(min(max(float(f"{setting.k * factor:.3g}"), K_MIN), K_MAX), size)
+
     def _compact_labels(self, setting: Setting) -> np.ndarray:
         prepared = self._prepared
-        if setting.min_size != getattr(self._segmenter, "min_size", None):
+        if setting.min_size != self.smallest:
             if hasattr(prepared, "with_min_size"):
                 prepared = prepared.with_min_size(setting.min_size)
             else:
@@ -88,62 +96,65 @@ class Survey:
 
     def __init__(self, image: PreparedImage, whole: Trials, progress: Progress) -> None:
         self._image, self._whole, self._progress = image, whole, progress
-        self._smallest: int | None = getattr(image.setup.segmenter, "min_size", None)
+        self._smallest = whole.smallest
         self._n_pixels = int(np.count_nonzero(image.source.valid))
         self._tried: set[Setting] = set()
         self._done = itertools.count()
 
     def run(self, largest_scale: float = math.inf) -> list[Candidate]:
-        """The distinct candidates by rising scale. Those far beyond `largest_scale` may be left out."""
-        whole = self._whole
-        largest_area = min(whole.n_pixels / 3, 4 * largest_scale**2 * whole.n_pixels / self._n_pixels)
+        """The candidates by rising scale. Those far beyond `largest_scale` may be left out."""
+        whole, segmenter = self._whole, self._image.setup.segmenter
+        grid = self._grid(min(1 / 3, 4 * largest_scale**2 / self._n_pixels) * whole.n_pixels)
         if whole.levels.valid.size <= LARGEST_SURVEYED:
-            return self._explore(whole, self._grid(largest_area), [], _WIDEST_GAP)
+            return self._explore(whole, grid)
 
-        sample = Trials(self._image.setup.segmenter, _mosaic(whole.levels))
-        sampled_area = sample.n_pixels / (2 * _FEWEST_SAMPLED_REGIONS)
-        found = self._explore(sample, self._grid(min(largest_area, sampled_area)), [], _WIDEST_GAP)
-        # A sample says little about a few large regions, so those are made whole, at one promising k.
-        found = [each for each in found if each.quality.n_pairs and self._is_sampled_well(each, sample)]
-        k = max(found[-12:], key=lambda each: each.quality.q0 or 0).k if found else LADDER[20]
-        coarse = [Setting(k, size) for size in self._sizes(largest_area) if size and size > sampled_area]
-        if not found:
-            self._tried.clear()
-            coarse.append(Setting(k, self._smallest))
-        return self._explore(whole, coarse, found, _WIDEST_COSTLY_GAP) if coarse else found
-
-    def _is_sampled_well(self, candidate: Candidate, sample: Trials) -> bool:
-        return candidate.quality.n_regions * sample.n_pixels >= _FEWEST_SAMPLED_REGIONS * self._whole.n_pixels
-
-    def _sizes(self, largest: float) -> list[int | None]:
-        """The segmenter's own min_size, then doublings that are the same whatever that is."""
-        if self._smallest is None:
-            return [None]
-        doublings = (int(25 * 2.0**power) for power in range(-3, 27))
-        return [self._smallest, *(size for size in doublings if 1.2 * self._smallest < size <= largest)]
+        # Patches stand in for small regions and an overview for large ones. Neither foretells what a high k
+        # does to the whole, so min_size alone leads to the coarse scales.
+        grid = [each for each in grid if each.k <= _HIGHEST_FORETOLD_K or each.min_size is None]
+        fine = [each for each in grid if (each.min_size or 0) <= _LARGEST_PATCH_MIN_SIZE]
+        coarse = [each for each in grid if each not in fine]
+        found = self._explore(Trials(segmenter, _mosaic(whole.levels)), fine) if fine else []
+        if coarse:
+            factor = math.sqrt(whole.levels.valid.size / _OVERVIEW_PIXELS)
+            height, width = (math.ceil(extent / factor) for extent in whole.levels.shape)
+            overview = Trials(segmenter, reduce_levels(whole.levels, (height, width)))
+            found += self._explore(overview, coarse, whole.levels.valid.size / (height * width))
+        return sorted(found, key=lambda each: each.scale)
 
     def _grid(self, largest_area: float) -> list[Setting]:
-        settings = [Setting(k, self._smallest) for k in (LADDER[0], LADDER[4], LADDER[-1])]
-        for size in self._sizes(largest_area):
-            # Neighbouring sizes give like scales, so between them they try twice as many values of k.
-            ks = LADDER[::2] if size is None else LADDER[8 + size.bit_length() % 2 * 2 : -1 : 4]
-            settings += [Setting(k, size) for k in ks]
-        return settings
+        """The segmenter's own min_size, then doublings that are the same whatever that is."""
+        if self._smallest is None:
+            return [Setting(k, None) for k in LADDER[::2]]
+        doublings = (int(25 * 2.0**power) for power in range(-3, 27))
+        sizes = [self._smallest, *(size for size in doublings if 1.2 * self._smallest < size <= largest_area)]
+        # Neighbouring sizes give like scales, so between them they try twice as many values of k.
+        return [Setting(k, self._smallest) for k in (LADDER[0], LADDER[4], LADDER[-1])] + [
+            Setting(k, size) for size in sizes for k in LADDER[8 + size.bit_length() % 2 * 2 : -1 : 4]
+        ]
 
-    def _explore(
-        self, trials: Trials, settings: Iterable[Setting], found: list[Candidate], widest_gap: float
-    ) -> list[Candidate]:
+    def _explore(self, trials: Trials, settings: list[Setting], reduction: float = 1) -> list[Candidate]:
+        """Distinct candidates, from `trials` whose pixels each stand for `reduction` of the image's."""
         source = self._image.source
-        exact = trials is self._whole and (trials.levels is source or source.valid.size <= LARGEST_SURVEYED)
+        exact = source.valid.size <= LARGEST_SURVEYED
         meter = QualityMeter(source if exact else trials.levels)
+        gain = self._whole.n_pixels / trials.n_pixels if reduction == 1 else 1
 
         def measure(setting: Setting) -> Candidate:
             self._progress(next(self._done), len(self._tried))
-            labels = trials.labels(setting)
+            k, size = setting
+            labels = trials.labels(
+                Setting(max(k / reduction**0.5, K_MIN), size and math.ceil(size / reduction))
+            )
             if exact:
-                return Candidate(*setting, meter(enlarge_labels(labels, source.valid)))
-            return Candidate(*setting, self._extended(meter(labels), trials), estimated=True)
+                return Candidate(k, size, meter(enlarge_labels(labels, source.valid)))
+            quality = meter(labels)
+            count, pairs = round(quality.n_regions * gain), round(quality.n_pairs * gain)
+            quality = replace(
+                quality, scale=math.sqrt(self._n_pixels / count), n_regions=count, n_pairs=pairs
+            )
+            return Candidate(k, size, quality, estimated=True)
 
+        found: list[Candidate] = []
         for _ in range(1 + _GAP_ROUNDS):
             new = [setting for setting in dict.fromkeys(settings) if setting not in self._tried]
             self._tried.update(new)
@@ -152,16 +163,10 @@ class Survey:
             settings = [
                 _between(finer, coarser)
                 for finer, coarser in itertools.pairwise(found)
-                if coarser.scale > widest_gap * finer.scale
+                if coarser.scale > _WIDEST_GAP * finer.scale
                 and finer.quality.n_regions > coarser.quality.n_regions + 1
             ]
         return found
-
-    def _extended(self, quality: ScaleQuality, trials: Trials) -> ScaleQuality:
-        """The quality of a sample or of a reduced image, as an estimate for the source image."""
-        gain = self._whole.n_pixels / trials.n_pixels
-        count, pairs = round(quality.n_regions * gain), round(quality.n_pairs * gain)
-        return replace(quality, scale=math.sqrt(self._n_pixels / count), n_regions=count, n_pairs=pairs)
 
 
 def _between(first: Candidate, second: Candidate) -> Setting:
@@ -186,7 +191,9 @@ def _mosaic(levels: Levels) -> Levels:
         np.concatenate([np.hstack([array[rects[index].slices] for index in row]) for row in chosen])
         for array in (levels.values, levels.valid)
     )
-    return Levels(values, valid)
+    # Invalid seams keep unrelated patches from counting as neighbours.
+    valid[height::height], valid[:, width::width] = False, False
+    return Levels(values, valid) if valid.any() else levels.crop(rects[0])
 
 
 def _spread(extent: int, size: int) -> list[int]:

@@ -14,7 +14,7 @@ from segstudio.core.labels import Labels, enlarge_labels
 from segstudio.core.levels import BandMapping
 from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.scale_survey import LARGEST_SURVEYED, Survey, Trials
+from segstudio.core.scale_survey import LARGEST_SURVEYED, Setting, Survey, Trials
 from segstudio.core.scale_survey import Candidate as Candidate
 from segstudio.core.segmenters import make_segmenter
 from segstudio.core.segmenters.base import Segmenter
@@ -25,7 +25,7 @@ from segstudio.core.working_size import NATIVE, WorkingSize
 TOLERANCE = 1.25
 """A candidate meets a target if its scale is within this factor of it."""
 
-_MOST_ATTEMPTS = 4
+_MOST_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -120,24 +120,23 @@ class ScaleCandidates:
         candidate = suggestion.candidate
         if not candidate.estimated:
             return ScaleResult(self.labels(candidate), suggestion)
-        meter, aim = QualityMeter(self.image.source), target_scale
-        measured: dict[tuple[float, int | None], Candidate] = {}
-        while candidate.setting not in measured and len(measured) < _MOST_ATTEMPTS:
+        meter, setting = QualityMeter(self.image.source), candidate.setting
+        measured: dict[Setting, Candidate] = {}
+        stretch, power = 1.0, 2.0  # The mean area grows about as k and min_size do together.
+        while setting not in measured and len(measured) < _MOST_ATTEMPTS:
             progress(len(measured), _MOST_ATTEMPTS)
-            quality = meter(self.labels(candidate)).at(target_scale)
-            found = measured[candidate.setting] = Candidate(*candidate.setting, quality)
-            if scale_offset(found.scale, target_scale) <= TOLERANCE:
+            labels = enlarge_labels(self._trials.labels(setting), self.image.source.valid)
+            found = measured[setting] = Candidate(*setting, meter(labels).at(target_scale))
+            if scale_offset(found.scale, target_scale) <= TOLERANCE or not suggestion.meets_target:
                 break
-            aim = target_scale * candidate.scale / found.scale
-            others = [each for each in self._eligible if each.setting not in measured]
-            if others and self.reachable[0] / TOLERANCE <= aim <= self.reachable[1] * TOLERANCE:
-                # Like settings have a like error, so the next one keeps close to this one's k.
-                candidate = min(
-                    others,
-                    key=lambda each: scale_offset(each.scale, aim) ** 8 * scale_offset(each.k, found.k),
-                )
+            if stretch != 1 and (stretch > 1) == (found.scale > target_scale):
+                power /= 2
+            stretch = (target_scale / found.scale) ** power
+            setting = self._trials.stretched(setting, stretch)
         best = min(measured.values(), key=lambda each: scale_offset(each.scale, target_scale))
-        return ScaleResult(self.labels(best), replace(suggestion, candidate=best))
+        labels = labels if best is found else self.labels(best)
+        reachable = min(self.reachable[0], best.scale), max(self.reachable[1], best.scale)
+        return ScaleResult(labels, Suggestion(best, target_scale, reachable))
 
     def scale_for_box(self, box: Rect, progress: Progress = no_progress) -> float:
         """The target scale whose suggestion has a region most like a box, in pixels of the source image.

@@ -12,7 +12,7 @@ from skimage import data as samples
 
 from segstudio.core import SegstudioError, WorkingSize, adaptive_segment, score_all, segment, starter_model
 from segstudio.core.progress import Cancelled
-from segstudio.core.report import make_report, report_images
+from segstudio.core.report import best_methods, make_report, report_images
 from segstudio.core.report_files import write_report
 
 MODEL = starter_model("graph")
@@ -94,11 +94,12 @@ def test_the_csv_has_every_row_and_no_formula(report, tmp_path):
     assert not any(cell.startswith("=") or cell == "nan" for row in rows for cell in row.values())
 
 
-def test_the_page_is_self_contained_and_names_stay_text(report, tmp_path):
+def test_the_page_is_self_contained_and_names_stay_text(report, folder, tmp_path):
     write_report(report, tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert ODD_NAME in page.texts and OBSERVER in page.texts and "undefined" in page.texts
     assert any("k alone agrees with" in text for text in page.texts)
+    assert not any(str(folder) in text for text in page.texts)
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
     sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
     assert len(sources) == 5 * len(PHOTOS) * len(SIZES)
@@ -132,3 +133,11 @@ def test_a_report_can_be_cancelled(folder):
 
     with pytest.raises(Cancelled):
         make_report(report_images([folder / "images"])[0], MODEL, progress=progress)
+
+
+def test_a_difference_below_the_digits_shown_is_a_tie():
+    assert best_methods("intra_class", {"adaptive": 6.0551, "constant": 6.0552, "slic": 7.0}) == {
+        "adaptive",
+        "constant",
+    }
+    assert best_methods("covering", {"adaptive": 0.49321, "constant": 0.49322, "slic": None}) == set()
