@@ -81,7 +81,7 @@ def constant_like(
     if np.ptp(adaptive.tile_ks) == 0:
         return float(adaptive.tile_ks.flat[0]), adaptive.labels
     wanted = int(adaptive.labels.max())
-    log_k, step = float(np.log(adaptive.tile_ks).mean()), 0.15
+    log_k, step, detours = float(np.log(adaptive.tile_ks).mean()), 0.15, 0
     best: tuple[int, float, Labels] | None = None
     sides: dict[bool, tuple[float, float]] = {}  # By "too many": the latest log k and its miss in log count.
     for done in range(_MOST_KS):
@@ -91,15 +91,22 @@ def constant_like(
         count = int(labels.max())
         if best is None or abs(count - wanted) < best[0]:
             best = abs(count - wanted), k, labels
-        sides[count > wanted] = math.log(k), math.log(count / wanted)
-        if best[0] <= _COUNT_TOLERANCE * wanted or (len(sides) == 1 and done and k in (K_MIN, K_MAX)):
+        if best[0] <= _COUNT_TOLERANCE * wanted:
             break
+        if not detours:
+            sides[count > wanted] = math.log(k), math.log(count / wanted)
         if len(sides) == 1:
+            if k == (K_MAX if count > wanted else K_MIN):
+                break
             log_k += step if count > wanted else -step
             step *= 2
-        else:  # The count is a ragged staircase, so the secant is kept away from the ends.
-            (fine, surplus), (coarse, lack) = sides[True], sides[False]
+            continue
+        (fine, surplus), (coarse, lack) = sides[True], sides[False]
+        if abs(coarse - fine) > 0.01:
             log_k = fine + (coarse - fine) * min(max(surplus / (surplus - lack), 0.2), 0.8)
+        else:  # The count jumps here. It is ragged along k, so it may come nearer a little way off.
+            detours += 1
+            log_k = fine + 0.03 * detours * (-1) ** detours
     assert best is not None
     return best[1], enlarge_labels(best[2], image.source.valid)
 

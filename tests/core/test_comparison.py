@@ -27,9 +27,7 @@ def test_the_three_methods_have_the_same_number_of_regions(low, high):
     adaptive = varied(image, low, high)
     comparison = compare_methods(image, MODEL, adaptive=adaptive)
     wanted = adaptive.labels.max()
-    # The count jumps along k, so the nearest that a fine scan finds is all that can be asked for.
-    scanned = [image.prepared.labels(k).max() for k in comparison.constant_k * np.geomspace(0.8, 1.25, 21)]
-    assert abs(comparison.labels["constant"].max() - wanted) <= min(abs(scanned - wanted))
+    assert abs(comparison.labels["constant"].max() - wanted) <= max(0.02 * wanted, 1)
     assert comparison.labels["slic"].max() == label(comparison.labels["slic"]).max() == wanted
     assert low < comparison.constant_k < high
     np.testing.assert_array_equal(
