@@ -16,7 +16,7 @@ from segstudio.core.levels import Levels
 from segstudio.core.parallel import parallel_map
 from segstudio.core.segmenters.base import Prepared, Segmenter
 from segstudio.core.segmenters.joining import spanning_pairs
-from segstudio.core.segmenters.merge_hierarchy import Hierarchy
+from segstudio.core.segmenters.merge.hierarchy import Hierarchy
 from segstudio.core.segmenters.smoothing import smooth_planes
 from segstudio.core.tiles import Rect
 

@@ -1,4 +1,4 @@
-"""The merge segmenter's union-find kernels."""
+"""The union-find kernels: pixels into leaves, regions into groups, joins into a tree."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def basins(cracks: np.ndarray, pixels: int, width: int, size: int) -> np.ndarray
 def link(
     pairs: np.ndarray, costs: np.ndarray, lengths: np.ndarray, order: np.ndarray, count: int, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Go through the borders in `order`, and join two groups if their whole border's mean cost is below `limit`.
+    """Take the borders in `order`, and join two groups if their whole border's mean cost is within `limit`.
 
     Returns each region's group, and for each border the cost at which it joined two groups, or -1.
     """

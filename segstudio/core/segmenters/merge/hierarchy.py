@@ -5,7 +5,7 @@ import numpy as np
 from segstudio.core.image import plain
 from segstudio.core.jit import kernel
 from segstudio.core.labels import Labels, renumber
-from segstudio.core.segmenters.merge_forest import dendrogram
+from segstudio.core.segmenters.merge.forest import dendrogram
 from segstudio.core.segmenters.scale import checked_k
 from segstudio.core.tiles import Rect
 
@@ -25,7 +25,7 @@ class Hierarchy:
     def __init__(
         self, leaves: Labels, areas: np.ndarray, contacts: np.ndarray, ks: np.ndarray, min_size: int
     ) -> None:
-        self.leaves, self.areas = leaves, plain(areas)
+        self.leaves, self.areas, self._joins = leaves, plain(areas), (contacts, ks)
         ks = np.where(dendrogram(contacts, self.areas)[1] < min_size, 0, ks)
         order = np.argsort(ks, kind="stable")
         self.parents = dendrogram(contacts[order], self.areas)[0]
@@ -33,7 +33,11 @@ class Hierarchy:
 
     @property
     def nbytes(self) -> int:
-        return self.leaves.nbytes + self.areas.nbytes + self.parents.nbytes + self.ks.nbytes
+        return sum(array.nbytes for array in (self.leaves, self.areas, self.parents, self.ks, *self._joins))
+
+    def with_min_size(self, min_size: int) -> "Hierarchy":
+        """The same leaves and joins under another smallest object."""
+        return Hierarchy(self.leaves, self.areas, *self._joins, min_size)
 
     def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
         """The largest nodes that form at or below k; of a map, its mean over the node counts."""

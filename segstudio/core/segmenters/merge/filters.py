@@ -1,4 +1,4 @@
-"""What the merge segmenter sees in pixels: boundary strength and appearance, from a small filter pyramid.
+"""A small pyramid of learned 3×3 filters: a convolutional network shaped like a U-Net.
 
 Maps are float32 and shaped (channels, images, rows, columns), so that fitting runs the same code on batches.
 """
@@ -25,23 +25,22 @@ class Layer(NamedTuple):
 INPUT_CHANNELS = 8
 LAYERS = {
     "down0": Layer(("inputs",), 0, 16),
-    "enter1": Layer(("down0",), 1, 24),
-    "down1": Layer(("enter1",), 1, 24),
-    "enter2": Layer(("down1",), 2, 32),
-    "down2": Layer(("enter2",), 2, 32),
-    "enter3": Layer(("down2",), 3, 32),
-    "down3": Layer(("enter3",), 3, 32),
-    "up2": Layer(("down2", "down3"), 2, 24),
-    "up1": Layer(("down1", "up2"), 1, 16),
+    "enter1": Layer(("down0",), 1, 32),
+    "down1": Layer(("enter1",), 1, 32),
+    "enter2": Layer(("down1",), 2, 48),
+    "down2": Layer(("enter2",), 2, 48),
+    "enter3": Layer(("down2",), 3, 48),
+    "down3": Layer(("enter3",), 3, 48),
+    "enter4": Layer(("down3",), 4, 48),
+    "down4": Layer(("enter4",), 4, 48),
+    "up3": Layer(("down3", "down4"), 3, 48),
+    "up2": Layer(("down2", "up3"), 2, 32),
+    "mix1": Layer(("down1", "up2"), 1, 32),
+    "up1": Layer(("mix1",), 1, 16),
     "up0": Layer(("down0", "up1"), 0, 8),
-    # Log odds that a boundary parts the pixels to either side: near in x, near in y, far in x, far in y.
     "boundary": Layer(("up0",), 0, 4, rectified=False),
-    # Vectors that lie close together where people see one region.
     "appearance": Layer(("up1",), 1, 8, rectified=False),
 }
-GRID = 16
-"""The side in pixels of the coarsest layer's cells. Images are padded to a multiple of it."""
-
 _CHUNK = 512
 
 
@@ -49,21 +48,36 @@ def run_layers(inputs: np.ndarray, weights: Weights) -> Iterator[tuple[str, np.n
     """Each layer's name, framed input and output, in turn."""
     maps = {"inputs": inputs}
     for name, layer in LAYERS.items():
-        first, *others = (resample(maps[source], inputs.shape[2] >> layer.depth) for source in layer.sources)
+        rows, cols = (-(-side >> layer.depth) for side in inputs.shape[2:])
+        first, *others = (resample(maps[source], rows, cols) for source in layer.sources)
         framed = frame(sum(others, first))
         floor = 0 if layer.rectified else -np.inf
         maps[name] = correlate(framed, weights[f"{name}.filters"], weights[f"{name}.bias"], floor)
         yield name, framed, maps[name]
 
 
-def resample(maps: np.ndarray, rows: int) -> np.ndarray:
-    """Halve by averaging or double by repeating, as it takes to have `rows` rows."""
-    if rows < maps.shape[2]:
+def resample(maps: np.ndarray, rows: int, cols: int) -> np.ndarray:
+    """Halve by averaging or double by repeating, as it takes to reach this size. Odd sides round up."""
+    if (rows, cols) == maps.shape[2:]:
+        return maps
+    if rows * cols < maps[0, 0].size:
+        maps = even_sided(maps)
         pairs = maps[:, :, ::2] + maps[:, :, 1::2]
         return (pairs[..., ::2] + pairs[..., 1::2]) * np.float32(0.25)
-    if rows > maps.shape[2]:
-        return np.stack([maps, maps], axis=-1).reshape(*maps.shape[:3], -1).repeat(2, axis=2)
-    return maps
+    wide = np.stack([maps, maps], axis=-1).reshape(*maps.shape[:3], -1)
+    return wide.repeat(2, axis=2)[:, :, :rows, :cols]
+
+
+def even_sided(maps: np.ndarray) -> np.ndarray:
+    """Repeat an odd last row or column."""
+    if maps.shape[-2] % 2:
+        maps = np.concatenate([maps, maps[..., -1:, :]], axis=-2)
+    return np.concatenate([maps, maps[..., -1:]], axis=-1) if maps.shape[-1] % 2 else maps
+
+
+def logistic(odds: np.ndarray) -> np.ndarray:
+    """Probabilities from log odds. NumPy's tanh is vectorised, and needs no import of scipy.special."""
+    return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
 def frame(maps: np.ndarray) -> np.ndarray:
@@ -106,8 +120,8 @@ def _correlate(
     for start in range(0, length, _CHUNK):
         count = min(_CHUNK, length - start)
         for output in range(0, len(filters), 2):
-            first[:] = bias[output]
-            second[:] = bias[output + 1]
+            for i in range(count):
+                first[i], second[i] = bias[output], bias[output + 1]
             for channel in range(len(maps)):
                 f, g = _taps(filters, output, channel), _taps(filters, output + 1, channel)
                 a = maps[channel, start:]
@@ -121,33 +135,3 @@ def _correlate(
             for i in range(count):
                 upper[i] = max(first[i], floor)
                 lower[i] = max(second[i], floor)
-
-
-@kernel
-def input_maps(colour: np.ndarray) -> np.ndarray:
-    """Colour, fine texture and gradients for each 2×2 cell of a (3, H, W) opponent-colour image."""
-    rows, cols = colour.shape[1] // 2, colour.shape[2] // 2
-    maps = np.empty((INPUT_CHANNELS, 1, rows, cols), np.float32)
-    for y in range(rows):
-        for band in range(3):
-            top, bottom = colour[band, 2 * y], colour[band, 2 * y + 1]
-            for x in range(cols):
-                total = top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1]
-                maps[band, 0, y, x] = total / 256 - 1.75 if band == 0 else total / 96
-        top, bottom = colour[0, 2 * y], colour[0, 2 * y + 1]
-        for x in range(cols):
-            a, b, c, d = top[2 * x], top[2 * x + 1], bottom[2 * x], bottom[2 * x + 1]
-            maps[3, 0, y, x] = np.sqrt(abs(a - b) + abs(c - d)) / 3 - 1
-            maps[4, 0, y, x] = np.sqrt(abs(a - c) + abs(b - d)) / 3 - 1
-    for y in range(rows):
-        above, below = max(y - 1, 0), min(y + 1, rows - 1)
-        for x in range(cols):
-            left, right = max(x - 1, 0), min(x + 1, cols - 1)
-            maps[5, 0, y, x] = 2 * np.sqrt(abs(maps[0, 0, y, right] - maps[0, 0, y, left])) - 0.7
-            maps[6, 0, y, x] = 2 * np.sqrt(abs(maps[0, 0, below, x] - maps[0, 0, above, x])) - 0.7
-            change = np.float32(0)
-            for band in range(1, 3):
-                change += (maps[band, 0, y, right] - maps[band, 0, y, left]) ** 2
-                change += (maps[band, 0, below, x] - maps[band, 0, above, x]) ** 2
-            maps[7, 0, y, x] = 3 * np.sqrt(np.sqrt(change)) - 1
-    return maps

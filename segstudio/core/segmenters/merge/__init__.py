@@ -1,4 +1,8 @@
-"""A hierarchy of region merges, ordered by how likely people are to keep two regions apart."""
+"""A hierarchy of region merges, ordered by how likely people are to keep two regions apart.
+
+Pixels become cues (colour, filters, cues), cues become a graph of leaves (leaves, measures, graph),
+the graph is merged in stages (features, cost), and k cuts the result (hierarchy).
+"""
 
 from functools import cache, partial
 from importlib.resources import files
@@ -9,16 +13,15 @@ from pydantic import Field
 
 from segstudio.core.levels import Levels
 from segstudio.core.segmenters.base import Prepared, Segmenter
-from segstudio.core.segmenters.merge_cost import learned_costs, merge_stages
-from segstudio.core.segmenters.merge_cues import Weights
-from segstudio.core.segmenters.merge_hierarchy import Hierarchy
-from segstudio.core.segmenters.merge_leaves import AREA, BLOCK, leaf_graph
+from segstudio.core.segmenters.merge.cost import learned_costs, merge_stages
+from segstudio.core.segmenters.merge.filters import Weights
+from segstudio.core.segmenters.merge.hierarchy import Hierarchy
+from segstudio.core.segmenters.merge.leaves import BLOCK, LEAF_SIZE, leaf_graph
+from segstudio.core.segmenters.merge.measures import AREA
 from segstudio.core.tiles import LADDER, Rect
 
 WEIGHTS_FILE = "merge-weights.npz"
-LEAF_SIZE = 20
 
-_SMALLEST_LEAF = 8
 _LARGEST_CONTEXT = 9 * BLOCK**2
 
 
@@ -30,14 +33,14 @@ class MergeSegmenter(Segmenter):
         ge=1,
         le=10**9,
         title="Smallest object",
-        description="Smaller regions join a neighbour (pixels).",
+        description=f"Smaller regions join a neighbour (pixels). Those under {LEAF_SIZE} always do.",
     )
 
     summary: ClassVar[str] = "Merges regions in the order that people would; keeps textured objects whole."
 
     def prepare(self, levels: Levels) -> Prepared:
         weights = shipped_weights()
-        leaves, graph = leaf_graph(levels, weights, min(max(self.min_size, _SMALLEST_LEAF), LEAF_SIZE))
+        leaves, graph = leaf_graph(levels, weights)
         contacts, heights = [np.empty((0, 2), np.int32)], [np.empty(0)]
         for stage in merge_stages(graph, partial(learned_costs, weights=weights)):
             contacts.append(stage.contacts)

@@ -1,0 +1,104 @@
+"""Fitting the cost to the pairs of regions that merging itself meets (as GALA does), and the scale of k."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core.levels import to_levels
+from segstudio.core.segmenters.merge.cost import learned_costs, merge_stages
+from segstudio.core.segmenters.merge.features import BorderFeatures
+from segstudio.core.segmenters.merge.filters import Weights, logistic
+from segstudio.core.segmenters.merge.graph import RegionGraph, sum_rows
+from segstudio.core.segmenters.merge.leaves import leaf_graph
+from segstudio.core.segmenters.merge.measures import AREA, LENGTH, RIDGE
+from segstudio.core.tiles import LADDER
+
+ROUNDS, PAIRS_PER_STAGE = 3, 60
+UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 12_000, 256, 0.005, 0.3, 0.1
+
+
+class Case(NamedTuple):
+    """An image's leaves, and the pixels that each shares with each region of each ground truth."""
+
+    graph: RegionGraph
+    overlaps: np.ndarray
+
+
+def make_case(rgb: np.ndarray, truths: np.ndarray, weights: Weights) -> Case:
+    leaves, graph = leaf_graph(to_levels(rgb), weights)
+    shapes = [(len(graph.regions), int(truth.max()) + 1) for truth in truths]
+    overlaps = [
+        np.bincount((leaves * cols + truth).ravel(), minlength=rows * cols).reshape(rows, cols)
+        for truth, (rows, cols) in zip(truths, shapes, strict=True)
+    ]
+    return Case(graph, np.hstack(overlaps, dtype=np.float32))
+
+
+def fit_cost(cases: list[Case]) -> dict[str, np.ndarray]:
+    """Merge by boundary strength, fit to the pairs met, merge by that fit, and so on."""
+    random = np.random.default_rng(0)
+    cost, samples = _mean_ridge, []
+    for _ in range(ROUNDS):
+        samples += [sample for case in cases for sample in _pairs_met(case, cost, random)]
+        features, apart = map(np.concatenate, zip(*samples, strict=True))
+        weights = _fit_perceptron(features, apart, random)
+        cost = partial(learned_costs, weights=weights)
+    return weights
+
+
+def ladder_heights(cases: list[Case], weights: Weights) -> np.ndarray:
+    """The height at each step of the ladder, such that regions dwindle by a like share at every step."""
+    cost = partial(learned_costs, weights=weights)
+    heights = np.concatenate([stage.heights for case in cases for stage in merge_stages(case.graph, cost)])
+    # Counting from 4 spends fewer steps on the last handful of regions, which no tile can tell apart.
+    joins_left = np.geomspace(0.7 * len(heights) / len(cases), 4, len(LADDER)) - 4
+    return np.quantile(heights, 1 - joins_left * len(cases) / len(heights))
+
+
+def _mean_ridge(graph: RegionGraph) -> np.ndarray:
+    return graph.borders[:, RIDGE] / graph.borders[:, LENGTH]
+
+
+def _pairs_met(
+    case: Case, cost: Callable[[RegionGraph], np.ndarray], random: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Features of some borders of each stage, and how little their sides overlap the same true regions."""
+    overlaps, samples = case.overlaps, []
+    for graph, groups, _, _ in merge_stages(case.graph, cost):
+        importance = np.sqrt(graph.regions[graph.pairs, AREA].min(axis=1))
+        rows = np.flatnonzero(
+            random.random(len(importance)) < PAIRS_PER_STAGE * importance / importance.sum()
+        )
+        sides = overlaps[graph.pairs[rows].T]
+        sides /= np.linalg.norm(sides, axis=2, keepdims=True)
+        samples.append((BorderFeatures(graph)(rows), 1 - (sides[0] * sides[1]).sum(axis=1)))
+        overlaps = sum_rows(overlaps, groups, groups.max() + 1)
+    return samples
+
+
+def _fit_perceptron(features: np.ndarray, apart: np.ndarray, random: np.random.Generator) -> dict:
+    """AdamW on the logistic loss. The targets are shares, which scikit-learn's classifier does not take."""
+    mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+    standard = ((features - mean) / spread).astype(np.float32)
+    shapes = (features.shape[1], UNITS), UNITS, UNITS, 1
+    hidden, bias, output, offset = values = [0.1 * random.standard_normal(s, np.float32) for s in shapes]
+    momenta, powers = ([np.zeros_like(value) for value in values] for _ in range(2))
+    for step in range(STEPS):
+        rows = random.integers(len(apart), size=BATCH)
+        inputs = standard[rows] + NOISE * random.standard_normal((BATCH, len(mean)), np.float32)
+        units = np.maximum(inputs @ hidden + bias, 0)
+        error = (logistic(units @ output + offset) - apart[rows]) / BATCH
+        back = error[:, None] * output * (units > 0)
+        gradients = inputs.T @ back, back.sum(axis=0), error @ units, error.sum()
+        for value, gradient, momentum, power in zip(values, gradients, momenta, powers, strict=True):
+            momentum += 0.1 * (gradient - momentum)
+            power += 0.01 * (gradient**2 - power)
+            value -= RATE * (1 - step / STEPS) * (momentum / (np.sqrt(power) + 1e-8) + DECAY * value)
+    return {
+        "cost.hidden": (hidden / spread[:, None]).astype(np.float32),
+        "cost.bias": (bias - mean / spread @ hidden).astype(np.float32),
+        "cost.output": output,
+        "cost.offset": offset,
+    }

@@ -1,0 +1,115 @@
+"""What is summed over each leaf's pixels and along its borders."""
+
+import numpy as np
+
+from segstudio.core.image import Mask
+from segstudio.core.jit import inlined, kernel
+from segstudio.core.labels import Labels
+from segstudio.core.segmenters.merge.cues import Cues
+
+# Where each group starts in a region's row. SQUARES are those of y, x, brightness, colour and appearance.
+AREA, PLACE, COLOUR, TEXTURE, APPEARANCE, INNER_BOUNDARY, SQUARES, REGION_COLUMNS = 0, 1, 3, 6, 11, 19, 20, 25
+LENGTH, RIDGE, BORDER_COLUMNS = 0, 1, 10
+PLACE_BITS = 21
+"""The low bits of a crack's key: enough to number the cracks of a megapixel."""
+
+_TOP_HEIGHT = 2 ** (32 - PLACE_BITS) - 1
+
+
+@inlined
+def _contrast(colour: np.ndarray, y: int, x: int, v: int, u: int) -> float:
+    light, red = colour[0, y, x] - colour[0, v, u], colour[1, y, x] - colour[1, v, u]
+    yellow = colour[2, y, x] - colour[2, v, u]
+    return np.sqrt(light * light + red * red + yellow * yellow)
+
+
+@kernel
+def crack_keys(colour: np.ndarray, ridge: np.ndarray, valid: Mask, top: int, left: int) -> np.ndarray:
+    """For each crack between two valid pixels, its height above its place: 2 × pixel, + 1 if below it.
+
+    The smooth ridge says where a boundary runs, and the contrast picks the very crack.
+    """
+    height, width = valid.shape
+    keys = np.empty(2 * valid.size, np.uint32)
+    count = 0
+    for down in range(2):
+        for row in range(height - down):
+            for col in range(width - 1 + down):
+                if valid[row, col] and valid[row + down, col + 1 - down]:
+                    y, x = top + row, left + col
+                    v, u = y + down, x + 1 - down
+                    sharpness = np.sqrt(np.sqrt(_contrast(colour, y, x, v, u) + np.float32(4))) / 4
+                    level = np.sqrt(min((ridge[y, x] + ridge[v, u]) / 2 * sharpness, 1))
+                    keys[count] = int(_TOP_HEIGHT * level) << PLACE_BITS | 2 * (row * width + col) + down
+                    count += 1
+    return keys[:count]
+
+
+@kernel
+def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each crack between a leaf and a valid pixel right of or below it: its two pixels, and its measures.
+
+    Pixels are numbered from the corner of `leaves`, with `stride` to a row.
+    """
+    height, width = leaves.shape
+    places = np.empty(2 * leaves.size, np.int32)
+    count = 0
+    for down in range(2):
+        for y in range(height - down):
+            for x in range(width - 1 + down):
+                other = leaves[y + down, x + 1 - down]
+                if other != leaves[y, x] > 0 and other != 0:
+                    places[count] = 2 * (y * width + x) + down
+                    count += 1
+    colour, boundary, ridges = cues.colour, cues.boundary, cues.ridge
+    pixels, cracks = np.empty((count, 2), np.int64), np.empty((count, BORDER_COLUMNS), np.float32)
+    for i in range(count):
+        y, x, down = places[i] // 2 // width, places[i] // 2 % width, places[i] % 2
+        v, u = y + down, x + 1 - down
+        pixels[i, 0], pixels[i, 1] = y * stride + x, v * stride + u
+        ridge = max(ridges[y, x], ridges[v, u])
+        near = (boundary[down, y >> 1, x >> 1] + boundary[down, v >> 1, u >> 1]) / 2
+        far = (boundary[2 + down, y >> 1, x >> 1] + boundary[2 + down, v >> 1, u >> 1]) / 2
+        cracks[i, LENGTH] = 1
+        # The means of several powers tell a border that is faint all along from one that has a gap.
+        cracks[i, RIDGE] = ridge
+        cracks[i, 2] = ridge**2
+        cracks[i, 3] = ridge**4
+        cracks[i, 4] = np.sqrt(ridge)
+        cracks[i, 5] = np.sqrt(near)
+        cracks[i, 6] = np.sqrt(far)
+        cracks[i, 7] = far
+        cracks[i, 8] = np.sqrt(_contrast(colour, y, x, v, u))
+        cracks[i, 9] = down
+    return pixels, cracks
+
+
+@kernel
+def measure_regions(leaves: Labels, count: int, cues: Cues, top: int, left: int) -> np.ndarray:
+    """The sums of leaves 1..count, whose map has its corner at (top, left) of the image."""
+    colour, inputs, boundary, appearance = cues.colour, cues.inputs, cues.boundary, cues.appearance
+    regions = np.zeros((count, REGION_COLUMNS))
+    for y in range(leaves.shape[0]):
+        for x in range(leaves.shape[1]):
+            leaf = leaves[y, x] - 1
+            if leaf < 0:
+                continue
+            regions[leaf, AREA] += 1
+            regions[leaf, PLACE] += top + y
+            regions[leaf, PLACE + 1] += left + x
+            for i in range(TEXTURE - COLOUR):
+                regions[leaf, COLOUR + i] += colour[i, y, x]
+            for i in range(APPEARANCE - TEXTURE):
+                regions[leaf, TEXTURE + i] += inputs[3 + i, 0, y >> 1, x >> 1]
+            square = np.float32(0)
+            for i in range(INNER_BOUNDARY - APPEARANCE):
+                value = appearance[i, y >> 2, x >> 2]
+                regions[leaf, APPEARANCE + i] += value
+                square += value * value
+            regions[leaf, INNER_BOUNDARY] += boundary[0, y >> 1, x >> 1] + boundary[1, y >> 1, x >> 1]
+            regions[leaf, SQUARES] += (top + y) ** 2
+            regions[leaf, SQUARES + 1] += (left + x) ** 2
+            regions[leaf, SQUARES + 2] += colour[0, y, x] ** 2
+            regions[leaf, SQUARES + 3] += colour[1, y, x] ** 2 + colour[2, y, x] ** 2
+            regions[leaf, SQUARES + 4] += square
+    return regions
