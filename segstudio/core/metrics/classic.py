@@ -8,10 +8,12 @@ import math
 
 import numpy as np
 
-from segstudio.core.jit import kernel
+from segstudio.core.jit import inlined, kernel
 from segstudio.core.labels import Labels
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.regions import RegionStatistics
+
+_COUNT_LOG_COUNT = np.arange(1024) * np.log(np.maximum(np.arange(1024), 1))
 
 
 def f_and_q(regions: RegionStatistics) -> tuple[float, float]:
@@ -47,9 +49,6 @@ def entropy_measure(levels: Levels, regions: RegionStatistics) -> float:
     return max(math.log10(regions.n_pixels) - summed / (bands * regions.n_pixels * math.log(10)), 0.0)
 
 
-_COUNT_LOG_COUNT = np.arange(1024) * np.log(np.maximum(np.arange(1024), 1))
-
-
 @kernel
 def _against_neighbours(
     first: np.ndarray, second: np.ndarray, borders: np.ndarray, areas: np.ndarray, means: np.ndarray
@@ -77,28 +76,32 @@ def _against_neighbours(
     return distances, contrasts
 
 
+@inlined
+def _group_levels(values: np.ndarray, labels: np.ndarray, bands: int, places: np.ndarray) -> np.ndarray:
+    """Each band's rounded levels, region by region. `places` moves from starts to ends."""
+    grouped = np.empty((bands, labels.size), np.uint8)
+    for pixel in range(labels.size):
+        label = np.uint32(labels[pixel])
+        if label != 0:
+            place = places[label]
+            places[label] = place + 1
+            for band in range(bands):
+                level = np.float32(values[np.uint64(pixel * bands + band)]) + np.float32(0.5)
+                grouped[band, np.uint64(place)] = np.int32(level)
+    return grouped
+
+
 @kernel
 def _count_log_counts(values: np.ndarray, labels: Labels, areas: np.ndarray, table: np.ndarray) -> float:
     """The sum of c log c over every region's histogram in every band, with one histogram in memory."""
-    flat, bands = labels.ravel(), values.shape[2]
-    pixels = values.reshape(flat.size, bands)
+    bands = values.shape[2]
     places = np.zeros(areas.size, np.int64)
     for label in range(2, areas.size):
         places[label] = places[label - 1] + areas[label - 1]
-    grouped = np.empty((bands, flat.size), np.uint8)
-    start = 0
-    while start < flat.size:
-        label, end = flat[start], start + 1
-        while end < flat.size and flat[end] == label:
-            end += 1
-        if label:
-            place = places[label]
-            for pixel in range(start, end):
-                for band in range(bands):
-                    level = np.float32(pixels[np.uint64(pixel), band]) + np.float32(0.5)
-                    grouped[band, np.uint64(place + pixel - start)] = np.int32(level)
-            places[label] = place + end - start
-        start = end
+    if bands == 3:  # A known count lets the compiler unroll the loop.
+        grouped = _group_levels(values.ravel(), labels.ravel(), 3, places)
+    else:
+        grouped = _group_levels(values.ravel(), labels.ravel(), bands, places)
 
     total = 0.0
     histogram = np.zeros(256, np.int64)

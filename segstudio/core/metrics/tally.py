@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.jit import kernel
+from segstudio.core.jit import inlined, kernel
 from segstudio.core.labels import Labels
 
 
@@ -23,7 +23,18 @@ def tally_borders(labels: Labels, largest: int) -> Tally:
 
 def tally_overlaps(labels: Labels, others: Labels, largest: int, largest_other: int) -> Tally:
     """The regions of two label maps that overlap, and by how many pixels. Label 0 takes no part."""
-    return Tally(*_summed(_overlap_stretches(labels.ravel(), others.ravel()), largest, largest_other))
+    return Tally(*_summed(_overlap_stretches(labels, others), largest, largest_other))
+
+
+@inlined
+def _stretch_ends(first: np.ndarray, second: np.ndarray, ends: np.ndarray) -> int:
+    """List where the stretches end along which neither row changes. A branch here would be mispredicted."""
+    count = np.uint64(0)
+    for x in range(first.size - 1):
+        ends[count] = x + 1
+        count += np.uint64(((first[x] ^ first[x + 1]) | (second[x] ^ second[x + 1])) != 0)
+    ends[count] = first.size
+    return np.int64(count) + 1
 
 
 @kernel
@@ -31,34 +42,35 @@ def _border_stretches(labels: Labels) -> np.ndarray:
     height, width = labels.shape
     # Room for the worst case costs nothing until it is written to.
     stretches = np.empty((2 * labels.size + 1, 3), np.int32)
-    count = 0
+    ends = np.empty(width, np.int64)
+    count = np.uint64(0)
     for y in range(height):
         row, below = labels[y], labels[min(y + 1, height - 1)]
         start = 0
-        for x in range(1, width + 1):
-            here, under = row[x - 1], below[x - 1]
-            if x < width and ((row[x] ^ here) | (below[x] ^ under)) == 0:
-                continue
-            right = row[min(x, width - 1)]
-            for other, length in ((under, x - start), (right, 1)):
+        for index in range(_stretch_ends(row, below, ends)):
+            end = ends[index]
+            here, under, right = row[start], below[start], row[min(end, width - 1)]
+            for other, length in ((under, end - start), (right, 1)):
                 low = min(here, other)
                 stretches[count, 0], stretches[count, 1], stretches[count, 2] = low, max(here, other), length
-                count += (here != other) & (low != 0)
-            start = x
-    return stretches[:count]
+                count += np.uint64((here != other) & (low != 0))
+            start = end
+    return stretches[: np.int64(count)]
 
 
 @kernel
-def _overlap_stretches(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _overlap_stretches(labels: Labels, others: Labels) -> np.ndarray:
     stretches = np.empty((labels.size, 3), np.int32)
-    count = start = 0
-    for end in range(1, labels.size + 1):
-        label, other = labels[end - 1], others[end - 1]
-        if end < labels.size and ((labels[end] ^ label) | (others[end] ^ other)) == 0:
-            continue
-        stretches[count, 0], stretches[count, 1], stretches[count, 2] = label, other, end - start
-        count += (label != 0) & (other != 0)
-        start = end
+    ends = np.empty(labels.shape[1], np.int64)
+    count = 0
+    for y in range(labels.shape[0]):
+        row, other_row = labels[y], others[y]
+        start = 0
+        for index in range(_stretch_ends(row, other_row, ends)):
+            label, other, end = row[start], other_row[start], ends[index]
+            stretches[count, 0], stretches[count, 1], stretches[count, 2] = label, other, end - start
+            count += (label != 0) & (other != 0)
+            start = end
     return stretches[:count]
 
 
@@ -85,10 +97,10 @@ def _summed(
     for label in range(1, largest_first + 1):
         group_start = count
         for place in range(places[label - 1], places[label]):
-            other = grouped[place, 0]
-            if slots[other] <= group_start:
-                first[count], second[count], counts[count] = label, other, 0
-                count += 1
-                slots[other] = count
-            counts[slots[other] - 1] += grouped[place, 1]
+            other = np.uint32(grouped[place, 0])
+            first[count], second[count], counts[count] = label, other, 0  # Kept only if it is new.
+            is_new = slots[other] <= group_start
+            count += is_new
+            slot = slots[other] = max(slots[other], count * is_new)
+            counts[slot - 1] += grouped[place, 1]
     return first[:count], second[:count], counts[:count]
