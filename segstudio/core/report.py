@@ -141,7 +141,7 @@ def report_images(
             info = probe_image(path)
             truth = find_truth(path, truth_folder) if truth_folder else None
         except SegstudioError as error:
-            problems.append(_problem(ReportImage(name, path), error))
+            problems.append(problem_with(ReportImage(name, path), error))
             continue
         if truth_folder and not truth:
             problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
@@ -217,15 +217,15 @@ def _attempt(
         with gathered_doubts() as doubts:
             comparison = compare_methods(prepared, model, _truths(source, image.shape), progress=progress)
     except SegstudioError as error:
-        return None, [_problem(source, error)]
+        return None, [problem_with(source, error)]
     except MemoryError:
-        return None, [_problem(source, "There is not enough memory for it.")]
+        return None, [problem_with(source, "There is not enough memory for it.")]
     ks = comparison.adaptive.tile_ks
     pictures = draw_pictures(prepared.source, comparison) if with_pictures else None
     row = ReportRow(
         source, comparison.scores, comparison.constant_k, (float(ks.min()), float(ks.max())), pictures
     )
-    return row, [_problem(source, message, left_out=False) for message in doubts]
+    return row, [problem_with(source, message, left_out=False) for message in doubts]
 
 
 def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
@@ -237,7 +237,7 @@ def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
         return []
 
 
-def _problem(source: ReportImage, cause: object, left_out: bool = True) -> Problem:
+def problem_with(source: ReportImage, cause: object, left_out: bool = True) -> Problem:
     """Reports are passed on, so they name files as the rows do, without the folders of this computer."""
     message = str(cause)
     if source.truth:

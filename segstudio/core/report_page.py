@@ -7,18 +7,22 @@ from importlib import resources
 from string import Template
 
 from segstudio.core.comparison import METHODS, SLIC_COMPACTNESS
-from segstudio.core.metrics.score_info import SCORE_INFO, format_score
+from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.pictures import HEAT_COLOURS
 from segstudio.core.report import Report, ReportRow, ReportTable, best_methods
 from segstudio.core.report_pictures import Pictures
-from segstudio.core.report_text import counted, findings, model_facts, size_title
+from segstudio.core.report_text import (
+    SHORT_TITLES,
+    TABLE_NOTE,
+    cell_text,
+    counted,
+    findings,
+    model_facts,
+    score_heading,
+    size_title,
+)
 
 Values = Callable[[str], dict[str, float | None]]
-_SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
-_TABLE_NOTE = (
-    "Arrows point the better way, and the best of each three is bold. "
-    "Mean and median leave out the images on which a score is undefined."
-)
 
 
 class _Markup(str):
@@ -80,19 +84,12 @@ def _table_section(table: ReportTable) -> _Markup:
         cells = (cell for key in table.keys for cell in _cells(key, values(key)))
         return _tag("tr", _tag("th", name, scope="row"), cells)
 
-    arrows = {True: " ↑", False: " ↓", None: ""}
     groups = (
-        _tag(
-            "th",
-            info.title + arrows[info.higher_is_better],
-            colspan=3,
-            title=info.explanation,
-            class_="first",
-        )
-        for info in (SCORE_INFO[key] for key in table.keys)
+        _tag("th", score_heading(key), colspan=3, title=SCORE_INFO[key].explanation, class_="first")
+        for key in table.keys
     )
     methods = (
-        _tag("th", _SHORT_TITLES[method], class_="first" * (method == "adaptive"))
+        _tag("th", SHORT_TITLES[method], class_="first" * (method == "adaptive"))
         for _ in table.keys
         for method in METHODS
     )
@@ -106,14 +103,14 @@ def _table_section(table: ReportTable) -> _Markup:
         size_title(table.working_size),
         _tag("ul", (_tag("li", sentence) for sentence in findings(table))),
         _tag("div", grid, class_="scroll", tabindex="0"),
-        _tag("p", _TABLE_NOTE, class_="note"),
+        _tag("p", TABLE_NOTE, class_="note"),
     )
 
 
 def _cells(key: str, values: dict[str, float | None]) -> Iterable[_Markup]:
     best = best_methods(key, values)
     for method, value in values.items():
-        text = format_score(round(value) if key == "n_regions" and value is not None else value)
+        text = cell_text(key, value)
         yield _tag("td", _tag("b", text) if method in best else text, class_="first" * (method == "adaptive"))
 
 

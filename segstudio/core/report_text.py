@@ -1,11 +1,16 @@
 """What a report says in words, for the page, the window and the command alike."""
 
-from segstudio.core.metrics.score_info import SCORE_INFO
+from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.model import Evidence, Model
 from segstudio.core.report import Report, ReportTable
 from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
+SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
+TABLE_NOTE = (
+    "Arrows point the better way, and the best of each three is bold. "
+    "Mean and median leave out the images on which a score is undefined."
+)
 _RIVALS = {"constant": "one constant k", "slic": "SLIC"}
 
 
@@ -16,6 +21,16 @@ def size_title(size: WorkingSize) -> str:
         "metres": f"{size} a pixel",
     }
     return titles[size.kind]
+
+
+def score_heading(key: str) -> str:
+    """A score's title, with an arrow that points the better way."""
+    info = SCORE_INFO[key]
+    return info.title + {True: " ↑", False: " ↓", None: ""}[info.higher_is_better]
+
+
+def cell_text(key: str, value: float | None) -> str:
+    return format_score(round(value) if key == "n_regions" and value is not None else value)
 
 
 def findings(table: ReportTable) -> list[str]:

@@ -51,7 +51,7 @@ class Library:
 
     def prepared_image(self, image: ProjectImage, setup: Setup, size: WorkingSize) -> PreparedImage:
         """The whole image, ready for `adapt`."""
-        _require_unchanged(image)
+        require_unchanged(image)
         return self._images.get(
             (image.ref, setup, size),
             lambda: PreparedImage(read_image(image.path, image.ref.frame), setup, size),
@@ -68,7 +68,7 @@ class Library:
         """A small RGBA picture of the whole image."""
 
         def make() -> np.ndarray:
-            _require_unchanged(image)
+            require_unchanged(image)
             levels = to_levels(read_overview(image.path, image.ref.frame, long_side), bands)
             levels = reduce_levels(levels, WorkingSize.parse(long_side).shape_for(levels.shape))
             return Scene.of(display_rgb(levels, contrast), levels.valid).render(levels.shape[::-1])
@@ -86,7 +86,7 @@ class Library:
 
     def _make_ladder(self, request: LadderRequest) -> Ladder:
         image, tile, setup = request[:3]
-        _require_unchanged(image)
+        require_unchanged(image)
         size, shape = tile.working_size, image.shape_at(tile.working_size)
         if tile.rect.grown(0, shape) != tile.rect:
             raise SegstudioError(f"That tile lies outside {image.ref.name}.")
@@ -117,7 +117,7 @@ class _Swept:
         return crop_labels(self._labels[float(k)], window)
 
 
-def _require_unchanged(image: ProjectImage) -> None:
+def require_unchanged(image: ProjectImage) -> None:
     """Other pixels must never be shown, or judged, under an image's identity."""
     stamp = file_stamp(image.path)
     if stamp is None or image.state is ImageState.MISSING:

@@ -1,0 +1,77 @@
+"""A report on a project's images."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.images import probe_image
+from segstudio.core.io.label_maps import find_truth
+from segstudio.core.model import Model
+from segstudio.core.progress import Progress, no_progress
+from segstudio.core.project.entries import ProjectImage
+from segstudio.core.project.library import require_unchanged
+from segstudio.core.report import Problem, Report, ReportImage, make_report, problem_with
+from segstudio.core.working_size import WorkingSize
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    """All that decides a report: equal requests give equal reports."""
+
+    model: Model
+    images: tuple[ProjectImage, ...]
+    working_sizes: tuple[WorkingSize, ...]
+    truth_folder: Path | None = None
+    observers: tuple[str, ...] = ()
+
+
+def report_project(
+    request: ReportRequest, progress: Progress = no_progress
+) -> tuple[Report, dict[ReportImage, ProjectImage]]:
+    """The report, and the project's image behind each row. Missing and changed files are left out."""
+    folder, frame_count = request.truth_folder, cache(lambda path: probe_image(path).frame_count)
+    if folder and not folder.is_dir():
+        raise SegstudioError(f"{folder} is not a folder.")
+    sources: dict[ReportImage, ProjectImage] = {}
+    problems = []
+    for image, name in zip(request.images, _names(request.images), strict=True):
+        progress(0, 0)
+        try:
+            require_unchanged(image)
+            frame = image.ref.frame if frame_count(image.path) > 1 else None
+            truth = find_truth(image.path, folder) if folder else None
+        except SegstudioError as error:
+            problems.append(problem_with(ReportImage(name, image.path), error))
+            continue
+        if folder and not truth:
+            problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
+        sources[ReportImage(name, image.path, frame, truth)] = image
+    report = make_report(
+        list(sources),
+        request.model,
+        request.working_sizes,
+        observers=request.observers,
+        problems=problems,
+        progress=progress,
+    )
+    return report, sources
+
+
+def image_folder(images: tuple[ProjectImage, ...]) -> Path | None:
+    """The deepest folder that holds all the images, if they are on one drive."""
+    try:
+        return Path(os.path.commonpath({image.path.parent for image in images}))
+    except ValueError:
+        return None
+
+
+def _names(images: tuple[ProjectImage, ...]) -> list[str]:
+    """With their subfolders, if two are alike."""
+    names = [image.ref.name for image in images]
+    if len(set(names)) == len(names):
+        return names
+    top = image_folder(images)
+    folders = (image.path.parent.relative_to(top) if top else image.path.parent for image in images)
+    return [(folder / name).as_posix() for folder, name in zip(folders, names, strict=True)]

@@ -1,0 +1,68 @@
+"""Teach from ground truth."""
+
+from PySide6.QtWidgets import QDoubleSpinBox
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.progress import Progress
+from segstudio.core.project import Change
+from segstudio.core.project.index import VerdictIndex
+from segstudio.core.project.teaching import Teaching, teach_project
+from segstudio.core.verdicts import VerdictRecord
+from segstudio.ui.dialogs.task import TaskDialog
+from segstudio.ui.widgets.parts import add_field
+from segstudio.ui.widgets.path_field import PathField
+from segstudio.ui.workspace import Context
+
+_PURPOSE = (
+    "If you have label maps of these images, they can judge the tiles for you. "
+    "Their verdicts are added to yours, and one Undo takes them all back."
+)
+_DETAIL_TIP = (
+    "How many times worse it is to merge true regions than to split them: higher gives finer regions. "
+    "Automatic takes the value that covers the ground truths best."
+)
+
+
+class TeachDialog(TaskDialog):
+    stopped = "Stopped. No verdict was added."
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, "Teach from ground truth", _PURPOSE, "Teach")
+        choosers = {"Choose…": lambda: context.files.folder("Choose the folder of ground truths")}
+        self.truth = PathField("Ground truths", choosers, "a folder of label maps named as the images")
+        add_field(self.form, "Ground truths", self.truth, "Image files, NPY or BSDS .mat files.")
+        self.detail = QDoubleSpinBox(specialValueText="Automatic", maximum=100, decimals=1, singleStep=0.5)
+        add_field(self.form, "Detail", self.detail, _DETAIL_TIP)
+        self.truth.setFocus()
+
+    def begin(self) -> None:
+        state, truth, detail = self.context.state, self.path_in(self.truth), self.detail.value() or None
+        images, settings = list(state.images), state.settings
+        if state.project.read_only:
+            raise SegstudioError(f"{state.project.path} is read-only, so no verdict can be added.")
+        if not images:
+            raise SegstudioError("Add images to the project first.")
+        if truth is None:
+            raise SegstudioError("Choose the folder of ground truths.")
+        self.run(
+            "Judging images",
+            lambda progress: teach_project(images, settings, truth, detail, progress),
+            self._store,
+        )
+
+    def _store(self, teaching: Teaching) -> None:
+        """This cannot be stopped: verdicts that are on the disk must have their undo step."""
+        state = self.context.state
+        project, setup = state.project, state.settings.setup
+
+        def work(_: Progress) -> tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]:
+            change, records = project.record(teaching.records), project.records
+            return change, records, VerdictIndex(records, setup)
+
+        def done(stored: tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]) -> None:
+            change, records, index = stored
+            state.adopt_index(records, index)
+            state.note_undoable("teaching", change)
+            self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])
+
+        self.run("Saving the verdicts", work, done, stoppable=False)

@@ -1,0 +1,59 @@
+"""What Report says in words: about the model, the findings, and what to do when there is no table."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
+
+from segstudio.core.model import Model
+from segstudio.core.report_text import evidence_facts
+from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, row, text
+from segstudio.ui.widgets.sentences import Sentences
+
+
+class Card(QFrame):
+    def __init__(self, name: str, *tools: QWidget) -> None:
+        super().__init__()
+        self.setObjectName("panel")
+        self.heading, self.sentences = ElidedText("heading"), Sentences(name)
+        self.heading.setText(name)
+        layout = column(row((self.heading, 1), *tools), (self.sentences, 1), gap=2)
+        layout.setContentsMargins(12, GAP, GAP, 4)
+        self.setLayout(layout)
+        self.setMinimumHeight(6 * self.fontMetrics().height() + 20)
+
+
+def model_sentences(model: Model) -> list[str]:
+    facts = [f"{title}: {words}" for title, words in evidence_facts(model)]
+    if model.is_starter:
+        return ["These figures are of the starter's own photographs, not of your images.", *facts]
+    return facts or ["The model file holds no held-out figures."]
+
+
+class Invitation(QWidget):
+    """In place of the table: why there is none, and a button or the progress towards one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.heading, self.advice = text(role="heading"), text(role="muted", wrap=True)
+        self.start, self.cancel = QPushButton("Make the report"), QPushButton("Cancel")
+        self.start.setObjectName("primary")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress of the report")
+        for part in (self.advice, self.bar):
+            part.setFixedWidth(66 * self.fontMetrics().horizontalAdvance("n"))
+        for label in (self.heading, self.advice):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        lines = ((self.heading,), (self.advice,), (self.bar,), (self.start, self.cancel))
+        self.setLayout(column(STRETCH, *(row(STRETCH, *line, STRETCH) for line in lines), STRETCH, gap=12))
+
+    def say(self, heading: str, advice: str, can_start: bool = False, running: bool = False) -> None:
+        self.heading.setText(heading)
+        self.advice.setText(advice)
+        self.start.setVisible(can_start)
+        self.bar.setVisible(running)
+        self.cancel.setVisible(running)
+
+    def show_progress(self, done: int, total: int) -> None:
+        self.bar.setMaximum(total)
+        self.bar.setValue(done)
+        if total:
+            self.heading.setText(f"Making the report: {done:,} of {total:,}")

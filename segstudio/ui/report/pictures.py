@@ -1,0 +1,63 @@
+"""One image of the report by every method, side by side with linked zoom."""
+
+from PySide6.QtWidgets import QWidget
+
+from segstudio.core.comparison import METHODS, compare_methods
+from segstudio.core.doubts import gathered_doubts
+from segstudio.core.model import Model
+from segstudio.core.pictures import Scene, display_rgb, heat_map
+from segstudio.core.progress import Progress
+from segstudio.core.project import ProjectImage
+from segstudio.core.report import ReportRow
+from segstudio.core.words import format_k
+from segstudio.core.working_size import WorkingSize
+from segstudio.ui.viewing import Viewport
+from segstudio.ui.widgets.canvas import Canvas
+from segstudio.ui.widgets.parts import row
+from segstudio.ui.workspace import Context
+
+_CHANNEL = "report pictures"
+_TITLES = {"original": "Original", **METHODS, "k_map": "k map"}
+
+
+class PictureStrip(QWidget):
+    """A report keeps no label maps, so that it fits in memory: the image is segmented again."""
+
+    def __init__(self, context: Context, viewport: Viewport) -> None:
+        super().__init__()
+        self._context, self._viewport = context, viewport
+        self.canvases = {
+            key: Canvas(title, viewport, context.style if key in METHODS else None)
+            for key, title in _TITLES.items()
+        }
+        self.setLayout(row(*((canvas, 1) for canvas in self.canvases.values()), gap=4))
+
+    def clear(self, reason: str = "") -> None:
+        self._context.jobs.cancel(_CHANNEL)
+        self._viewport.fit()
+        for key, canvas in self.canvases.items():
+            canvas.show_scene(None, placeholder=reason if reason and key == "original" else _TITLES[key])
+
+    def show_row(self, line: ReportRow, image: ProjectImage, model: Model, size: WorkingSize) -> None:
+        library, contrast = self._context.state.library, self._context.state.settings.contrast
+        low, high = map(format_k, line.k_range)
+        captions = _TITLES | {
+            "constant": f"Constant k = {format_k(line.constant_k)}",
+            "k_map": f"k map: {low} to {high}" if low != high else f"k map: {low} throughout",
+        }
+
+        def work(progress: Progress) -> dict[str, Scene]:
+            prepared = library.prepared_image(image, model.setup, size)
+            with gathered_doubts():  # The report lists them already.
+                comparison = compare_methods(prepared, model, progress=progress)
+            original = Scene.of(display_rgb(prepared.source, contrast), prepared.source.valid)
+            scenes = {method: original.with_regions(labels) for method, labels in comparison.labels.items()}
+            heat = Scene.of(heat_map(comparison.adaptive.k_map), original.valid)
+            return scenes | {"original": original, "k_map": heat}
+
+        def show(scenes: dict[str, Scene]) -> None:
+            for key, canvas in self.canvases.items():
+                canvas.show_scene(scenes[key], captions[key])
+
+        self.clear()
+        self._context.jobs.submit(_CHANNEL, work, show, failed=self.clear)

@@ -1,0 +1,176 @@
+"""The report's table: two rows of headings, the images, and mean and median always in sight."""
+
+from PySide6.QtCore import QModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
+
+from segstudio.core.comparison import METHODS
+from segstudio.core.report import ReportRow
+from segstudio.core.report_text import SHORT_TITLES, cell_text, score_heading
+from segstudio.ui.report.controller import Sheet
+from segstudio.ui.report.rows import Line, ScoreRows
+from segstudio.ui.theme import colours
+from segstudio.ui.widgets.parts import column
+
+_PAD = 3
+_NAME_LETTERS = 14
+_Align = Qt.AlignmentFlag
+
+
+class ScoreTable(QWidget):
+    """A click on a heading sorts by it: falling, rising, then in the project's order again."""
+
+    row_chosen = Signal()
+    row_activated = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows, self.summaries = ScoreRows(self), ScoreRows(self)
+        self.body, self._foot = _view("Scores by image", self.rows), _view("Mean and median", self.summaries)
+        self.headings = _Headings(self.rows)
+        self.headings.sortIndicatorChanged.connect(self._sort)
+        self.body.setHorizontalHeader(self.headings)
+        self.body.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.body.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.body.setAlternatingRowColors(True)
+        self.body.selectionModel().currentRowChanged.connect(self.row_chosen)
+        self.body.activated.connect(self.row_activated)
+        self.body.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._foot.horizontalHeader().hide()
+        self._foot.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        self._foot.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._foot.setObjectName("summary")
+        for leader, follower in ((self.body, self._foot), (self._foot, self.body)):
+            leader.horizontalScrollBar().valueChanged.connect(follower.horizontalScrollBar().setValue)
+        self.setLayout(column((self.body, 1), self._foot, gap=0))
+        self.setFocusProxy(self.body)
+        self._lines: list[Line] = []
+        self._widths: list[int] = []
+
+    @property
+    def chosen(self) -> ReportRow | None:
+        line = self.body.currentIndex().row()
+        return self.rows.lines[line].row if line >= 0 else None
+
+    def show_sheet(self, sheet: Sheet | None, chosen: ReportRow | None = None) -> None:
+        keys, rows, summaries = (
+            (sheet.table.keys, sheet.table.rows, sheet.summaries) if sheet else ((), (), {})
+        )
+        self._lines = [Line(row.image.name, row.values, row) for row in rows]
+        self.summaries.replace(keys, [Line(name, values.__getitem__) for name, values in summaries.items()])
+        self._show_lines(chosen)
+        self._widths = [self._least_width(key) for key in keys for _ in METHODS]
+        self._lay_out()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._lay_out()
+
+    def _sort(self) -> None:
+        self._show_lines(self.chosen)
+
+    def _show_lines(self, chosen: ReportRow | None) -> None:
+        lines, section = self._lines, self.headings.sortIndicatorSection()
+        falling = self.headings.is_falling
+        if section == 0:
+            lines = lines[::-1] if falling else lines
+        elif 0 < section < self.summaries.columnCount():
+            key, method = self.summaries.subject(section)
+
+            def rank(line: Line) -> tuple[bool, float]:
+                value = line.values(key)[method]
+                return value is None, (value or 0) * (-1 if falling else 1)
+
+            lines = sorted(lines, key=rank)
+        self.rows.replace(self.summaries.keys, lines)
+        place = next((place for place, line in enumerate(lines) if line.row is chosen), 0)
+        self.body.setCurrentIndex(self.rows.index(place, 0) if lines else QModelIndex())
+
+    def _least_width(self, key: str) -> int:
+        largest = max((value or 0 for line in self._lines for value in line.values(key).values()), default=0)
+        font = self.font()
+        font.setWeight(QFont.Weight.DemiBold)
+        digits = max(map(QFontMetrics(font).horizontalAdvance, (cell_text(key, largest), "0.0000")))
+        return max(digits + 3 * _PAD, self.headings.least_width(key))
+
+    def _lay_out(self) -> None:
+        """Spare room goes to the names first, and then to all columns alike."""
+        letter = self.fontMetrics().horizontalAdvance("n")
+        room = self.width() - self.body.verticalScrollBar().sizeHint().width()
+        spare = room - sum(self._widths) - 2 * _NAME_LETTERS * letter
+        widths = [width + max(spare, 0) // (len(self._widths) + 1) for width in self._widths]
+        name = max(room - sum(widths), _NAME_LETTERS * letter)
+        for view in (self.body, self._foot):
+            for section, width in enumerate((name, *widths)):
+                view.setColumnWidth(section, width)
+        scrolls = name + sum(widths) > self.width()
+        bar = self._foot.horizontalScrollBar().sizeHint().height() * scrolls
+        self._foot.setFixedHeight(2 * self._foot.verticalHeader().defaultSectionSize() + 1 + bar)
+
+
+class _Headings(QHeaderView):
+    """Scores above, and their methods below."""
+
+    def __init__(self, rows: ScoreRows) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self._rows = rows
+        self.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.setSectionsClickable(True)
+        self.setSortIndicatorClearable(True)
+        self.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+
+    @property
+    def is_falling(self) -> bool:
+        """Qt's first click means ascending, where the largest score is what is looked for."""
+        return self.sortIndicatorOrder() == Qt.SortOrder.AscendingOrder
+
+    def least_width(self, key: str) -> int:
+        method = max(map(QFontMetrics(self._small_font()).horizontalAdvance, SHORT_TITLES.values()))
+        return (
+            max(method, self.fontMetrics().horizontalAdvance(score_heading(key)) // len(METHODS)) + 2 * _PAD
+        )
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, 2 * self.fontMetrics().height() + 10)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, half = colours(), self.height() // 2
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(self.rect(), QColor(theme.panel))
+            painter.setPen(QColor(theme.border))
+            painter.drawLine(0, self.height() - 1, self.width(), self.height() - 1)
+            for section in range(self.count()):
+                left, width = self.sectionViewportPosition(section), self.sectionSize(section)
+                if section % len(METHODS) == 1:
+                    group = QRect(left + 2 * _PAD, 0, len(METHODS) * width - 3 * _PAD, half)
+                    painter.setFont(self.font())
+                    painter.setPen(QColor(theme.text))
+                    painter.drawText(group, _Align.AlignCenter, score_heading(self._rows.subject(section)[0]))
+                    painter.setPen(QColor(theme.border))
+                    painter.drawLine(group.bottomLeft(), group.bottomRight())
+                self._draw_title(painter, section, QRect(left + _PAD, half, width - 2 * _PAD, half))
+
+    def _draw_title(self, painter: QPainter, section: int, box: QRect) -> None:
+        is_sorted = section == self.sortIndicatorSection()
+        title = SHORT_TITLES[self._rows.subject(section)[1]] if section else "Image"
+        mark = ("▾" if self.is_falling else "▴") * is_sorted
+        painter.setFont(self._small_font())
+        painter.setPen(QColor(colours().accent if is_sorted else colours().muted))
+        side = _Align.AlignRight if section else _Align.AlignLeft
+        painter.drawText(box, side | _Align.AlignVCenter | Qt.TextFlag.TextDontClip, mark + title)
+
+    def _small_font(self) -> QFont:
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.88)
+        return font
+
+
+def _view(name: str, rows: ScoreRows) -> QTableView:
+    view = QTableView(showGrid=False, wordWrap=False)
+    view.setAccessibleName(name)
+    view.setModel(rows)
+    view.setTabKeyNavigation(False)
+    view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+    view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+    view.verticalHeader().hide()
+    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 8)
+    return view

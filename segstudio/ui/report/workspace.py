@@ -1,0 +1,191 @@
+"""The Report workspace: findings and model above, the table in the middle, one image's pictures below."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QSplitter, QStackedWidget, QToolButton
+
+from segstudio.core.report_text import TABLE_NOTE, size_title
+from segstudio.core.words import counted
+from segstudio.ui.report.cards import Card, Invitation, model_sentences
+from segstudio.ui.report.controller import ReportController, Result, Sheet
+from segstudio.ui.report.pictures import PictureStrip
+from segstudio.ui.report.table import ScoreTable
+from segstudio.ui.theme import icon
+from segstudio.ui.widgets.parts import (
+    GAP,
+    ElidedText,
+    column,
+    describe,
+    follow_action,
+    holder,
+    panel,
+    row,
+    tooltip,
+)
+from segstudio.ui.widgets.style_menu import StyleMenu
+from segstudio.ui.workspace import Context, Workspace
+
+_PURPOSE = (
+    "Each image is segmented three ways into about the same number of regions: "
+    "with the model's adaptive k, with one constant k, and by SLIC."
+)
+_TRUTH_TIP = (
+    "A folder of label maps named as the images. The table then also shows how well they are covered."
+)
+
+
+class ReportWorkspace(Workspace):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.controller = ReportController(context, self)
+        self._result: Result | None = None
+        self._sheet: Sheet | None = None
+        self.findings, self.model_card, self.problems = Card("Findings"), Card("Model"), Card("Problems")
+        self.table, self.invitation = ScoreTable(), Invitation()
+        self.pictures = PictureStrip(context, self.viewport)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.invitation)
+        self._pages.addWidget(self.table)
+        cards = holder(row((self.findings, 1), (self.model_card, 1), (self.problems, 1)))
+        scores = panel(column(self._table_tools(), (self._pages, 1), margin=GAP, gap=6))
+        self._picture_panel = panel(column(self._picture_tools(), (self.pictures, 1), margin=GAP, gap=6))
+        splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP)
+        for index, (part, stretch) in enumerate(((cards, 0), (scores, 3), (self._picture_panel, 2))):
+            splitter.addWidget(part)
+            splitter.setStretchFactor(index, stretch)
+        splitter.setSizes([100, 305, 210])
+        self.setLayout(row(splitter))
+
+        controller = self.controller
+        controller.changed.connect(self._refresh)
+        controller.progressed.connect(self.invitation.show_progress)
+        context.state.current_changed.connect(self._refresh)
+        context.actions.bind(self, make_report=controller.start, export_report=controller.export)
+        follow_action(self.invitation.start, context.actions["make_report"])
+        self.invitation.cancel.clicked.connect(controller.cancel)
+        self.table.row_chosen.connect(self._show_pictures)
+        self.table.row_activated.connect(self.open_in_tune)
+
+    def open_in_tune(self) -> None:
+        if self._result and self._sheet and (line := self.table.chosen):
+            self.context.state.look_at(self._result.images[line.image].ref, self._sheet.table.working_size)
+            self.context.actions["show_tune"].trigger()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.controller.set_visible(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self.controller.set_visible(False)
+            self._show_sheet(None, None)
+
+    def _table_tools(self) -> QBoxLayout:
+        self.sizes = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        describe(self.sizes, "Working size", "Each of the project's working sizes has its own table.")
+        self.sizes.activated.connect(self._choose_size)
+        self._note = ElidedText("muted")
+        self._note.setToolTip(tooltip(TABLE_NOTE))
+        self.truth, self.no_truth = QPushButton(icon("folder-outline"), ""), QToolButton(icon=icon("close"))
+        describe(self.truth, "Ground truth")
+        describe(self.no_truth, "No ground truth", "Report without ground truth.")
+        self.truth.clicked.connect(self._choose_truth)
+        self.no_truth.clicked.connect(lambda: self.controller.set_truth_folder(None))
+        self.export = follow_action(QPushButton("Export report…"), self.context.actions["export_report"])
+        describe(self.export, "Export report", "As one HTML page with pictures, or as CSV (Ctrl+Shift+R).")
+        return row(self.sizes, (self._note, 1), row(self.truth, self.no_truth, gap=0), self.export)
+
+    def _picture_tools(self) -> QBoxLayout:
+        self._image_name = ElidedText("heading")
+        self.tune = QPushButton("Open in Tune")
+        describe(self.tune, "Open in Tune", "Look at this image closely (Enter, in the table).")
+        self.tune.clicked.connect(self.open_in_tune)
+        return row((self._image_name, 1), StyleMenu(self.context.style), self.tune)
+
+    def _choose_size(self, index: int) -> None:
+        state = self.context.state
+        state.look_at(state.image and state.image.ref, state.settings.working_sizes[index])
+
+    def _choose_truth(self) -> None:
+        if folder := self.context.files.folder("Choose the folder of ground truths"):
+            self.controller.set_truth_folder(folder)
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        controller, state, actions = self.controller, self.context.state, self.context.actions
+        result, sizes = controller.result, state.settings.working_sizes
+        sheet = result and result.sheets.get(state.size, result.sheets[sizes[0]])
+        self._show_sheet(result, sheet)
+        self._show_words(result, sheet)
+        self.sizes.clear()
+        self.sizes.addItems([size_title(size) for size in sizes])
+        self.sizes.setCurrentIndex(sizes.index(state.size) if state.size in sizes else 0)
+        folder = controller.truth_folder
+        name = self.fontMetrics().elidedText(folder.name if folder else "", Qt.TextElideMode.ElideMiddle, 150)
+        self.truth.setText(f"Ground truth: {name.replace('&', '&&')}" if folder else "Ground truth…")
+        self.truth.setToolTip(tooltip(str(folder) if folder else _TRUTH_TIP))
+        self.no_truth.setVisible(folder is not None)
+        actions.allow("make_report", controller.request is not None and not controller.is_running)
+        actions.allow("export_report", bool(result and any(table.rows for table in result.report.tables)))
+        self._show_page(bool(sheet and sheet.table.rows))
+
+    def _show_page(self, has_rows: bool) -> None:
+        focus = self.window().focusWidget()
+        keep_focus = focus is None or focus is self or self._pages.isAncestorOf(focus)
+        self._invite()
+        self._pages.setCurrentWidget(self.table if has_rows else self.invitation)
+        self._picture_panel.setVisible(has_rows)
+        self._note.setText(TABLE_NOTE.partition(". ")[0] + "." if has_rows else "")
+        self.setFocusProxy(self.table if has_rows else self.invitation)
+        if keep_focus and not (has_rows and self.table.isAncestorOf(focus or self)):
+            self.setFocus()
+
+    def _invite(self) -> None:
+        controller, model, say = self.controller, self.context.model, self.invitation.say
+        images = counted(len(self.context.state.images), "image")
+        if controller.is_running:
+            say("Making the report", _PURPOSE, running=True)
+        elif not self.context.state.images:
+            say("There are no images yet", "Drop some on the window, or press Ctrl+I.")
+        elif model.is_stale:
+            say("The model is learning from the latest verdicts", "The report can be made in a moment.")
+        elif controller.request is None:
+            say("There is no model to report on", f"{model.what_is_missing} Give them in Label (Ctrl+1).")
+        elif controller.result:
+            say("No image could be compared", "The reasons are listed under Problems.", can_start=True)
+        elif controller.is_outdated:
+            advice = "The model, the images or the ground truths have changed since it was made."
+            say("The last report is out of date", advice, can_start=True)
+        else:
+            say(f"Does the model beat one constant k on your {images}?", _PURPOSE, can_start=True)
+
+    def _show_words(self, result: Result | None, sheet: Sheet | None) -> None:
+        live = self.context.model
+        model = None if live.is_stale else live.current
+        self.model_card.heading.setText("Model" if live.is_stale else live.origin)
+        self.model_card.sentences.say(model_sentences(model) if model else [])
+        self.findings.sentences.setPlaceholderText(
+            "No score is defined for all three methods." if sheet else "They appear with the table."
+        )
+        self.findings.sentences.say(sheet.findings if sheet else [])
+        problems = sorted(result.report.problems if result else (), key=lambda each: not each.left_out)
+        self.problems.heading.setText(counted(len(problems), "problem"))
+        self.problems.sentences.say("Left out: " * each.left_out + each.message for each in problems)
+        self.problems.setVisible(bool(problems))
+
+    def _show_sheet(self, result: Result | None, sheet: Sheet | None) -> None:
+        """The selection starts on the image that the other workspaces show."""
+        if sheet is self._sheet:
+            return
+        self._result, self._sheet = result, sheet
+        self.pictures.clear()
+        chosen = None
+        if result and sheet and (image := self.context.state.image):
+            chosen = next((each for each in sheet.table.rows if result.images[each.image] == image), None)
+        self.table.show_sheet(sheet, chosen)
+
+    def _show_pictures(self) -> None:
+        if self._result and self._sheet and (line := self.table.chosen):
+            image, size = self._result.images[line.image], self._sheet.table.working_size
+            self._image_name.setText(line.image.name)
+            self.pictures.show_row(line, image, self._result.report.model, size)
