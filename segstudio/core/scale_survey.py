@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -55,6 +55,12 @@ class Candidate:
         return self.quality.scale or 0.0
 
 
+class _Resizable(Protocol):
+    """What every segmenter that has a min_size prepares."""
+
+    def with_min_size(self, min_size: int) -> Prepared: ...
+
+
 class Trials:
     """Segments one image at any setting from one preparation, and keeps the latest results."""
 
@@ -62,7 +68,6 @@ class Trials:
         self.levels = levels
         self.n_pixels = int(np.count_nonzero(levels.valid))
         self.smallest: int | None = getattr(segmenter, "min_size", None)
-        self._segmenter = segmenter
         self._prepared = prepared or segmenter.prepare(levels)
         self._kept: MemoryCache[np.ndarray] = MemoryCache(_KEPT_BYTES)
 
@@ -80,13 +85,8 @@ class Trials:
 
     def _compact_labels(self, setting: Setting) -> np.ndarray:
         prepared = self._prepared
-        if setting.min_size != self.smallest:
-            if hasattr(prepared, "with_min_size"):
-                prepared = prepared.with_min_size(setting.min_size)
-            else:
-                prepared = self._segmenter.model_copy(update={"min_size": setting.min_size}).prepare(
-                    self.levels
-                )
+        if setting.min_size and setting.min_size != self.smallest:
+            prepared = cast(_Resizable, prepared).with_min_size(setting.min_size)
         labels = prepared.labels(setting.k)
         return labels.astype(np.min_scalar_type(labels.max()))
 

@@ -112,7 +112,7 @@ def _count_log_counts(values: np.ndarray, labels: Labels, areas: np.ndarray, tab
             for level in region:
                 histogram[level] += 1
             for level in region if region.size < 256 else every_level:
-                count = histogram[level]
+                count = int(histogram[level])
                 histogram[level] = 0
                 total += table[count] if count < table.size else count * math.log(count)
     return total

@@ -27,7 +27,7 @@ def tally_overlaps(labels: Labels, others: Labels, largest: int, largest_other: 
 
 
 @inlined
-def _stretch_ends(first: np.ndarray, second: np.ndarray, ends: np.ndarray) -> int:
+def _stretch_ends(first: np.ndarray, second: np.ndarray, ends: np.ndarray) -> np.int64:
     """List where the stretches end along which neither row changes. A branch here would be mispredicted."""
     count = np.uint64(0)
     for x in range(first.size - 1):
