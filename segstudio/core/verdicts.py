@@ -18,6 +18,7 @@ class Verdict(StrEnum):
 
 
 ORDERED = (Verdict.OVER, Verdict.WELL, Verdict.UNDER)
+NAME_ONLY = "name:"
 
 
 class Origin(StrEnum):
@@ -40,6 +41,11 @@ class ImageRef:
     name: str = field(default="", compare=False)
     band_count: int | None = field(default=None, compare=False)
     pixel_size: float | None = field(default=None, compare=False)
+
+    @property
+    def is_name_only(self) -> bool:
+        """A table gave its name but not its content, so no file can be matched to it."""
+        return self.digest.startswith(NAME_ONLY)
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,8 +73,8 @@ class LiveModel(QObject):
 
     @property
     def what_is_missing(self) -> str:
-        wanted = " and ".join(f"one {verdict.title()}" for verdict in self.plane.missing)
-        return f"A model needs at least {wanted} verdict." if wanted else ""
+        wanted = ", ".join(verdict.title() for verdict in self.plane.missing)
+        return f"A model needs a verdict of each kind. Still missing: {wanted}." if wanted else ""
 
     @property
     def is_stale(self) -> bool:

@@ -17,8 +17,10 @@ from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
 from segstudio.core.words import counted
 from segstudio.core.working_size import NATIVE
+from segstudio.ui.dialogs.batch import BatchDialog
 from segstudio.ui.dialogs.files import MODEL_FILTER, image_filter
 from segstudio.ui.dialogs.settings import SettingsDialog
+from segstudio.ui.dialogs.teach import TeachDialog
 from segstudio.ui.workspace import Context
 
 Result = TypeVar("Result")
@@ -34,25 +36,26 @@ class ProjectCommands(QObject):
             self,
             add_images=lambda: self.add(self._files.open_many("Add images", image_filter())),
             add_folder=lambda: self.add([path] if (path := self._files.folder("Add a folder")) else []),
-            remove_image=self._remove_image,
+            remove_image=lambda: self._remove(whole_folder=False),
+            remove_folder=lambda: self._remove(whole_folder=True),
             find_images=self._find_images,
             merge_verdicts=self._choose_verdicts,
             export_verdicts=self._export_verdicts,
             export_model=self._export_model,
             load_model=self._choose_model,
+            apply_model=lambda: BatchDialog(context).open(),
+            teach=lambda: TeachDialog(context).open(),
             settings=lambda: SettingsDialog(context, self._files.parent).open(),
         )
 
-    def check_then_add(self, paths: list[Path], folders: tuple[Path, ...] = ()) -> None:
+    def check_then_add(self, paths: list[Path], folders: tuple[Path, ...] = (), restore: bool = True) -> None:
         """Find lost images first, so that one that has moved is not also reported as missing."""
         self._to_add += paths
         project, paths = self._state.project, list(self._to_add)
 
         def work(progress: Progress) -> tuple[Addition, list[ProjectImage]]:
             lost = locate_images(project, [*folders, *filter(Path.is_dir, paths)], progress)
-            return add_images(
-                project, paths, progress
-            ) if paths and not project.read_only else Addition(), lost
+            return add_images(project, paths, progress, restore) if paths else Addition(), lost
 
         self._write("add images", "Reading images", work, lambda result: self._report_images(*result))
 
@@ -131,11 +134,12 @@ class ProjectCommands(QObject):
         if not self._state.images:
             self._state.images_changed.emit()
 
-    def _remove_image(self) -> None:
+    def _remove(self, whole_folder: bool) -> None:
         if image := self._state.image:
-            self._state.remove_images([image.ref])
-            if not self._state.find(image.ref):
-                self._context.tell(f"Removed {image.ref.name}. Adding it again brings its verdicts back.")
+            beside = [other for other in self._state.images if other.path.parent == image.path.parent]
+            if self._state.remove_images(beside if whole_folder else [image]):
+                what = counted(len(beside), "image") if whole_folder else image.ref.name
+                self._context.tell(f"Removed {what} from the project. No file or verdict was deleted.")
 
     def _find_images(self) -> None:
         if folder := self._files.folder("Look for missing images in"):

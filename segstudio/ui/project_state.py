@@ -1,7 +1,8 @@
 """The open project as the window sees it. Views read it; only its methods change it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
 from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.library import Library
-from segstudio.core.verdicts import ImageRef
+from segstudio.core.verdicts import ImageRef, VerdictRecord
+from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
 _NUMBER = re.compile(r"\d+")
@@ -20,6 +22,7 @@ _NUMBER = re.compile(r"\d+")
 class UndoStep(NamedTuple):
     words: str
     change: Change
+    removed_images: tuple[ProjectImage, ...] = ()
 
 
 class ProjectState(QObject):
@@ -85,18 +88,10 @@ class ProjectState(QObject):
 
     def change_settings(self, **fields: Any) -> None:
         """Fields as for `ProjectSettings.changed`."""
-        try:
-            self.replace_settings(self.settings.changed(**fields))
-        except SegstudioError as error:
-            self.failed.emit(str(error))
+        self._saved(lambda: self.replace_settings(self.settings.changed(**fields)))
 
     def replace_settings(self, settings: ProjectSettings) -> None:
-        if settings == self.settings:
-            return
-        try:
-            self.project.save_settings(settings)
-        except SegstudioError as error:
-            self.failed.emit(str(error))
+        if settings != self.settings and not self._saved(lambda: self.project.save_settings(settings)):
             self.settings_changed.emit(self.settings)  # Puts the controls back.
         self.catch_up()
 
@@ -107,12 +102,19 @@ class ProjectState(QObject):
             self.note_undoable(words, done)
         return done is not None
 
-    def note_undoable(self, words: str, change: Change) -> None:
+    def note_undoable(
+        self, words: str, change: Change, removed_images: tuple[ProjectImage, ...] = ()
+    ) -> None:
         """Make an undo step of a change that the project already holds."""
-        self.undoable.append(UndoStep(words, change))
+        self.undoable.append(UndoStep(words, change, removed_images))
         self.redoable.clear()
         self.catch_up()
         self.verdicts_changed.emit()
+
+    def adopt_index(self, records: tuple[VerdictRecord, ...], index: VerdictIndex) -> None:
+        """Take an index that a job has made of `records`, since indexing thousands would stall the window."""
+        if index.setup == self.settings.setup:
+            self._known_records, self.verdicts = records, index
 
     def undo(self) -> None:
         self._retrace(self.undoable, self.redoable)
@@ -120,12 +122,12 @@ class ProjectState(QObject):
     def redo(self) -> None:
         self._retrace(self.redoable, self.undoable)
 
-    def remove_images(self, refs: Iterable[ImageRef]) -> None:
-        try:
-            self.project.remove_images(refs)
-        except SegstudioError as error:
-            self.failed.emit(str(error))
-        self.catch_up()
+    def remove_images(self, images: Sequence[ProjectImage]) -> bool:
+        """As one undo step."""
+        removed = self._saved(lambda: self.project.remove_images(image.ref for image in images))
+        if removed:
+            self.note_undoable(f"removal of {counted(len(images), 'image')}", Change(), tuple(images))
+        return removed
 
     def catch_up(self) -> None:
         """Take in, and announce, whatever a job has written to the project."""
@@ -140,7 +142,9 @@ class ProjectState(QObject):
         if new_images:
             following = self.neighbour(1)
             self._known_images = images
-            self.images = sorted(images.values(), key=_natural_order)
+            self.images = sorted(
+                images.values(), key=lambda image: (_natural_order(image.path), image.ref.frame)
+            )
             self.row_of = {image.ref: row for row, image in enumerate(self.images)}
             if self._current not in images:
                 spares = [
@@ -158,6 +162,14 @@ class ProjectState(QObject):
         if new_verdicts:
             self.verdicts_changed.emit()
 
+    def _saved(self, write: Callable[[], object]) -> bool:
+        try:
+            write()
+        except SegstudioError as error:
+            self.failed.emit(str(error))
+            return False
+        return True
+
     def _apply(self, change: Change) -> Change | None:
         in_step = self.project.records is self._known_records
         try:
@@ -172,12 +184,24 @@ class ProjectState(QObject):
         return done
 
     def _retrace(self, source: list[UndoStep], target: list[UndoStep]) -> None:
-        if source and (done := self._apply(source[-1].change.inverse())):
-            target.append(UndoStep(source.pop().words, done))
+        if not source:
+            return
+        images, project = source[-1].removed_images, self.project
+        if images and source is self.undoable:
+            done = Change() if self._saved(lambda: project.put_images(images)) else None
+        elif images:
+            done = (
+                Change() if self._saved(lambda: project.remove_images(each.ref for each in images)) else None
+            )
+        else:
+            done = self._apply(source[-1].change.inverse())
+        if done:
+            target.append(source.pop()._replace(change=done))
             self.catch_up()
             self.verdicts_changed.emit()
             self.retraced.emit(target[-1])
 
 
-def _natural_order(image: ProjectImage) -> tuple[str, int]:
-    return _NUMBER.sub(lambda digits: digits[0].zfill(12), str(image.path).casefold()), image.ref.frame
+@lru_cache(100_000)
+def _natural_order(path: Path) -> str:
+    return _NUMBER.sub(lambda digits: digits[0].zfill(12), str(path).casefold())

@@ -15,12 +15,14 @@ from segstudio.ui.live_model import LiveModel
 from segstudio.ui.preferences import Preferences
 from segstudio.ui.project_commands import ProjectCommands
 from segstudio.ui.project_state import ProjectState, UndoStep
+from segstudio.ui.report.workspace import ReportWorkspace
 from segstudio.ui.viewing import ViewStyle
 from segstudio.ui.widgets.parts import column
 from segstudio.ui.workspace import Context, Workspace
 
 WORKSPACES: dict[str, Callable[[Context], Workspace]] = {
     "label": LabelWorkspace,
+    "report": ReportWorkspace,
 }
 _PAN = 0.2
 
@@ -73,7 +75,7 @@ class Studio(QWidget):
 
     def start(self, paths: list[Path]) -> None:
         """Show Label, check the images that the project has, and add those at `paths`."""
-        self.commands.check_then_add(paths)
+        self.commands.check_then_add(paths, restore=not any(map(Path.is_dir, paths)))
         self.show_workspace("label")
 
     def show_workspace(self, name: str) -> None:

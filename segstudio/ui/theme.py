@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from importlib.resources import files
+from pathlib import Path
 from typing import cast
 
 from PySide6.QtCore import Qt
@@ -39,6 +40,8 @@ VERDICT_COLOURS = {"over": "#1f83c9", "well": "#0a9e74", "under": "#e08a00", "bo
 VERDICT_MARKERS = {"over": "t1", "well": "o", "under": "s", "both": "x"}
 _ICON_COLOUR = "#7c8594"  # Reads on both backgrounds, so icons outlive a change of theme.
 
+_RESOURCES = Path(str(files("segstudio.resources")))
+
 _STYLE_SHEET = """
 QFrame#panel {{ background: {panel}; border: 1px solid {border}; border-radius: 8px; }}
 QFrame#banner {{ background: {warning}; border-radius: 6px; }}
@@ -58,8 +61,18 @@ QFrame#choice {{ background: {well}; border-radius: 7px; }}
 QFrame#choice QToolButton {{ color: {muted}; padding: 2px 6px; }}
 QFrame#choice QToolButton:checked {{ color: {text}; background: {panel}; border-color: {border}; }}
 QFrame#choice QToolButton:focus {{ border-color: {text}; }}
+QComboBox, QAbstractSpinBox, QLineEdit {{ background: {panel}; border: 1px solid {border}; border-radius: 5px;
+    padding: 3px 5px; }}
+QComboBox:focus, QAbstractSpinBox:focus, QLineEdit:focus {{ border-color: {accent}; }}
+QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{ background: {window}; }}
+QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{
+    border: none; width: 18px; }}
+QComboBox::down-arrow {{ image: url("{resources}/chevron-down.svg"); width: 11px; height: 11px; }}
+QAbstractSpinBox::down-arrow {{ image: url("{resources}/chevron-down.svg"); width: 9px; height: 9px; }}
+QAbstractSpinBox::up-arrow {{ image: url("{resources}/chevron-up.svg"); width: 9px; height: 9px; }}
 QSplitter::handle {{ background: transparent; }}
 QListView, QTableView {{ border: none; }}
+QTableView#summary {{ border-top: 1px solid {muted}; }}
 QComboBox QListView {{ border: 1px solid {border}; }}
 QHeaderView::section {{ background: {panel}; color: {muted}; border: none; border-bottom: 1px solid {border};
     padding: 4px; }}
@@ -102,7 +115,7 @@ def apply_theme(name: str = "system") -> None:
         palette.setColor(QPalette.ColorGroup.Disabled, each, faded(chosen.muted, 150))
     app = cast(QApplication, QApplication.instance())
     app.setPalette(palette)
-    app.setStyleSheet(_STYLE_SHEET.format(**asdict(chosen)))
+    app.setStyleSheet(_STYLE_SHEET.format(**asdict(chosen), resources=_RESOURCES.as_posix()))
 
 
 def faded(colour: str, alpha: int) -> QColor:
@@ -119,4 +132,4 @@ def icon(name: str, colour: str = _ICON_COLOUR) -> QIcon:
 
 
 def app_icon() -> QIcon:
-    return QIcon(str(files("segstudio.resources") / "segstudio.svg"))
+    return QIcon(str(_RESOURCES / "segstudio.svg"))

@@ -1,6 +1,8 @@
 import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from segstudio.core.learning.training import train
 from segstudio.core.project import Project
@@ -66,9 +68,6 @@ def test_fifty_rapid_keys_each_land_on_the_tile_that_was_painted(opened):
 
 
 def test_a_held_key_judges_once(opened):
-    from PySide6.QtGui import QKeyEvent
-    from PySide6.QtWidgets import QApplication
-
     opened.settle()
     opened.press("1")
     for _ in range(10):
@@ -185,7 +184,7 @@ def test_skipping_every_tile_says_what_to_do(opened):
 def test_blind_mode_hides_k_and_the_model(opened):
     stage = opened.label.stage
     assert stage.segmented.caption.startswith("k ")
-    opened.press("Shift+B")
+    opened.press("K")
     assert stage.segmented.caption == "Segmented"
     assert not stage.filmstrip.isVisible()
     assert not opened.label.model_panel.isVisible()

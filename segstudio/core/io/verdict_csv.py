@@ -1,5 +1,6 @@
 """Verdicts as a CSV table."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -12,8 +13,8 @@ from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.io.numbers import NumberReader
 from segstudio.core.io.tables import column_key, read_table, write_csv
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.tiles import LADDER, Rect, ladder_step
+from segstudio.core.verdicts import NAME_ONLY, ImageRef, Origin, Tile, Verdict, VerdictRecord
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 Choice = TypeVar("Choice", Verdict, Origin)
@@ -22,6 +23,7 @@ _PARAMETER, _FEATURE = "parameter:", "feature:"
 _FIRST = ("image", "frame", "row", "col", "k", "uw", "verdict", "observer", "origin", "unix_time")
 _PLACE = ("working_size", "x", "y", "width", "height", "digest", "band_count", "pixel_size")
 _DEFAULT_SETUP = Setup()
+_LATEST_TIME = 1e10
 
 
 def write_verdicts(records: Iterable[VerdictRecord], stream: TextIO) -> None:
@@ -88,18 +90,25 @@ class _RecordReader:
 
     def record(self, row: dict[str, str]) -> VerdictRecord:
         self._row = row
+        word = column_key(row["verdict"]).removesuffix("segmented").removesuffix("segmentation")
+        verdict = _choice(Verdict, "verdict", word, row["verdict"])
         k, uw = self._number("k"), self._number("uw")
         if k <= 0:
             raise ValueError(f"k is {k:g}, but must be above 0")
+        # A spreadsheet keeps some ten digits, which would make a second verdict out of the same step.
+        if math.isclose(k, step := LADDER[ladder_step(k)], rel_tol=1e-9):
+            k = step
         if not -1e-9 <= uw <= 1 + 1e-9:
             raise ValueError(f"uw is {uw:g}, but must be from 0 to 1")
         parameters = {"k": k, **self._named(_PARAMETER)}
         if min(parameters.values()) <= 0:
             raise ValueError("a segmenter's parameters must be above 0")
-        verdict = column_key(row["verdict"]).removesuffix("segmented").removesuffix("segmentation")
+        time = self._number("unixtime") if row.get("unixtime") else 0.0
+        if not 0 <= time < _LATEST_TIME:
+            raise ValueError(f"unix_time is {time:g}, but must be in seconds since 1970")
         setup, size = self._setup(), self._working_size()
         return VerdictRecord(
-            _choice(Verdict, "verdict", verdict, row["verdict"]),
+            verdict,
             parameters,
             {"uw": uw, **self._named(_FEATURE)},
             setup,
@@ -107,7 +116,7 @@ class _RecordReader:
             self._tile(setup, size, k),
             row.get("observer", ""),
             _choice(Origin, "origin", column_key(row.get("origin") or "imported"), row.get("origin", "")),
-            self._number("unixtime") if row.get("unixtime") else 0.0,
+            time,
         )
 
     def _number(self, key: str) -> float:
@@ -152,7 +161,7 @@ class _RecordReader:
         if not (name or digest):
             return None
         image = ImageRef(
-            digest or f"name:{name}",
+            digest or NAME_ONLY + name,
             self._count("frame", default=0),
             name,
             self._count("bandcount", 1, default=0) or None,

@@ -46,10 +46,13 @@ def describe_file(path: Path, frames: Iterable[int] | None = None) -> list[Proje
     return entries
 
 
-def add_images(project: Project, paths: Iterable[str | Path], progress: Progress = no_progress) -> Addition:
+def add_images(
+    project: Project, paths: Iterable[str | Path], progress: Progress = no_progress, restore: bool = True
+) -> Addition:
     """Add files and folders. An unreadable file is reported and the rest go on; if all are, that is an error.
 
     Images arrive in batches, each before a call of `progress`, so that judging can start at once.
+    Without `restore`, images that were removed from the project stay out.
     """
     known = {
         image.path: image.stamp for image in project.images.values() if image.state is ImageState.PRESENT
@@ -66,7 +69,8 @@ def add_images(project: Project, paths: Iterable[str | Path], progress: Progress
             done += 1
             try:
                 for image in describe_file(path):
-                    found.setdefault(image.ref, image)
+                    if restore or image.ref not in project.removed:
+                        found.setdefault(image.ref, image)
             except SegstudioError as error:
                 addition.problems.append(str(error))
         addition.images += take_images(project, list(found.values()))
@@ -81,10 +85,12 @@ def take_images(project: Project, images: list[ProjectImage]) -> list[ProjectIma
     images = [image for image in images if not _is_present(project.images.get(image.ref))]
     if not images:
         return []
-    settings = project.settings
+    bands = project.settings.setup.bands
+    found = intensity_range(images, bands.use) if bands.range is None else None
+    settings = project.settings  # Read only now: the user may have changed them meanwhile.
     if not project.images and settings.working_sizes == (NATIVE,) and are_large_photos(images):
         settings = settings.changed(working_sizes=(PHOTO_SIZE,))
-    if settings.setup.bands.range is None and (found := intensity_range(images, settings.setup.bands.use)):
+    if found and settings.setup.bands.range is None:
         settings = settings.changed(bands=settings.setup.bands.model_copy(update={"range": found}))
     if settings != project.settings:
         project.save_settings(settings)

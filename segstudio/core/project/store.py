@@ -92,7 +92,7 @@ class Project:
             with self._database.transaction() as connection:
                 keys = [(ref.digest, ref.frame) for ref in gone]
                 connection.executemany("UPDATE images SET removed = 1 WHERE digest = ? AND frame = ?", keys)
-            self._removed |= gone
+            self.removed |= gone
             self.images = {ref: image for ref, image in self.images.items() if ref not in gone}
             self._publish()
 
@@ -118,7 +118,7 @@ class Project:
             refs = {record.tile.image for record in added.values() if record.tile}
             strangers = [
                 ProjectImage(ref, self.path.parent / ref.name, state=ImageState.MISSING)
-                for ref in sorted(refs - self._removed, key=lambda ref: ref.name)
+                for ref in sorted(refs - self.removed, key=lambda ref: ref.name)
                 if ref not in self.images
             ]
             with self._database.transaction() as connection:
@@ -127,7 +127,7 @@ class Project:
             removed = tuple(self._verdicts.pop(identity)[1] for identity in displaced)
             self._verdicts.update(zip(added, zip(ids, added.values(), strict=True), strict=True))
             self._take_images(strangers)
-            if removed or refs & self._removed:
+            if removed or refs & self.removed:
                 self._publish()
             else:
                 self.records += tuple(added.values())
@@ -140,16 +140,17 @@ class Project:
             id_: Setup.model_validate_json(text) for id_, text in connection.execute("SELECT * FROM setups")
         }
         self._setups = {setup: (id_, setup) for id_, setup in setups.items()}
-        self._removed: set[ImageRef] = set()
+        self.removed: set[ImageRef] = set()
+        refs = {}
         for removed, *row in connection.execute(
             f"SELECT removed, {_IMAGE_COLUMNS} FROM images ORDER BY rowid"
         ):
             image = rows.image_from_row(tuple(row), self.path.parent)
             if removed:
-                self._removed.add(image.ref)
-            else:
+                self.removed.add(image.ref)
+            elif not image.ref.is_name_only:
                 self.images[image.ref] = image
-        refs = {(ref.digest, ref.frame): ref for ref in (*self.images, *self._removed)}
+            refs[image.ref.digest, image.ref.frame] = image.ref
         self._verdicts: dict[Hashable, tuple[int, VerdictRecord]] = {}
         for row in connection.execute("SELECT * FROM verdicts ORDER BY id"):
             record = rows.verdict_from_row(row[1:], setups, refs)
@@ -158,17 +159,17 @@ class Project:
 
     def _publish(self) -> None:
         records = [record for _, record in self._verdicts.values()]
-        if self._removed:
+        if self.removed:
             records = [
-                record for record in records if not record.tile or record.tile.image not in self._removed
+                record for record in records if not record.tile or record.tile.image not in self.removed
             ]
         self.records: tuple[VerdictRecord, ...] = tuple(records)
 
     def _take_images(self, images: list[ProjectImage]) -> None:
         if images:
-            self.images = self.images | {image.ref: image for image in images}
-        if returned := self._removed.intersection(image.ref for image in images):
-            self._removed -= returned
+            self.images = self.images | {each.ref: each for each in images if not each.ref.is_name_only}
+        if returned := self.removed.intersection(image.ref for image in images):
+            self.removed -= returned
             self._publish()
 
     def _write_images(self, connection: sqlite3.Connection, images: list[ProjectImage]) -> None:

@@ -101,7 +101,7 @@ class LabelController(QObject):
 
     def skip(self) -> None:
         if self.guided and self.cursor.question:
-            self.guide.skip(self.cursor.question.tile)
+            self.guide.skip(self.cursor.question)
             self._ask_next()
         else:
             self.step_tile(1)

@@ -46,7 +46,7 @@ class Guide(QObject):
         self._warn = context.warn
         self._studies: dict[Tile, TileStudy] = {}
         self._unreadable: set[ImageRef] = set()
-        self._skipped: set[Tile] = set()
+        self._skipped: list[Question] = []
         self._unstudied: Iterator[tuple[Tile, dict[str, float]]] | None = None
         self._all_tiles: list[Tile] | None = None
         self._queue: list[Question] = []
@@ -89,9 +89,9 @@ class Guide(QObject):
             self._replan()
         return None
 
-    def skip(self, tile: Tile) -> None:
-        self._skipped.add(tile)
-        self._queue = [question for question in self._queue if question.tile != tile]
+    def skip(self, question: Question) -> None:
+        self._skipped.append(question)
+        self._queue = [other for other in self._queue if other.tile != question.tile]
 
     def forget_skips(self) -> None:
         self._skipped.clear()
@@ -152,7 +152,7 @@ class Guide(QObject):
         state, planes, shown = self._state, self._model.planes, self._on_screen
         settings, images, observer = state.settings, state.images, state.observer
         records, studies, tiles = state.verdicts.records, list(self._studies.values()), self._all_tiles
-        skipped = self._skipped | ({shown.tile} if shown and not settings.exhaustive else set())
+        passed = [*self._skipped, *filter(None, [shown])]
         unreadable = set(self._unreadable)
 
         def work(_: Progress) -> tuple[list[Question], list[Tile] | None]:
@@ -160,10 +160,9 @@ class Guide(QObject):
             if settings.exhaustive:
                 every = all_tiles(images, settings.working_sizes, settings.setup) if tiles is None else tiles
                 wanted = [tile for tile in every if tile.image not in unreadable]
-                return [
-                    each for each in shuffled_questions(wanted, own, count=_PLANNED) if each != shown
-                ], every
-            plans = []
+                questions = shuffled_questions(wanted, own, count=_PLANNED + len(passed))
+                return [each for each in questions if each not in passed], every
+            plans, skipped = [], {question.tile for question in passed}
             for size in settings.working_sizes:
                 pool = [study for study in studies if study.tile.working_size == size]
                 given = [record for record in own if record.working_size == size]

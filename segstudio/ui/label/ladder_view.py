@@ -19,6 +19,8 @@ from segstudio.ui.widgets.verdict_marks import draw_marker
 
 _GAP = 4
 _STRIP_COLUMNS = 11
+_ORIGINAL = range(0)
+"""The cell that holds no step."""
 
 
 class LadderView(QWidget):
@@ -59,7 +61,7 @@ class LadderView(QWidget):
     def cells(self) -> list[tuple[range, QRect]]:
         """Each run of steps that is shown as one, and where."""
         runs = [range(step, step + 1) for step in range(len(LADDER))]
-        runs = self._ladder.alike if self._folded and self._ladder else runs
+        runs = [_ORIGINAL, *self._ladder.alike] if self._folded and self._ladder else runs
         focus = self._ladder.original.focus if self._folded and self._ladder else None
         aspect = focus.height / focus.width if focus else 0.75
 
@@ -96,7 +98,7 @@ class LadderView(QWidget):
             for (run, rect), picture in zip(cells, self._thumbnails(self._ladder, cells), strict=True):
                 painter.drawImage(rect.topLeft(), picture)
                 if verdict := next((verdicts[step] for step in run if step in verdicts), None):
-                    painter.fillRect(rect, faded(VERDICT_COLOURS[verdict], 45 if self._folded else 95))
+                    painter.fillRect(rect, faded(VERDICT_COLOURS[verdict], 35 if self._folded else 60))
                     painter.fillRect(
                         rect.adjusted(0, rect.height() - 4, 0, 0), QColor(VERDICT_COLOURS[verdict])
                     )
@@ -143,7 +145,10 @@ class LadderView(QWidget):
         return None if self._range_start is None else (self._range_start, self._step)
 
     def _run_at(self, position: QPointF) -> range:
-        return min(self.cells(), key=lambda cell: (QRectF(cell[1]).center() - position).manhattanLength())[0]
+        return min(
+            (cell for cell in self.cells() if cell[0]),
+            key=lambda cell: (QRectF(cell[1]).center() - position).manhattanLength(),
+        )[0]
 
     def _thumbnails(self, ladder: Ladder, cells: list[tuple[range, QRect]]) -> list[QImage]:
         ratio, style, focus = self.devicePixelRatioF(), self._style.current, ladder.original.focus
@@ -154,7 +159,7 @@ class LadderView(QWidget):
                 focus.x + (focus.width - size[0] / zoom) / 2,
                 focus.y + (focus.height - size[1] / zoom) / 2,
             )
-            scenes = (ladder.scenes[_middle(run)] for run, _ in cells)
+            scenes = (ladder.scenes[_middle(run)] if run else ladder.original for run, _ in cells)
             self._pictures = (
                 key,
                 [to_qimage(scene.render(size, origin, zoom, style), ratio) for scene in scenes],
@@ -167,5 +172,7 @@ def _middle(run: range) -> int:
 
 
 def _ks(run: range) -> str:
+    if not run:
+        return "Original"
     first, last = format_k(LADDER[run[0]]), format_k(LADDER[run[-1]])
     return f"k {first}" if len(run) == 1 else f"k {first}–{last}"

@@ -1,11 +1,12 @@
 """The middle of the Label workspace: the tile, its ladder, and the verdict buttons."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QFrame
 
 from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import Origin, Verdict
 from segstudio.core.words import counted, format_k
+from segstudio.ui.label.answer_button import AnswerButton
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.cursor import Shown
 from segstudio.ui.label.ladder_view import LadderView
@@ -16,20 +17,17 @@ from segstudio.ui.widgets.parts import (
     ElidedText,
     column,
     deferred,
-    describe,
-    follow_action,
     holder,
     row,
     text,
 )
-from segstudio.ui.widgets.verdict_marks import verdict_button
 from segstudio.ui.workspace import Context
 
-_BUTTONS = {
-    Verdict.OVER: "1  Over\ntoo many pieces",
-    Verdict.WELL: "2  Well\nabout right",
-    Verdict.UNDER: "3  Under\nthings merged",
-    Verdict.BOTH: "4  Both\nwrong",
+_MEANINGS = {
+    Verdict.OVER: "too many pieces",
+    Verdict.WELL: "about right",
+    Verdict.UNDER: "things merged",
+    Verdict.BOTH: "wrong",
 }
 _LADDER_HINT = "← → change k. Drag over the steps that look right to judge them all."
 _RANGE_HINT = "Go to the other end of the range that looks right, then press R. Esc cancels."
@@ -57,12 +55,10 @@ class Stage(QFrame):
         self._kind = text(role="muted")
         self._panes = holder(row(self.original, self.segmented, gap=4))
         self.buttons = [
-            follow_action(verdict_button(*entry), context.actions[entry[0]]) for entry in _BUTTONS.items()
+            AnswerButton(context.actions[verdict], verdict.title(), meaning, verdict)
+            for verdict, meaning in _MEANINGS.items()
         ]
-        skip = follow_action(QPushButton("Space\nSkip"), context.actions["skip"])
-        describe(skip, "Skip", "Go on without a verdict.")
-        for button in (*self.buttons, skip):
-            button.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        skip = AnswerButton(context.actions["skip"], "Skip", "not sure")
         answers = row(*((button, 3) for button in self.buttons[:3]), (self.buttons[3], 2), (skip, 2), gap=6)
         heading = row((self.place, 1), self._kind)
         self.setLayout(

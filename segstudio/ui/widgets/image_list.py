@@ -42,7 +42,9 @@ class ImageList(QListView):
         describe(self, "Images")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.addActions([context.actions[name] for name in ("add_images", "remove_image", "find_images")])
+        self.addActions(
+            [context.actions[name] for name in ("add_images", "remove_image", "remove_folder", "find_images")]
+        )
         self._fetch_soon = deferred(self, self._fetch, 20)
         follow_soon = deferred(self, self._follow)
         self._state.images_changed.connect(self._reload)

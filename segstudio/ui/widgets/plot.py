@@ -28,7 +28,7 @@ class Plot(pg.PlotWidget):
         self.setMouseEnabled(False, False)
         self.hideButtons()
         for side in self._axis_labels:
-            self.getAxis(side).setStyle(tickLength=3, maxTickLevel=0)
+            self.getAxis(side).setStyle(tickLength=3, maxTickLevel=0, hideOverlappingLabels=False)
             self.getAxis(side).enableAutoSIPrefix(False)
 
     def restyle(self) -> None:

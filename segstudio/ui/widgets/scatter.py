@@ -17,7 +17,7 @@ from segstudio.ui import theme
 from segstudio.ui.widgets import line_shapes
 from segstudio.ui.widgets.plot import Plot
 
-_X_RANGE = math.log(K_MIN) - 0.25, math.log(K_MAX) + 0.6
+_X_RANGE = math.log(K_MIN) - 0.25, math.log(K_MAX) + 0.75
 _HOVER_REACH = 9
 _SAMPLED_FITS = 40
 

@@ -1,0 +1,49 @@
+import threading
+
+import pytest
+
+from segstudio.core.errors import SegstudioError
+from segstudio.ui.jobs import JobRunner
+
+
+@pytest.fixture
+def jobs(qtbot):
+    runner = JobRunner()
+    yield runner
+    runner.shutdown()
+
+
+def test_only_the_latest_answer_arrives_and_on_the_gui_thread(jobs):
+    gate, ran, answers = threading.Event(), [], []
+    for number in range(5):
+        jobs.submit(
+            "channel",
+            lambda _, number=number: gate.wait() and (ran.append(number) or number),
+            lambda answer: answers.append((answer, threading.current_thread())),
+        )
+    gate.set()
+    jobs.wait_until_idle()
+    assert ran == [0, 4]
+    assert answers == [(4, threading.main_thread())]
+
+
+def test_cancelling_stops_the_work_at_its_next_report(jobs):
+    gate, reached = threading.Event(), []
+    jobs.submit(
+        "long", lambda progress: gate.wait() and (progress(1, 2) or reached.append("end")), reached.append
+    )
+    jobs.cancel("long")
+    gate.set()
+    jobs.wait_until_idle()
+    assert not reached
+
+
+def test_a_refusal_is_reported(jobs):
+    def refuse(_):
+        raise SegstudioError("No.")
+
+    messages = []
+    jobs.failed.connect(messages.append)
+    jobs.submit("refused", refuse)
+    jobs.wait_until_idle()
+    assert messages == ["No."]
