@@ -65,33 +65,61 @@ MENUS: dict[str, list[Command | None]] = {
         Command("settings", "&Settings…", ("Ctrl+,",), icon="cog-outline"),
     ],
     "&Judge": [
-        Command("over", "&Over: too many pieces", ("1", "O"), "label", other_keys=("&", "Num+End")),
-        Command("well", "&Well segmented", ("2", "W"), "label", other_keys=("é", "Num+Down")),
-        Command("under", "&Under: things merged", ("3", "U"), "label", other_keys=('"', "Num+PgDown")),
-        Command("both", "&Both wrong", ("4", "B"), "label", other_keys=("'", "Num+Left")),
+        Command("over", "&Over: too many pieces", ("1", "O"), "label tune", other_keys=("&", "Num+End")),
+        Command("well", "&Well segmented", ("2", "W"), "label tune", other_keys=("é", "Num+Down")),
+        Command("under", "&Under: things merged", ("3", "U"), "label tune", other_keys=('"', "Num+PgDown")),
+        Command("both", "&Both wrong", ("4", "B"), "label tune", other_keys=("'", "Num+Left")),
         Command("skip", "&Skip", ("Space",), "label", local=True),
         Command("mark_range", "Start or end the well-segmented &range", ("R",), "label"),
         None,
-        Command("finer", "&Finer step", ("Left",), "label", repeats=True, local=True),
-        Command("coarser", "&Coarser step", ("Right",), "label", repeats=True, local=True),
+        Command("finer", "&Finer step", ("Left",), "label tune", repeats=True, local=True),
+        Command("coarser", "&Coarser step", ("Right",), "label tune", repeats=True, local=True),
         Command(
-            "slightly_finer", "Finer by a quarter step", ("Shift+Left",), "label", repeats=True, local=True
+            "slightly_finer",
+            "Finer by a quarter step",
+            ("Shift+Left",),
+            "label tune",
+            repeats=True,
+            local=True,
         ),
         Command(
             "slightly_coarser",
             "Coarser by a quarter step",
             ("Shift+Right",),
-            "label",
+            "label tune",
             repeats=True,
             local=True,
         ),
-        Command("previous_tile", "&Previous tile", ("Up",), "label", repeats=True, local=True),
-        Command("next_tile", "&Next tile", ("Down",), "label", repeats=True, local=True),
+        Command("previous_tile", "&Previous tile", ("Up",), "label tune", repeats=True, local=True),
+        Command("next_tile", "&Next tile", ("Down",), "label tune", repeats=True, local=True),
         Command("previous_image", "Previous image", ("PgUp",), "label tune", repeats=True),
         Command("next_image", "Next image", ("PgDown",), "label tune", repeats=True),
         None,
         Command("guided", "&Guided questions", ("G",), "label", checkable=True),
         Command("blind", "B&lind: hide k and the model", ("K",), "label", "eye-off-outline", checkable=True),
+    ],
+    "&Tune": [
+        Command("page_scale", "k map and target scale", ("Q",), "tune"),
+        Command("page_tile", "Inspect a &tile", ("T",), "tune"),
+        Command("page_scores", "&Scores and ranking", ("S",), "tune"),
+        None,
+        Command("next_result", "&Next result", ("N",), "tune"),
+        Command("next_layout", "Single, split, wipe or &methods", ("M",), "tune"),
+        Command("wipe_left", "Wipe to the left", ("[",), "tune", repeats=True),
+        Command("wipe_right", "Wipe to the right", ("]",), "tune", repeats=True),
+        None,
+        Command("draw_box", "Target scale from a bo&x", ("X",), "tune", "vector-square"),
+        Command("jump", "&Jump to the suggested scale", ("J",), "tune"),
+        None,
+        Command("previous_frame", "Previous frame", (",",), "tune", repeats=True),
+        Command("next_frame", "Next frame", (".",), "tune", repeats=True),
+        Command("play", "&Play or pause", ("P",), "tune", "play"),
+        None,
+        Command("load_labels", "Add &label maps…", (), "tune"),
+        Command("load_truth", "Add &ground truth…", (), "tune"),
+        Command("clear_labels", "&Remove label maps and ground truths", (), "tune", "close"),
+        Command("export_result", "&Export the result or view…", ("Ctrl+Shift+E",), "tune", "tray-arrow-down"),
+        Command("restart", "Start cancelled work &again", ("F5",), "tune", "refresh"),
     ],
     "&View": [
         Command("show_label", "&Label", ("Ctrl+1",), other_keys=("Ctrl+&",)),
@@ -128,7 +156,9 @@ class _Relay(QObject):
         self._handler = handler
 
     def call(self) -> None:
-        self._handler()
+        owner = self.parent()
+        if not (isinstance(owner, QWidget) and owner.isHidden()):  # Workspaces share some actions.
+            self._handler()
 
 
 class Actions(QObject):

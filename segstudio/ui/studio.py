@@ -16,12 +16,14 @@ from segstudio.ui.preferences import Preferences
 from segstudio.ui.project_commands import ProjectCommands
 from segstudio.ui.project_state import ProjectState, UndoStep
 from segstudio.ui.report.workspace import ReportWorkspace
+from segstudio.ui.tune.workspace import TuneWorkspace
 from segstudio.ui.viewing import ViewStyle
 from segstudio.ui.widgets.parts import column
 from segstudio.ui.workspace import Context, Workspace
 
 WORKSPACES: dict[str, Callable[[Context], Workspace]] = {
     "label": LabelWorkspace,
+    "tune": TuneWorkspace,
     "report": ReportWorkspace,
 }
 _PAN = 0.2

@@ -59,7 +59,7 @@ def report_project(
     return report, sources
 
 
-def image_folder(images: tuple[ProjectImage, ...]) -> Path | None:
+def _common_folder(images: tuple[ProjectImage, ...]) -> Path | None:
     """The deepest folder that holds all the images, if they are on one drive."""
     try:
         return Path(os.path.commonpath({image.path.parent for image in images}))
@@ -72,6 +72,6 @@ def _names(images: tuple[ProjectImage, ...]) -> list[str]:
     names = [image.ref.name for image in images]
     if len(set(names)) == len(names):
         return names
-    top = image_folder(images)
+    top = _common_folder(images)
     folders = (image.path.parent.relative_to(top) if top else image.path.parent for image in images)
     return [(folder / name).as_posix() for folder, name in zip(folders, names, strict=True)]

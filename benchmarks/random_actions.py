@@ -1,0 +1,209 @@
+"""Seeded random use of the window: no exception, no hang, no thread left, and the verdicts as replayed."""
+
+import faulthandler
+import random
+import sys
+import threading
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractSlider, QApplication, QComboBox, QDialog, QToolButton
+
+from benchmarks.common import print_table
+from benchmarks.window_setting import sample_photos, virtual_screen
+
+_KEYS = (
+    *("Left", "Right", "Shift+Left", "Shift+Right", "Up", "Down", "PgUp", "PgDown", "Space", "Esc"),
+    *("G", "C", "V", "K", "+", "-", "F", "Alt+Left", "Ctrl+1", "Ctrl+1", "Ctrl+1", "Ctrl+2", "Ctrl+3"),
+)
+_SETTINGS = (
+    *({"fit": fit} for fit in ("ordinal", "paper")),
+    *({"working_sizes": sizes} for sizes in (["native"], ["200"], ["native", "200"])),
+    *({"tile_size": size} for size in ((160, 120), (160, 120), (96, 96))),
+    *({"exhaustive": each} for each in (False, False, True)),
+    *({"contrast": each} for each in ((0, 255), (20, 200))),
+    *({"shift": each} for each in (-1, 0, 0.5)),
+)
+_HANG = 120
+
+
+class Replay:
+    """The verdicts that a project should hold, kept as a plain history of states."""
+
+    def __init__(self) -> None:
+        self.held: dict = {}
+        self.past: list[dict] = []
+        self.future: list[dict] = []
+
+    def judge(self, verdicts: dict) -> None:
+        self.past.append(self.held)
+        self.held, self.future = self.held | verdicts, []
+
+    def move(self, source: list[dict], target: list[dict]) -> None:
+        if source:
+            target.append(self.held)
+            self.held = source.pop()
+
+
+def subject(setup, tile, observer, parameters) -> tuple:
+    return setup, tile, observer, frozenset((name, f"{value:.6g}") for name, value in parameters.items())
+
+
+class RandomUser:
+    def __init__(self, folder: Path, project: Path, seed: int) -> None:
+        from tests.ui.driver import Driver
+
+        self.rng, self.replay, self.driver = random.Random(seed), Replay(), Driver()
+        self.place = folder, project
+        self.driver.open(folder, project=project)
+        self.weights = {
+            self.judge: 30,
+            self.press: 30,
+            self.wait: 14,
+            self.undo_or_redo: 8,
+            self.work_a_control: 7,
+            self.judge_range: 2,
+            self.change_settings: 3,
+            self.switch_segmenter: 1.5,
+            self.cancel: 2,
+            self.rename: 1,
+            self.reopen: 0.5,
+        }
+
+    def step(self) -> None:
+        self.rng.choices(list(self.weights), list(self.weights.values()))[0]()
+        held = {
+            subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
+            for each in self.driver.state.project.records
+        }
+        assert held == self.replay.held, "the project differs from the replay"
+
+    def judge(self) -> None:
+        from tests.ui.driver import KEYS, by_scale
+
+        if shown := self._in_label():
+            verdict = by_scale(shown) if self.rng.random() < 0.8 else self.rng.choice(list(KEYS))
+            self.replay.judge({self._subject(shown, shown.question.k): verdict})
+            self.driver.press(KEYS[verdict])
+
+    def judge_range(self) -> None:
+        from segstudio.core.tiles import LADDER
+
+        if shown := self._in_label():
+            first, last = sorted(self.rng.sample(range(len(LADDER)), 2))
+            verdicts = ["over"] * first + ["well"] * (last - first + 1) + ["under"] * (len(LADDER) - last - 1)
+            self.replay.judge(
+                {self._subject(shown, k): each for k, each in zip(LADDER, verdicts, strict=True)}
+            )
+            self.driver.label.controller.judge_range(first, last)
+
+    def press(self) -> None:
+        self.driver.studio.workspace.setFocus()
+        key = self.rng.choice(_KEYS)
+        if (
+            key != "Space" or self.driver.label.isVisible()
+        ):  # Elsewhere it presses whichever button has the focus.
+            self.driver.press(key)
+
+    def wait(self) -> None:
+        from tests.ui.driver import pause
+
+        pause(self.rng.choice((0, 5, 40, 250)))
+
+    def undo_or_redo(self) -> None:
+        replay, undo = self.replay, self.rng.random() < 0.6
+        replay.move(*((replay.past, replay.future) if undo else (replay.future, replay.past)))
+        self.driver.context.actions["undo" if undo else "redo"].trigger()
+
+    def work_a_control(self) -> None:
+        """Any slider, list of options or picture in view. None of them gives a verdict or opens a dialog."""
+        from segstudio.ui.widgets.canvas import Canvas
+
+        kinds = QAbstractSlider, QComboBox, QToolButton, Canvas
+        found = [each for kind in kinds for each in self.driver.studio.workspace.findChildren(kind)]
+        usable = [each for each in found if each.isVisible() and each.isEnabled()]
+        control = self.rng.choice(usable) if usable else None
+        if isinstance(control, QAbstractSlider):
+            control.setValue(self.rng.randint(control.minimum(), control.maximum()))
+        elif isinstance(control, QComboBox) and control.count():
+            control.setCurrentIndex(self.rng.randrange(control.count()))
+            control.activated.emit(control.currentIndex())
+        elif isinstance(control, QToolButton) and control.isCheckable():
+            control.click()
+        elif isinstance(control, Canvas):
+            place = QPoint(self.rng.randrange(control.width()), self.rng.randrange(control.height()))
+            QTest.mouseClick(control, Qt.MouseButton.LeftButton, pos=place)
+        self.driver.context.actions["review"].setChecked(False)  # There the digits would revise, not judge.
+
+    def change_settings(self) -> None:
+        self.driver.state.change_settings(**self.rng.choice(_SETTINGS))
+
+    def switch_segmenter(self) -> None:
+        self.rng.choice(list(self.driver.studio.header.segmenters.buttons.values())).click()
+
+    def cancel(self) -> None:
+        for job in self.driver.context.jobs.titled():
+            self.driver.context.jobs.cancel(job.channel)
+
+    def rename(self) -> None:
+        self.driver.state.set_observer(self.rng.choice(("first", "second")))
+
+    def reopen(self) -> None:
+        """Close in the middle of whatever is running."""
+        self.driver.context.actions["close_project"].trigger()
+        self.driver.open(self.place[0], project=self.place[1])
+        self.replay.past, self.replay.future = [], []
+
+    def _in_label(self):
+        self.driver.label.setFocus()
+        return self.driver.shown if self.driver.label.isVisible() else None
+
+    def _subject(self, shown, k: float) -> tuple:
+        state, parameters = self.driver.state, {"k": k, **shown.ladder.study.parameters}
+        return subject(state.settings.setup, shown.question.tile, state.observer, parameters)
+
+
+def random_run(folder: Path, project: Path, seed: int, steps: int) -> int:
+    """Raises on any fault. Returns the number of verdicts at the end."""
+    from segstudio.core.project import Project
+
+    errors, hook = [], sys.excepthook
+    sys.excepthook = lambda kind, error, traceback: errors.append(error)
+    user = RandomUser(folder, project, seed)
+    try:
+        for _ in range(steps):
+            faulthandler.dump_traceback_later(_HANG, exit=True, file=sys.__stderr__)
+            user.step()
+            if errors:
+                raise errors[0]
+            assert not any(
+                isinstance(each, QDialog) and each.isVisible() for each in QApplication.topLevelWidgets()
+            )
+    finally:
+        user.driver.close()
+        faulthandler.cancel_dump_traceback_later()
+        sys.excepthook = hook
+    assert not [each for each in threading.enumerate() if each.name.startswith("segstudio-job")]
+    with Project(project) as stored:
+        held = {
+            subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
+            for each in stored.records
+        }
+    assert held == user.replay.held, "the file differs from the replay"
+    return len(held)
+
+
+def main() -> None:
+    from segstudio.ui.app import make_application
+
+    seeds = [int(word) for word in sys.argv[1:]] or range(10)
+    with virtual_screen() as scratch:
+        make_application()
+        folder = sample_photos(scratch, (320, 240))
+        rows = [[seed, 1000, random_run(folder, scratch / f"{seed}.segstudio", seed, 1000)] for seed in seeds]
+    print_table(["seed", "steps without a fault", "verdicts, as replayed"], rows)
+
+
+if __name__ == "__main__":
+    main()
