@@ -1,5 +1,7 @@
 """segstudio segment: label maps for files and folders."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -61,6 +63,9 @@ def segment(
     """
     if [model, k, target_scale].count(None) < 2:
         raise SegstudioError("Choose one of --model, --k and --target-scale.")
+    # Start and exit run on one core, and much of them is the collector walking over loaded libraries.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from pydantic import ValidationError
 
     from segstudio.core.batch import Recipe, run_batch

@@ -14,6 +14,7 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES
+from segstudio.core.io.sources.offline import local_files
 from segstudio.core.io.windows import sampled
 
 IMAGE_SUFFIXES = VIDEO_SUFFIXES | {
@@ -81,9 +82,21 @@ def walk_files(folder: Path) -> Iterator[Path]:
 
 
 def file_digest(path: str | Path) -> str:
-    """The SHA-256 of a file's content, in hexadecimal."""
-    with reading(Path(path)), Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """The SHA-256 of a file's content, in hexadecimal.
+
+    Scenes of one place can have VRTs of the same text, so a piece of each source counts too.
+    """
+    path = Path(path)
+    with reading(path):
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        sources = local_files(path)[1:] if path.suffix.lower() == ".vrt" else []
+        for source in sources:
+            if source.suffix.lower() in IMAGE_SUFFIXES:
+                with source.open("rb") as file:
+                    file.seek(source.stat().st_size // 2)
+                    digest.update(b"%d" % file.tell() + file.read(2**16))
+    return digest.hexdigest()
 
 
 def is_output(path: Path) -> bool:

@@ -11,6 +11,7 @@ MAX_PIXELS = 500_000_000
 """The most that are held, or segmented, at once."""
 MAX_RASTER_PIXELS = 100_000_000_000
 """The most in a raster that is read by window."""
+TILE_IT = "save it as a tiled TIFF, which can be read at a working size"
 _SEGMENTING_BYTES = 64
 _HOLDING_BYTES = 10
 

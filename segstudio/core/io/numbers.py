@@ -2,12 +2,15 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_MARK = {
-    mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{others}'’\s]\d{{3}})+)(\{mark}\d*)?([eE][+-]?\d+)?")
-    for mark, others in ((".", ","), (",", "."))
+    mark: re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other}'’ ])\d{{3}}(\2\d{{3}})*)(\{mark}\d*)?([eE][+-]?\d+)?"
+    )
+    for mark, other in ((".", ","), (",", "."))
 }
 
 
@@ -33,11 +36,11 @@ class NumberReader:
         value = float(re.sub(rf"[^\deE+\-{marks[0]}]", "", text).replace(",", "."))
         if not math.isfinite(value):
             raise ValueError("is too large")
-        return value / 100 if cell.endswith("%") else value
+        return value / 100 if cell.endswith(("%", "\N{FULLWIDTH PERCENT SIGN}")) else value
 
 
 def _bare(cell: str) -> str:
-    return cell.removesuffix("%").removeprefix("'").strip().replace("−", "-")
+    return unicodedata.normalize("NFKC", cell).removesuffix("%").removeprefix("'").strip().replace("−", "-")
 
 
 def _possible_marks(text: str) -> list[str]:

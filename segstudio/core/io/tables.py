@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -41,30 +43,34 @@ def _as_text(cell: object) -> object:
 
 
 def _from_text(cell: str) -> str:
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
+@lru_cache(maxsize=256)
 def column_key(title: str) -> str:
     """A column's title without what people vary: U_w, "uw " and UW are one."""
-    return re.sub(r"[\s_\-\ufeff]", "", title).casefold()
+    return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", title)).casefold().rstrip(".")
 
 
 def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The titles of the first row that names the `required` columns, and each later row with its line."""
     lines = io.StringIO(_read_text(path), newline="").readlines()
+    if not any(map(str.strip, lines)):
+        raise SegstudioError(f"{path} is empty.")
     start, delimiter, titles = _find_header(path, lines, required)
     keys = [column_key(title) for title in titles]
     if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
         raise SegstudioError(f"{path}, line {start + 1}: there are two columns called {repeated}.")
-    rows = []
+    rows, first = [], keys.index(required[0])
     for line, cells in _rows(path, lines, start + 1, delimiter):
         if any(cells[len(titles) :]):
             raise SegstudioError(
                 f"{path}, line {line}: there are {len(cells)} values for {len(titles)} columns; "
                 f"put quotes round any that contain '{delimiter}'."
             )
-        if any(cells) and not all(name in map(column_key, cells) for name in required):
+        is_header = column_key(cells[first] if first < len(cells) else "") == required[0]
+        if any(cells) and not is_header:
             rows.append((line, (cells + [""] * len(titles))[: len(titles)]))
     return titles, rows
 

@@ -185,4 +185,5 @@ def _choice(kind: type[Choice], column: str, value: str, cell: str) -> Choice:
     try:
         return kind(value)
     except ValueError as error:
-        raise ValueError(f"the {column} {cell[:40]!r} is none of {', '.join(kind)}") from error
+        problem = f"{cell[:40]!r} is none of {', '.join(kind)}" if cell else "is missing"
+        raise ValueError(f"the {column} {problem}") from error

@@ -10,7 +10,7 @@ import numpy as np
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Georeference, Image
-from segstudio.core.io.limits import MAX_RASTER_PIXELS, check_fits
+from segstudio.core.io.limits import MAX_RASTER_PIXELS, TILE_IT, check_fits
 from segstudio.core.io.sources.base import ImageInfo, Source
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.tiles import Rect
@@ -25,8 +25,7 @@ def level_for(source: Source, shape: tuple[int, int]) -> int:
     """The smallest stored size that is no smaller than `shape`, provided that it can be read."""
     level = max(i for i, size in enumerate(source.shapes) if size[0] >= shape[0] and size[1] >= shape[1])
     if not source.windowed:
-        way_out = "save it as a tiled TIFF, which can be read at a working size"
-        check_fits(source.path, source.info, source.shapes[level], way_out=way_out)
+        check_fits(source.path, source.info, source.shapes[level], way_out=TILE_IT)
     elif math.prod(source.shapes[level]) > MAX_RASTER_PIXELS:
         limit = MAX_RASTER_PIXELS // 10**9
         raise SegstudioError(f"{source.path} has more than {limit} gigapixels: add overviews, or split it.")

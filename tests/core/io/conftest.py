@@ -36,11 +36,13 @@ def write_raster(tmp_path):
 def write_video(tmp_path):
     av = pytest.importorskip("av")
 
-    def write(name, frames, codec="mpeg4", **options):
+    def write(name, frames, codec="mpeg4", rotation=0, **options):
         with av.open(tmp_path / name, "w", options=options) as container:
             stream = container.add_stream(codec, rate=25, options={"bf": "2", "g": "12"})
             stream.height, stream.width = frames[0].shape[:2]
             stream.bit_rate = 4_000_000
+            if rotation:
+                stream.set_display_rotation(rotation)
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
             container.mux(stream.encode())

@@ -10,6 +10,7 @@ from PIL import Image as Pillow
 from rasterio.warp import transform_geom
 
 from segstudio.core import SegstudioError, read_image
+from segstudio.core.io.folders import file_digest
 from segstudio.core.io.images import probe_image, read_overview
 
 
@@ -83,6 +84,9 @@ def test_jpeg_2000_bands_stacked_by_a_vrt(tmp_path, write_raster, photo):
     assert_array_equal(band.pixels[..., 0], pixels[..., 1], strict=True)
     assert scene.band_names == ("B1", "B2", "B3")
     assert scene.georeference.transform == band.georeference.transform
+    digest = file_digest(tmp_path / "scene.vrt")
+    (tmp_path / "B2.jp2").write_bytes((tmp_path / "B1.jp2").read_bytes())
+    assert file_digest(tmp_path / "scene.vrt") != digest
     (tmp_path / "B2.jp2").unlink()
     with pytest.raises(SegstudioError, match=r"B2\.jp2, which does not exist"):
         read_image(tmp_path / "scene.vrt")

@@ -99,6 +99,13 @@ def test_an_array_saved_without_axes_keeps_its_bands(path, rng, bands):
     assert image.valid.all()
 
 
+def test_a_dim_fourth_channel_is_no_alpha(path, rng):
+    pixels = rng.integers(90, 110, (40, 50, 4), np.uint16)
+    pixels[:, 7] = 30_000
+    tifffile.imwrite(path, pixels, photometric="rgb")
+    assert_array_equal(read_image(path).pixels, pixels)
+
+
 def test_appended_pages_are_frames_and_odd_ones_are_mentioned(path, photo):
     for page in (photo, photo[:9], 255 - photo):
         tifffile.imwrite(path, page, append=True)

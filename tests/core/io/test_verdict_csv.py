@@ -9,7 +9,7 @@ import pytest
 from segstudio.core import BandMapping, SegstudioError, WorkingSize
 from segstudio.core.io.verdict_csv import read_verdicts, write_verdicts
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
+from segstudio.core.tiles import LADDER, Rect
 from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
 
 CLEAN = "k,uw,verdict\n31.5,0.25,over\n1778.25,0.125,under\n"
@@ -65,6 +65,7 @@ def test_round_trip_keeps_everything_and_text_stays_text(read, records):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", ";").replace(".", ","),
+        "k;uw;verdict\n31,5;0,25;over.\n1\N{NO-BREAK SPACE}778,250;0,125;under",
         "sep=;\nK;U_w;Verdict;;\n31,5;25%;Over-segmented;;\n;;;;\n1.778,25;1,25E-01;UNDER;;\n",
         'Verdicts, "May\n\nverdict,note,UW,k\nover,"a\nb",.25,31.5\n\n'
         'verdict,note,UW,k\nunder,,0.125,"1,778.25"',
@@ -102,6 +103,11 @@ def test_the_other_numbers_tell_thousands_from_decimals(read):
 def test_a_bad_row_is_named_by_its_line(read, row, cause):
     with pytest.raises(SegstudioError, match=rf"v\.csv, line 6: .*{cause}"):
         read(f"Title\n{CLEAN}\n{row}\n")
+
+
+def test_a_spreadsheets_digits_and_accents_name_the_same_step_and_observer(read):
+    (record,) = read("k,uw,verdict,observer\n177.827941,0.5,well,Zoe\N{COMBINING DIAERESIS}")
+    assert (record.k, record.observer) == (LADDER[18], "Zoë")
 
 
 def test_other_encodings_and_missing_columns(read):

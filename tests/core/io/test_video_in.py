@@ -26,6 +26,15 @@ def test_a_frame_by_number_is_the_frame_in_order(write_video, clip, name, codec)
     assert (len(set(spread)), spread[0], spread[-1]) == (24, 0, 59)
 
 
+def test_a_phone_held_upright(write_video, photo):
+    import cv2
+
+    path = write_video("a.mp4", [photo] * 2, rotation=-90)
+    expected = cv2.VideoCapture(str(path)).read()[1][..., ::-1]
+    assert probe_image(path).shape == (80, 60)
+    assert np.abs(read_image(path, 0).pixels.astype(int) - expected).mean() < 2
+
+
 def test_truncated_video(write_video, rng):
     path = write_video("a.mp4", rng.integers(0, 256, (30, 48, 64, 3), np.uint8), movflags="faststart")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

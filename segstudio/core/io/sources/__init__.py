@@ -4,7 +4,7 @@ from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.sources.base import Source, reading
-from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind, sidecars
+from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind, is_on_a_map
 
 
 def open_source(path: str | Path, *, indexed: bool = False) -> Source:
@@ -27,7 +27,7 @@ def open_source(path: str | Path, *, indexed: bool = False) -> Source:
 
             if not needs_gdal(path):
                 return TiffSource(path, indexed)
-        elif kind not in ("VRT", "JP2OpenJPEG") and not (kind in ("PNG", "JPEG") and sidecars(path)):
+        elif kind not in ("VRT", "JP2OpenJPEG") and not (kind in ("PNG", "JPEG") and is_on_a_map(path)):
             from segstudio.core.io.sources.picture import PictureSource
 
             return PictureSource(path, kind, indexed)

@@ -126,9 +126,13 @@ class Source(ABC):
         span = min(width, 4096)
         rows = [Rect((width - span) // 2, height * part // 4, span, 1) for part in (1, 2, 3)]
         windows = rows if self.windowed else rows[:1]
-        sample = np.concatenate([self._decode(0, 0, window)[0][..., band].ravel() for window in windows])
-        top = float(sample.max())
-        if np.mean((sample > 0.02 * top) & (sample < 0.98 * top)) < 0.5:
+        pixels = np.concatenate(
+            [self._decode(0, 0, window)[0].reshape(-1, self.info.band_count) for window in windows]
+        )
+        sample = pixels[pixels.any(axis=1), band].astype(float)
+        tops = (1, 255, 65535) if pixels.dtype != np.uint8 else (255,)
+        extreme = (sample == 0) | np.isclose(sample[:, None], tops, rtol=0.02).any(axis=1)
+        if 2 * extreme.sum() >= extreme.size:
             names = self.info.band_names
             self.alpha_band = band
             self.info = replace(

@@ -44,6 +44,14 @@ def sidecars(path: Path) -> list[Path]:
     return [file for file in found if _is_file(file)]
 
 
+def is_on_a_map(path: Path) -> bool:
+    """Whether side files place or mask an image. A GIS also leaves mere statistics beside images."""
+    return any(
+        file.suffix.lower() != ".xml" or re.search(rb"<GeoTransform|<NoDataValue", file.read_bytes())
+        for file in sidecars(path)
+    )
+
+
 def _is_file(path: Path) -> bool:
     try:
         return path.is_file()

@@ -12,8 +12,9 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from segstudio.core.doubts import doubt
+from segstudio.core.io.limits import TILE_IT, check_fits
 from segstudio.core.io.sources.base import ImageInfo, Source, upright, upright_shape, working_type
-from segstudio.core.io.sources.kinds import sidecars
+from segstudio.core.io.sources.kinds import is_on_a_map
 from segstudio.core.io.sources.tiff_metadata import channel_names, stated_pixel_size
 from segstudio.core.io.sources.tiff_series import Frames
 from segstudio.core.tiles import Rect
@@ -32,7 +33,7 @@ def needs_gdal(path: Path) -> bool:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         plain = PHOTOMETRIC(page.photometric).name in _PLAIN_COLOURS or page.compression in _JPEG
-        return not plain or any(name in page.tags for name in _GEO_TAGS) or bool(sidecars(path))
+        return not plain or any(name in page.tags for name in _GEO_TAGS) or is_on_a_map(path)
 
 
 class TiffSource(Source):
@@ -50,7 +51,7 @@ class TiffSource(Source):
         # ImageJ's colour table is a way to show measurements, not their colour.
         self._palette = page.photometric == PHOTOMETRIC.PALETTE and not (self._indexed or tiff.is_imagej)
         self._inverted = page.photometric == PHOTOMETRIC.MINISWHITE and not (self._indexed or tiff.is_imagej)
-        self.windowed = self._orientation == 1
+        self.windowed = self._orientation == 1 and first.windowed
         self.shapes = [upright_shape(*level.shape, self._orientation) for level in self._series[0]]
         del self.shapes[min(map(len, self._series)) :]
         if "GDAL_NODATA" in page.tags and not self._palette:
@@ -68,6 +69,8 @@ class TiffSource(Source):
         extras = page.extrasamples
         alphas = [i for i, extra in enumerate(extras) if extra != EXTRASAMPLE.UNSPECIFIED]
         if len(alphas) == 1:
+            if not self.windowed:
+                check_fits(self.path, self.info, self.info.shape, way_out=TILE_IT)
             self._settle_alpha(bands - len(extras) + alphas[0])
         ordinary = (
             self.info.dtype == "uint8" and self.info.band_count in (1, 3) and self.info.frame_count == 1

@@ -29,6 +29,13 @@ class Frames:
         self.count = math.prod(sizes[i] for i in self._frame_axes)
         self.bands = math.prod(sizes) // (self.count * math.prod(self.shape))
         self.layout = (self.shape, self.bands, series.dtype)
+        page = series.keyframe
+        self._outer = len(axes) - len(page.axes)
+        self._by_page = (
+            series.dataoffset is None and axes[self._outer :] == page.axes and page.imagedepth == 1
+        )
+        in_pieces = (page.tilelength or page.rowsperstrip) < self.shape[0]
+        self.windowed = series.dataoffset is not None or (self._by_page and in_pieces)
 
     def read(self, frame: int, window: Rect) -> np.ndarray:
         """Stored samples, shaped (H, W, bands)."""
@@ -36,9 +43,8 @@ class Frames:
         places = np.unravel_index(frame, [self._sizes[i] for i in self._frame_axes] or [1])
         for axis, place in zip(self._frame_axes, places, strict=False):
             index[axis] = int(place)
-        page = self.series.keyframe
-        outer = len(self._axes) - len(page.axes)
-        if self.series.dataoffset is None and self._axes[outer:] == page.axes and page.imagedepth == 1:
+        if self._by_page:
+            outer = self._outer
             numbers = np.arange(math.prod(self._sizes[:outer])).reshape(self._sizes[:outer])
             planes = [
                 _read_page(self.series[n], window) for n in numbers[tuple(index[:outer])].ravel().tolist()

@@ -1,0 +1,69 @@
+"""A video's warm-started search against a cold search of the same frames, also across cuts."""
+
+import math
+
+import numpy as np
+from PIL import Image as Pillow
+
+from benchmarks.common import bsds_images, data_folder, print_table
+from segstudio.core import read_frames, read_image, starter_model
+from segstudio.core.adaptive import PreparedImage, adapt
+from segstudio.core.tiles import LADDER
+
+LADDER_STEP = math.log(LADDER[1] / LADDER[0])
+COLD_EVERY = 12
+CUTS = 10
+
+
+def compare(prepared, model, warm):
+    """Both searches' tile segmentations, and each tile's difference in k, in ladder steps."""
+    cold = adapt(prepared, model)
+    steps = np.abs(np.log(warm.crossings / cold.crossings)) / LADDER_STEP
+    return warm.tile_segmentations, cold.tile_segmentations, steps[~np.isnan(steps)]
+
+
+def row(title, comparisons):
+    warm, cold, steps = zip(*comparisons, strict=True)
+    steps = np.concatenate(steps)
+    share = f"{sum(warm) / sum(cold):.2f}" if sum(cold) else "no search needed"
+    return (
+        title,
+        f"{np.mean(warm):.1f}",
+        f"{np.mean(cold):.1f}",
+        share,
+        f"{np.mean(steps <= 1):.1%}",
+        f"{steps.max():.1f}",
+    )
+
+
+def main():
+    path, model = data_folder() / "formats" / "video_bottles.mp4", starter_model("graph")
+
+    def prepare(image):
+        return PreparedImage(image, model.setup, model.default_size)
+
+    clip, result = [], None
+    for number, frame in enumerate(read_frames(path)):
+        prepared = prepare(frame)
+        result = adapt(prepared, model, result)
+        if number % COLD_EVERY == 1:
+            clip.append(compare(prepared, model, result))
+
+    cuts = []
+    for number, photo in enumerate(bsds_images("val")[:CUTS]):
+        other = np.asarray(Pillow.open(photo).resize(frame.shape[::-1]))
+        for prepared in (prepare(other), prepare(read_image(path, 100 * number))):
+            result = adapt(prepared, model, result)
+            cuts.append(compare(prepared, model, result))
+
+    print_table(
+        ["frames", "warm", "cold", "warm / cold", "tiles within one ladder step", "largest gap (steps)"],
+        [
+            row(f"the clip, every {COLD_EVERY}th", clip),
+            row(f"the first after each of {len(cuts)} cuts", cuts),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()
