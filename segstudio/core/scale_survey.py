@@ -75,6 +75,9 @@ class Trials:
     def nbytes(self) -> int:
         return self._kept.nbytes
 
+    def holds(self, setting: Setting) -> bool:
+        return self._kept.peek(setting) is not None
+
     def labels(self, setting: Setting) -> Labels:
         return self._kept.get(setting, lambda: self._compact_labels(setting)).astype(np.int32)
 

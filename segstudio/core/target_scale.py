@@ -110,6 +110,10 @@ class ScaleCandidates:
         best = max(self._eligible, key=merit)
         return Suggestion(replace(best, quality=best.quality.at(target_scale)), target_scale, self.reachable)
 
+    def has_labels(self, candidate: Candidate) -> bool:
+        """Whether a candidate can be resolved without segmenting."""
+        return not candidate.estimated and self._trials.holds(candidate.setting)
+
     def labels(self, candidate: Candidate) -> Labels:
         """A candidate's labels on the source grid. Only a large image may need segmenting for them."""
         return enlarge_labels(self._trials.labels(candidate.setting), self.image.source.valid)

@@ -2,29 +2,23 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QPushButton
+from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QPushButton
 
 from segstudio.core.batch import Recipe, Summary, run_batch
-from segstudio.core.errors import SegstudioError, first_problem
+from segstudio.core.errors import SegstudioError
 from segstudio.core.io.formats import FORMATS
-from segstudio.core.io.numbers import NumberReader
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.project.reporting import image_folder
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.dialogs.task import TaskDialog
-from segstudio.ui.widgets.parts import add_field, holder, row, text, tooltip
+from segstudio.ui.project_state import ProjectState
+from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter
+from segstudio.ui.widgets.parts import add_field, holder, text, tooltip
 from segstudio.ui.widgets.path_field import PathField
 from segstudio.ui.workspace import Context
 
 _MASK_TIP = "Work only inside one mask (an image or GeoJSON), or inside each image's own from a folder."
 _SIZE_TIP = "Such as native, 640 or 30m. The outputs always have the size of the image."
-_LIMITS = {
-    "intensity": ("Keep intensities", "Regions whose mean, in the file's own units, is outside become 0."),
-    "area": ("Keep areas", "Regions whose number of pixels is outside become 0."),
-}
 
 
 class BatchDialog(TaskDialog):
@@ -47,13 +41,10 @@ class BatchDialog(TaskDialog):
             "Folder…": lambda: files.folder("Choose the folder of masks"),
         }
         self.mask_path = add_field(form, "Mask", PathField("Mask", choosers, "none"), _MASK_TIP)
-        self.limits: dict[str, QLineEdit] = {}
-        for measure, (title, tip) in _LIMITS.items():
-            low, high = (self._limit(end, measure) for end in ("min", "max"))
-            add_field(form, title, holder(row((low, 1), text("to"), (high, 1))), tip)
+        self.limits = add_filter_fields(form)
 
         self.source.edit.textChanged.connect(self._suggest_target)
-        self.source.set_path(image_folder(tuple(context.state.images)))
+        self.source.set_path(_likely_folder(context.state))
         self.source.setFocus()
         self.origin.setText("Learning from the latest verdicts…")
         self.start.setEnabled(False)
@@ -76,23 +67,10 @@ class BatchDialog(TaskDialog):
         if not formats:
             raise SegstudioError("Tick at least one kind of file to write.")
         size = WorkingSize.parse(self.working_size.currentText())
-        mask, keep = self.path_in(self.mask_path), self._filter()
+        mask, keep = self.path_in(self.mask_path), read_filter(self.limits)
         return Recipe(
             model=self.context.model.current, working_size=size, formats=formats, mask=mask, keep=keep
         )
-
-    def _filter(self) -> RegionFilter:
-        typed = {name: words for name, edit in self.limits.items() if (words := edit.text().strip())}
-        read, limits = NumberReader(typed.values()), {}
-        for name, words in typed.items():
-            try:
-                limits[name] = read(words)
-            except ValueError as error:
-                raise SegstudioError(f"{self.limits[name].accessibleName()}: '{words}' {error}.") from error
-        try:
-            return RegionFilter.model_validate(limits)
-        except ValidationError as error:
-            raise SegstudioError(f"Those limits cannot be used: {first_problem(error)}.") from error
 
     def _conclude(self, summary: Summary, target: Path) -> None:
         problems = [*summary.failures, *(f"Warning: {each}" for each in summary.warnings)]
@@ -106,7 +84,7 @@ class BatchDialog(TaskDialog):
 
     def _show_model(self) -> None:
         live = self.context.model
-        if live.is_stale:
+        if live.is_stale or self.is_running:
             return
         model = live.current
         self.origin.setText(live.origin if model else f"{live.origin}. {live.what_is_missing}")
@@ -136,7 +114,10 @@ class BatchDialog(TaskDialog):
             grid.addWidget(box, place % rows, place // rows)
         return grid
 
-    def _limit(self, end: str, measure: str) -> QLineEdit:
-        edit = self.limits[f"{end}_{measure}"] = QLineEdit(placeholderText="any")
-        edit.setAccessibleName(f"{end.title()}imum {measure}")
-        return edit
+
+def _likely_folder(state: ProjectState) -> Path | None:
+    """The project's folder if the image in view lies below it, and otherwise that image's."""
+    if state.image is None:
+        return None
+    own = state.project.path.parent
+    return own if state.image.path.is_relative_to(own) else state.image.path.parent

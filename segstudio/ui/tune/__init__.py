@@ -1,0 +1,1 @@
+"""The Tune workspace: a model previewed on one whole image."""

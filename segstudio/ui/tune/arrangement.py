@@ -1,0 +1,52 @@
+"""Which layers are on the screen, and which side page is open."""
+
+from segstudio.core.comparison import METHODS
+from segstudio.ui.tune.agenda import Agenda
+
+LAYOUTS = {"single": "Single", "split": "Split", "wipe": "Wipe", "methods": "Methods"}
+
+
+class Arrangement:
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda = agenda
+        self.layout = "single"
+        self.first, self.second = "adaptive", "constant"
+        self.page = "scale"
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Of the layers on the screen."""
+        if self.layout == "methods":
+            return (*METHODS, "kmap")
+        return (self.first,) if self.layout == "single" else (self.first, self.second)
+
+    def set_layout(self, layout: str) -> None:
+        self.layout = layout
+        if self.first == self.second:
+            self.second = "constant" if self.first == "adaptive" else "adaptive"
+        self._agenda.touch()
+
+    def next_layout(self) -> None:
+        layouts = list(LAYOUTS)
+        self.set_layout(layouts[(layouts.index(self.layout) + 1) % len(layouts)])
+
+    def show_first(self, key: str) -> None:
+        if key == self.second:
+            self.second = self.first
+        self.first = key
+        self.set_layout("single" if self.layout == "methods" else self.layout)
+
+    def show_second(self, key: str) -> None:
+        if key == self.first:
+            self.first = self.second
+        self.second = key
+        self._agenda.touch()
+
+    def open_page(self, page: str) -> None:
+        self.page = page
+        self._agenda.touch()
+
+    def keep_to(self, keys: set[str]) -> None:
+        """Fall back from layers that no longer exist."""
+        self.first = self.first if self.first in keys else "adaptive"
+        self.second = self.second if self.second in keys else "constant"

@@ -1,0 +1,176 @@
+"""What Tune shows, and the order in which it is worked out: the adaptive result first."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from segstudio.core.comparison import METHODS
+from segstudio.core.metrics.scores import Scores
+from segstudio.core.model import Model
+from segstudio.ui.tune.agenda import Agenda, Outcome
+from segstudio.ui.tune.arrangement import Arrangement
+from segstudio.ui.tune.frames import FrameCursor
+from segstudio.ui.tune.inspection import Inspection
+from segstudio.ui.tune.layers import (
+    TITLES,
+    Adapted,
+    Layer,
+    Picture,
+    Regions,
+    Subject,
+    apply_model,
+    constant_layer,
+    load_picture,
+    slic_layer,
+)
+from segstudio.ui.tune.scoring import LabelFiles, plan_scores
+from segstudio.ui.tune.target import Target
+from segstudio.ui.widgets.parts import deferred
+from segstudio.ui.workspace import Context
+
+_RIVALS = {"constant": constant_layer, "slic": slic_layer}
+_OF_THE_MODEL = (*METHODS, "kmap")
+_CALM_AFTER = 200
+"""Milliseconds on one image before the work that nobody has asked for yet begins."""
+
+
+class TuneController(QObject):
+    """Views read it on `changed`.
+
+    Attributes
+    ----------
+    layers : those at hand, by key; one that is being renewed stays until its successor comes
+    scores : of the layers that are up to date, for the present target scale
+    problems : why the image, or a result, cannot be had
+    """
+
+    def __init__(self, context: Context, parent: QObject) -> None:
+        super().__init__(parent)
+        self._state, self._live = context.state, context.model
+        self.agenda = Agenda(context.jobs, self._plan, self)
+        self.changed = self.agenda.changed
+        self.arrangement = Arrangement(self.agenda)
+        self.frames = FrameCursor(context.state, self.agenda)
+        self.target = Target(self.agenda, self.arrangement)
+        self.inspection = Inspection(context, self.agenda, self.arrangement)
+        self.files = LabelFiles(self.agenda, context.warn)
+        self.model: Model | None = None
+        self.picture: Picture | None = None
+        self.adapted: Adapted | None = None
+        self.layers: dict[str, Layer] = {}
+        self.scores: dict[str, Scores] = {}
+        self.problems: list[str] = []
+        self._subject: Subject | None = None
+        self._restless = deferred(self, self.agenda.touch, _CALM_AFTER)
+        state = context.state
+        for signal in (
+            *(state.current_changed, state.images_changed, state.settings_changed),
+            *(state.verdicts_changed, state.observer_changed),
+            *(context.model.model_changed, context.model.planes_changed),
+        ):
+            signal.connect(self.agenda.touch)
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of every layer that can be chosen, by key."""
+        return TITLES | {key: layer.title for key, layer in self.files.layers.items()}
+
+    @property
+    def results(self) -> dict[str, Regions]:
+        """The present image's segmentations, by key."""
+        return {
+            key: layer.regions
+            for key, layer in self.layers.items()
+            if layer.regions and layer.regions.picture is self.picture and not layer.k_range
+        }
+
+    def _plan(self) -> None:
+        self.model, self.problems = self._live.current, []
+        loading = self._plan_picture()
+        picture = self.picture = loading.value
+        outcomes = self._plan_methods(picture) if picture else {}
+        awaited = [each for key, each in outcomes.items() if key in ("adaptive", *self.arrangement.keys)]
+        settled = loading.is_over and all(each.is_over for each in awaited)
+        if settled:
+            self.frames.advance()
+        self._keep(outcomes, _OF_THE_MODEL, renewing=bool(self.model) and (picture or not loading.is_over))
+
+        calm = settled and not (self._restless.isActive() or self.frames.playing or self.agenda.stopped)
+        self._keep(
+            {"target": self.target.plan(picture, self.layers.get("adaptive"), calm)}, ["target"], picture
+        )
+        fresh = outcomes["adaptive"].value if outcomes else None
+        self.inspection.plan(self.adapted if fresh else None, updating=bool(picture and self.adapted))
+        self.files.plan(picture)
+        self.layers = {key: self.layers[key] for key in TITLES if key in self.layers} | self.files.layers
+        self.layers.pop("original", None)
+        if picture:
+            self.layers["original"] = Layer(TITLES["original"], TITLES["original"], picture.scene)
+            self.arrangement.keep_to(set(self.titles))
+        self.scores = self._plan_scores(picture) if picture else {}
+
+    def _plan_picture(self) -> Outcome[Picture]:
+        self.frames.follow_project()
+        image, settings, model, before = self.frames.image, self._state.settings, self.model, self._subject
+        if image is None:
+            self._subject = None
+            return Outcome(None, stopped=True)
+        setup, size = (
+            (model.setup, model.default_size) if model else (settings.setup, settings.working_sizes[0])
+        )
+        subject = self._subject = Subject(image, setup, size, settings.contrast)
+        if subject != before:
+            self._restless.start()
+            if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:
+                self.layers, self.adapted = {}, None
+        library = self._state.library
+        outcome = self.agenda.need(
+            "picture", subject, lambda _: load_picture(library, subject), f"Preparing {image.ref.name}"
+        )
+        if outcome.value:
+            self.frames.count = outcome.value.info.frame_count
+        self.problems += filter(None, [outcome.problem])
+        return outcome
+
+    def _plan_methods(self, picture: Picture) -> dict[str, Outcome[Layer]]:
+        if self.model is None:
+            self.adapted = None
+            return {}
+        found = self.agenda.need(
+            "adaptive",
+            (picture, self.model),
+            partial(apply_model, picture, self.model, self.adapted),
+            "Segmenting",
+            start=bool(self._live.loaded) or not self._live.is_stale,
+        )
+        adapted = found.value
+        if found.is_over:
+            self.adapted = adapted
+        if adapted is None:
+            return dict.fromkeys(_OF_THE_MODEL, Outcome(None, None, found.problem, found.stopped))
+        outcomes = {"adaptive": Outcome(None, adapted.layer), "kmap": Outcome(None, adapted.heat)}
+        for key, make in _RIVALS.items():
+            ranked = self.arrangement.page == "scores" and not self.frames.playing
+            wanted = bool(adapted.picture.pixel_count) and (ranked or key in self.arrangement.keys)
+            title = f"Comparing with {TITLES[key]}"
+            outcomes[key] = self.agenda.need(key, adapted, partial(make, adapted), title, wanted)
+        return outcomes
+
+    def _keep(self, outcomes: dict[str, Outcome[Layer]], keys: Iterable[str], renewing: object) -> None:
+        """Take in finished layers. One that is on the screen stays there while it is being renewed."""
+        for key in keys:
+            outcome = outcomes.get(key, Outcome(None))
+            on_screen = key in ("adaptive", "kmap", *self.arrangement.keys)
+            if outcome.value:
+                self.layers[key] = outcome.value
+            elif outcome.is_over or not (renewing and on_screen):
+                self.layers.pop(key, None)
+            if outcome.problem and outcome.problem not in self.problems:
+                self.problems.append(outcome.problem)
+
+    def _plan_scores(self, picture: Picture) -> dict[str, Scores]:
+        results = self.results
+        truths = [regions for key, regions in results.items() if key in self.files.truths]
+        scores = plan_scores(self.agenda, picture, results, truths, start=not self.frames.playing)
+        return {key: each.at(self.target.scale) for key, each in scores.items()}

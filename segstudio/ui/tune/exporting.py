@@ -1,0 +1,129 @@
+"""Writing a result, or the view, to a file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QPushButton, QWidget
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.io.atomic import atomic_path
+from segstudio.core.io.exports import export
+from segstudio.core.io.formats import FORMATS, Format
+from segstudio.core.io.label_files import write_png
+from segstudio.core.io.region_table import RegionFilter
+from segstudio.core.progress import Progress
+from segstudio.core.words import counted
+from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.layers import Regions
+from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter
+from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
+from segstudio.ui.workspace import Context
+
+Writer = Callable[[Path, Progress], str]
+"""Writes a file on a worker, and says what it wrote."""
+
+_FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
+_UNFILTERED = ("view", "kmap")
+_FILTER_NOTE = "Limits drop the background, so that objects can be counted."
+
+
+class ExportDialog(QDialog):
+    """It keeps its format and limits from one export to the next."""
+
+    def __init__(self, context: Context, controller: TuneController, view: QWidget) -> None:
+        super().__init__(view)
+        self._context, self._controller, self._view = context, controller, view
+        self._results: list[Regions] = []
+        self.setWindowTitle("Export")
+        self.setMinimumWidth(420)
+        form = QFormLayout(verticalSpacing=8, horizontalSpacing=12, labelAlignment=Qt.AlignmentFlag.AlignLeft)
+        self.format = add_field(form, "Write", QComboBox(maxVisibleItems=len(_FORMATS)))
+        for name, each in _FORMATS.items():
+            self.format.addItem(each.description, name)
+        self.segmentation = add_field(form, "Result", QComboBox())
+        self.limits = add_filter_fields(form)
+        self.problem = text(role="warning", wrap=True)
+        cancel, save = QPushButton("Cancel", autoDefault=False), QPushButton("Save as…", default=True)
+        save.setObjectName("primary")
+        cancel.clicked.connect(self.reject)
+        save.clicked.connect(self.accept)
+        layout = column(
+            form, text(_FILTER_NOTE, "muted"), self.problem, row(STRETCH, cancel, save), margin=14
+        )
+        self.setLayout(layout)
+        self.format.currentIndexChanged.connect(self._enable_fields)
+
+    def ask(self) -> None:
+        """Open on the result that is showing."""
+        controller = self._controller
+        keys = [
+            key for key in (*controller.arrangement.keys, *controller.results) if key in controller.results
+        ]
+        results = {key: controller.results[key] for key in keys}
+        self._results = list(results.values())
+        self.segmentation.clear()
+        self.segmentation.addItems([controller.layers[key].caption for key in results])
+        if controller.arrangement.keys[0] == "kmap":
+            self.format.setCurrentIndex(self.format.findData("kmap"))
+        self.problem.hide()
+        self.format.setFocus()
+        self.open()
+
+    def accept(self) -> None:
+        name, regions = self.format.currentData(), self._results[self.segmentation.currentIndex()]
+        try:
+            keep = RegionFilter() if name in _UNFILTERED else read_filter(self.limits)
+            if name == "kmap" and regions.k_map is None:
+                raise SegstudioError("That result has no k map.")
+        except SegstudioError as error:
+            self.problem.setText(str(error))
+            self.problem.show()
+            return
+        super().accept()
+        inputs = [*self._context.state.inputs, *self._controller.files.paths]
+        write = _view_writer(self._view, inputs) if name == "view" else _writer(name, regions, keep, inputs)
+        (suffix, description), picture = _FORMATS[name], regions.picture
+        image = picture.subject.image
+        frame = f"-{image.ref.frame + 1}" if picture.info.frame_count > 1 else ""
+        kind = f"{description} (*{Path(f'x{suffix}').suffix})"
+        if choice := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
+            path = choice[0]
+            self._context.jobs.submit(
+                f"export {path}",
+                lambda progress: write(path, progress),
+                self._context.tell,
+                title=f"Writing {path.name}",
+            )
+
+    def _enable_fields(self) -> None:
+        self.segmentation.setEnabled(self.format.currentData() != "view")
+        for edit in self.limits.values():
+            edit.setEnabled(self.format.currentData() not in _UNFILTERED)
+
+
+def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path]) -> Writer:
+    def write(path: Path, progress: Progress) -> str:
+        prepared = regions.picture.prepared
+        labels = keep.apply(prepared.image, regions.labels, prepared.setup.bands.use)
+        progress(0, 0)
+        export(name, path, prepared.image, prepared.source, labels, regions.k_map, inputs)
+        return (
+            f"Exported {'the k map' if name == 'kmap' else counted(int(labels.max()), 'region')} to {path}."
+        )
+
+    return write
+
+
+def _view_writer(view: QWidget, inputs: list[Path]) -> Writer:
+    shot = view.grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
+    pixels = np.array(shot.constBits()).reshape(shot.height(), shot.width(), 4)[..., :3]
+
+    def write(path: Path, _: Progress) -> str:
+        with atomic_path(path, inputs) as temporary:
+            write_png(temporary, pixels)
+        return f"Exported the view to {path}."
+
+    return write

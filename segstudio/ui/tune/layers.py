@@ -1,0 +1,192 @@
+"""What Tune can show, and the work that makes each. It runs on workers, so nothing here touches Qt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core.adaptive import AdaptiveResult, PreparedImage, adapt
+from segstudio.core.comparison import METHODS, constant_like, slic_like
+from segstudio.core.doubts import gathered_doubts
+from segstudio.core.image import plain
+from segstudio.core.io.images import ImageInfo, probe_image
+from segstudio.core.io.limits import check_fits, fits
+from segstudio.core.labels import Labels, renumber
+from segstudio.core.metrics.label_files import read_regions
+from segstudio.core.metrics.regions import known_pixels, region_statistics
+from segstudio.core.model import Model
+from segstudio.core.pictures import Scene, display_rgb, heat_map, heat_range
+from segstudio.core.progress import Progress
+from segstudio.core.project import ProjectImage
+from segstudio.core.project.library import Library
+from segstudio.core.setups import Setup
+from segstudio.core.words import counted, format_k
+from segstudio.core.working_size import WorkingSize
+
+TITLES = {**METHODS, "target": "Target scale", "kmap": "k map", "original": "Original"}
+"""The layers that every image has, by key."""
+_MOST_BANDS_TOLD = 8
+
+
+class Subject(NamedTuple):
+    """All that decides a Picture."""
+
+    image: ProjectImage
+    setup: Setup
+    size: WorkingSize
+    contrast: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image, ready to be segmented and drawn."""
+
+    subject: Subject
+    info: ImageInfo
+    prepared: PreparedImage
+    scene: Scene
+    pixel_count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """A segmentation. `areas`, `means` (in the file's intensities) and `ks` are indexed by label.
+
+    `given` is what gets scored: the labels, or another tool's map with its nodata masked.
+    """
+
+    picture: Picture
+    labels: Labels
+    given: np.ndarray
+    k_map: np.ndarray | float | None
+    areas: np.ndarray
+    means: np.ndarray
+    ks: np.ndarray | None
+
+    @property
+    def count(self) -> int:
+        return len(self.areas) - 1
+
+    def describe(self, label: int) -> str:
+        area, side = int(self.areas[label]), self.picture.info.pixel_size
+        extent = f" ({_physical_area(area, side)})" if side else ""
+        means = [_figure(mean) for mean in self.means[label]]
+        colour = ", ".join(means[:_MOST_BANDS_TOLD]) + ", …" * (len(means) > _MOST_BANDS_TOLD)
+        k = "" if self.ks is None else f" · k {format_k(self.ks[label])}"
+        return f"Region {label:,} · {counted(area, 'pixel')}{extent} · mean {colour}{k}"
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Something for a pane to show. `k_range` is that of a heat map."""
+
+    title: str
+    caption: str
+    scene: Scene
+    regions: Regions | None = None
+    k_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    """A model's result. `as_in_batch` is false for a frame that a run over the clip would start otherwise."""
+
+    picture: Picture
+    model: Model
+    result: AdaptiveResult
+    layer: Layer
+    heat: Layer
+    doubts: Sequence[str]
+    as_in_batch: bool
+
+
+def load_picture(library: Library, subject: Subject) -> Picture:
+    image, setup, size, contrast = subject
+    info = probe_image(image.path)
+    way_out = (
+        "choose a smaller working size in Settings"
+        if fits(info, info.shape)
+        else "it cannot be previewed whole, but a batch can segment it at a working size"
+    )
+    check_fits(image.path, info, info.shape, size.shape_for(info.shape, info.pixel_size), way_out)
+    prepared = library.prepared_image(image, setup, size)
+    valid = prepared.source.valid
+    scene = Scene.of(display_rgb(prepared.source, contrast), valid)
+    return Picture(subject, info, prepared, scene, int(np.count_nonzero(valid)))
+
+
+def region_layer(
+    picture: Picture,
+    title: str,
+    labels: Labels,
+    k_map: np.ndarray | float | None = None,
+    given: np.ndarray | None = None,
+) -> Layer:
+    statistics, pixels = region_statistics(picture.prepared.source, labels), picture.prepared.image.pixels
+    means = statistics.means_of(
+        plain(pixels, np.uint8 if pixels.dtype == np.uint8 else np.promote_types(pixels.dtype, np.float32))
+    )
+    ks, setting = None, ""
+    if isinstance(k_map, np.ndarray):
+        ks = statistics.means_of(plain(k_map)[..., None])[:, 0]
+    elif k_map:
+        ks, setting = np.full(len(means), k_map), f" · k {format_k(k_map)}"
+    regions = Regions(picture, labels, labels if given is None else given, k_map, statistics.areas, means, ks)
+    caption = f"{title}{setting} · {counted(regions.count, 'region')}"
+    return Layer(title, caption, picture.scene.with_regions(labels), regions)
+
+
+def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: Progress) -> Adapted:
+    """Segment as a batch does, where only a video's frames start from the `last` one's result."""
+    ref, previous, as_in_batch = picture.subject.image.ref, None, True
+    if picture.info.is_video and ref.frame:
+        as_in_batch = False
+        if last and last.model == model and last.picture.subject.image.ref.digest == ref.digest:
+            previous = last.result
+            as_in_batch = last.as_in_batch and last.picture.subject.image.ref.frame == ref.frame - 1
+    with gathered_doubts() as doubts:
+        result = adapt(picture.prepared, model, previous, progress)
+    layer = region_layer(picture, TITLES["adaptive"], result.labels, result.k_map)
+    progress(1, 1)
+    low, high = (format_k(float(k)) for k in (result.k_map.min(), result.k_map.max()))
+    k_range = heat_range(result.k_map)
+    heat = Layer(
+        TITLES["kmap"],
+        f"k map · {low} everywhere" if low == high else f"k map · {low} to {high}",
+        replace(Scene.of(heat_map(result.k_map, k_range), picture.scene.valid), labels=layer.scene.labels),
+        layer.regions,
+        k_range,
+    )
+    return Adapted(picture, model, result, layer, heat, doubts, as_in_batch)
+
+
+def constant_layer(adapted: Adapted, progress: Progress) -> Layer:
+    k, labels = constant_like(adapted.picture.prepared, adapted.result, progress)
+    return region_layer(adapted.picture, TITLES["constant"], labels, k)
+
+
+def slic_layer(adapted: Adapted, progress: Progress) -> Layer:
+    labels = slic_like(adapted.picture.prepared, adapted.result, progress)
+    return region_layer(adapted.picture, TITLES["slic"], labels)
+
+
+def file_layers(picture: Picture, path: Path, progress: Progress) -> list[Layer]:
+    frame = picture.subject.image.ref.frame if picture.info.frame_count > 1 else None
+    maps, layers = read_regions(path, picture.scene.shape, frame), []
+    for done, (name, given) in enumerate(maps.items()):
+        progress(done, len(maps))
+        labels = renumber(np.asarray(given), known_pixels(given, picture.scene.valid))
+        layers.append(region_layer(picture, name, labels, given=given))
+    return layers
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _physical_area(pixels: int, side: float) -> str:
+    area = pixels * side**2
+    unit, size = ("µm²", 1e-12) if side < 1e-3 else ("km²", 1e6) if area >= 1e6 else ("m²", 1)
+    return f"{_figure(area / size)} {unit}"

@@ -1,0 +1,140 @@
+"""The panes on the screen, with one zoom and one hovered place between them."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QRect, QRectF, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from segstudio.core.tiles import Rect
+from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.layers import Layer
+from segstudio.ui.tune.pane import Pane
+from segstudio.ui.viewing import Viewport, ViewStyle
+from segstudio.ui.widgets.parts import deferred
+
+_GAP = 4
+
+
+class Panes(QWidget):
+    region_told = Signal(str)
+    """The hovered region in words, or nothing."""
+
+    def __init__(self, controller: TuneController, viewport: Viewport, style: ViewStyle) -> None:
+        super().__init__()
+        self._controller, self._viewport = controller, viewport
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(330, 250)
+        self.panes = [Pane(f"Picture {number}", viewport, style) for number in range(1, 5)]
+        self._linked: list[Pane] = []
+        self._count = 1
+        self._digest = ""
+        for pane in self.panes:
+            pane.setParent(self)
+            self.link(pane)
+        # A brief gap between two images keeps the old picture, which spares the eye a flash.
+        self._draw_soon = deferred(self, self._draw, 150)
+        controller.changed.connect(self._refresh)
+        viewport.changed.connect(self._tell_middle)
+
+    def link(self, pane: Pane) -> None:
+        """Make a pane share the hovered place, open tiles and take boxes."""
+        self._linked.append(pane)
+        pane.hovered.connect(lambda x, y: self._hover(pane, x, y))
+        pane.clicked.connect(self._open_tile)
+        pane.box_drawn.connect(self._take_box)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._place()
+
+    def _refresh(self) -> None:
+        controller = self._controller
+        if "adaptive" in controller.layers or controller.problems or self.panes[0].layer is None:
+            self._draw()
+        elif not self._draw_soon.isActive():
+            self._draw_soon.start()
+
+    def _draw(self) -> None:
+        self._draw_soon.stop()
+        controller, arrangement = self._controller, self._controller.arrangement
+        layers = [self._layer(key) for key in arrangement.keys]
+        if controller.picture and controller.picture.subject.image.ref.digest != self._digest:
+            self._digest = controller.picture.subject.image.ref.digest
+            self._viewport.fit()
+        under = layers.pop() if arrangement.layout == "wipe" else None
+        self._count = len(layers) if any(layers) else 1
+        for pane, layer in zip(self.panes, layers, strict=False):
+            pane.show_layer(layer, under, self._placeholder())
+        for pane in self.panes[len(layers) :]:
+            pane.show_layer(None)
+        for pane in self._linked:
+            pane.show_marks(self._tile(), controller.target.drawing and pane in self.panes)
+        self._place()
+
+    def _layer(self, key: str) -> Layer | None:
+        """Until a layer is there, the original stands in, and says so."""
+        controller = self._controller
+        original = controller.layers.get("original")
+        if key in controller.layers or original is None:
+            return controller.layers.get(key)
+        coming = not (controller.problems or controller.agenda.stopped) and (
+            controller.model or key == "target"
+        )
+        return (
+            replace(original, caption=f"{controller.titles.get(key, '')} · working…") if coming else original
+        )
+
+    def _placeholder(self) -> str:
+        controller = self._controller
+        if controller.frames.image is None:
+            return "Drop images or a folder here, or press Ctrl+I."
+        if controller.problems or controller.agenda.stopped:
+            return " ".join(controller.problems)
+        return f"Preparing {controller.frames.image.ref.name}…"
+
+    def _tile(self) -> QRectF | None:
+        picture, index = self._controller.picture, self._controller.inspection.index
+        if picture is None or index is None:
+            return None
+        grid, (height, width) = picture.prepared.grid, picture.prepared.levels.shape
+        rect = grid.rect(*divmod(index, grid.shape[1]))
+        down, across = picture.scene.shape[0] / height, picture.scene.shape[1] / width
+        return QRectF(rect.x * across, rect.y * down, rect.width * across, rect.height * down)
+
+    def _place(self) -> None:
+        """In as many columns as make the pictures largest."""
+        count, scene = self._count, self.panes[0].scene
+        height, width = scene.shape if scene else (3, 4)
+        columns = max(
+            (each for each in range(1, count + 1) if count % each == 0),
+            key=lambda each: min(self.width() / each / width, self.height() * each / count / height),
+        )
+        across, down = (self.width() + _GAP) // columns, (self.height() + _GAP) * columns // count
+        for index, pane in enumerate(self.panes):
+            pane.setVisible(index < count)
+            pane.setGeometry(
+                QRect(index % columns * across, index // columns * down, across - _GAP, down - _GAP)
+            )
+
+    def _hover(self, source: Pane, x: int, y: int) -> None:
+        for pane in self._linked:
+            pane.highlight_at(x, y)
+        layer = source.layer_at(x)
+        label = layer.scene.label_at(x, y) if layer else 0
+        self.region_told.emit(layer.regions.describe(label) if layer and layer.regions and label else "")
+
+    def _tell_middle(self) -> None:
+        """Without a mouse, the region in the middle of a zoomed view counts as hovered."""
+        pane, centre = self.panes[0], self._viewport.centre
+        if pane.scene and not any(each.underMouse() for each in self._linked):
+            height, width = pane.scene.shape
+            zoomed = self._viewport.magnification > 1
+            self._hover(pane, *((int(centre.x() * width), int(centre.y() * height)) if zoomed else (-1, -1)))
+
+    def _open_tile(self, x: int, y: int) -> None:
+        if picture := self._controller.picture:
+            height, width = picture.scene.shape
+            self._controller.inspection.open_at(x / width, y / height)
+
+    def _take_box(self, box: Rect) -> None:
+        self._controller.target.take_box(box)

@@ -1,0 +1,142 @@
+"""The middle of the Tune workspace: what to show, the pictures, and what is said about them."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QComboBox, QFrame, QPushButton
+
+from segstudio.ui.tune.arrangement import LAYOUTS
+from segstudio.ui.tune.bars import FrameBar, ModelBar
+from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.panes import Panes
+from segstudio.ui.viewing import Viewport
+from segstudio.ui.widgets.parts import (
+    STRETCH,
+    Choice,
+    ElidedText,
+    column,
+    describe,
+    follow_action,
+    row,
+    text,
+    tool_button,
+)
+from segstudio.ui.widgets.style_menu import StyleMenu
+from segstudio.ui.workspace import Context
+
+_LAYOUT_TIPS = {
+    "single": "One picture (M goes through the layouts).",
+    "split": "Two pictures side by side, with one zoom.",
+    "wipe": "Two pictures under a wipe. Drag it, or press [ and ].",
+    "methods": "Adaptive, constant k and SLIC at the same number of regions, and the k map.",
+}
+_HINT = "Hover a region to measure it. Click a tile to see how its k was found, and to judge it."
+_BOX_HINT = "Drag a box round a typical object, or zoom it into the dashed box and press Enter. Esc cancels."
+
+
+class Stage(QFrame):
+    def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
+        super().__init__()
+        self._context, self._controller = context, controller
+        arrangement, actions = controller.arrangement, context.actions
+        self.setObjectName("panel")
+        self.setAccessibleName("Preview")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        actions.attach_local_keys(self)
+
+        self.layouts = Choice("Layout", LAYOUTS, _LAYOUT_TIPS)
+        self.layouts.chosen.connect(arrangement.set_layout)
+        self.first = _layer_menu("Result", "What the picture shows (N for the next).", arrangement.show_first)
+        self.second = _layer_menu("Compared with", "What it is compared with.", arrangement.show_second)
+        export = follow_action(QPushButton("Export…"), actions["export_result"])
+        describe(
+            export, "Export the result", "Labels, polygons, a table, the k map or this view (Ctrl+Shift+E)."
+        )
+        tools = row(
+            *(self.layouts, self.first, self.second, STRETCH),
+            *(StyleMenu(context.style), tool_button(actions["zoom_fit"]), export),
+            gap=4,
+        )
+        self.notice = _Notice(context, controller)
+        self.panes = Panes(controller, viewport, context.style)
+        self.frames, self.model = FrameBar(context, controller), ModelBar(context, controller)
+        self.readout, self._region = ElidedText("muted"), ""
+        self.panes.region_told.connect(self._tell_region)
+        self.setLayout(
+            column(
+                tools, self.notice, (self.panes, 1), self.readout, self.frames, self.model, margin=10, gap=6
+            )
+        )
+        controller.changed.connect(self._refresh)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.panes.panes[0].accept_box()
+        else:
+            super().keyPressEvent(event)
+
+    def _tell_region(self, words: str) -> None:
+        self._region = words
+        hint = _HINT if self._controller.adapted else ""
+        self.readout.setText(_BOX_HINT if self._controller.target.drawing else words or hint)
+
+    def _refresh(self) -> None:
+        arrangement, titles = self._controller.arrangement, self._controller.titles
+        self.layouts.set_current(arrangement.layout)
+        for menu, key in ((self.first, arrangement.first), (self.second, arrangement.second)):
+            if [menu.itemData(index) for index in range(menu.count())] != list(titles):
+                menu.clear()
+                for each, title in titles.items():
+                    menu.addItem(title, each)
+                menu.view().setMinimumWidth(menu.view().sizeHintForColumn(0) + 30)
+            menu.setCurrentIndex(menu.findData(key))
+        self.first.setVisible(arrangement.layout != "methods")
+        self.second.setVisible(arrangement.layout in ("split", "wipe"))
+        self._tell_region(self._region if self.panes.underMouse() else "")
+
+
+class _Notice(QFrame):
+    """Why there is no result, or a reason to doubt it, with the way on."""
+
+    def __init__(self, context: Context, controller: TuneController) -> None:
+        super().__init__()
+        self._live, self._controller = context.model, controller
+        self.setObjectName("banner")
+        self.message = text(role="warning", wrap=True)
+        self.again = follow_action(QPushButton("Start again"), context.actions["restart"])
+        describe(self.again, "Start again", "Do the work that was cancelled or failed (F5).")
+        self.judge = follow_action(QPushButton("Judge tiles"), context.actions["show_label"])
+        describe(self.judge, "Judge tiles", "Go to Label (Ctrl+1).")
+        layout = row((self.message, 1), self.again, self.judge)
+        layout.setContentsMargins(10, 4, 4, 4)
+        self.setLayout(layout)
+        controller.changed.connect(self._refresh)
+        self.hide()
+
+    def _refresh(self) -> None:
+        controller = self._controller
+        stopped, picture = controller.agenda.stopped, controller.picture
+        untaught = bool(picture) and controller.model is None and not self._live.is_stale
+        sentences = [
+            *(controller.problems if picture else ()),
+            *(controller.adapted.doubts if controller.adapted else ()),
+        ]
+        if controller.problems and not picture:
+            sentences.append("This image cannot be previewed.")
+        if stopped:
+            sentences.append("The work on this image was cancelled.")
+        if untaught:
+            sentences.append(f"{self._live.what_is_missing} A target scale works without one: press Show.")
+        self.message.setText(" ".join(sentences))
+        self.again.setVisible(stopped or bool(controller.problems and not picture))
+        self.judge.setVisible(untaught)
+        self.setVisible(bool(sentences))
+
+
+def _layer_menu(name: str, tip: str, choose: Callable[[str], None]) -> QComboBox:
+    menu = QComboBox(minimumContentsLength=8)
+    menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    describe(menu, name, tip)
+    menu.activated.connect(lambda: choose(menu.currentData()))
+    return menu

@@ -1,0 +1,111 @@
+"""The target scale, the candidates for it, and the one that is jumped to."""
+
+import math
+
+from segstudio.core.progress import Progress
+from segstudio.core.target_scale import ScaleCandidates, Suggestion
+from segstudio.core.tiles import Rect
+from segstudio.ui.tune.agenda import Agenda, Outcome
+from segstudio.ui.tune.arrangement import Arrangement
+from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
+
+_USUAL_REGIONS = 100
+
+
+class Target:
+    """Until the user sets it, `scale` is the adaptive result's own."""
+
+    def __init__(self, agenda: Agenda, arrangement: Arrangement) -> None:
+        self._agenda, self._arrangement = agenda, arrangement
+        self.chosen: float | None = None
+        self.scale = 40.0
+        self.drawing = False
+        self._picture: Picture | None = None
+        self._box: Rect | None = None
+        self._aim: Suggestion | None = None
+        self.candidates: ScaleCandidates | None = None
+        self.suggestion: Suggestion | None = None
+        self.problem = ""
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the suggestion is the very result on the screen."""
+        return "target" in self._arrangement.keys and _identity(self._aim) == _identity(self.suggestion)
+
+    def set_scale(self, scale: float) -> None:
+        self.chosen = self.scale = max(scale, 1.0)
+        self._box = None
+        self._agenda.touch()
+
+    def set_regions(self, count: int) -> None:
+        if self._picture:
+            self.set_scale(math.sqrt(self._picture.pixel_count / count))
+
+    def set_drawing(self, drawing: bool) -> None:
+        self.drawing = drawing
+        if drawing:
+            self._arrangement.open_page("scale")
+        self._agenda.touch()
+
+    def take_box(self, box: Rect) -> None:
+        self._box, self.drawing = box, False
+        self._agenda.touch()
+
+    def jump(self) -> None:
+        self.chosen, self._aim = self.scale, None
+        if "target" not in self._arrangement.keys:
+            self._arrangement.show_first("target")
+        self._agenda.touch()
+
+    def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
+        """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""
+        if picture is not self._picture:
+            self._picture, self._box, self._aim = picture, None, None
+        self.candidates, self.suggestion, self.problem = None, None, ""
+        if picture is None:
+            return Outcome(None)
+        count = adaptive.regions.count if adaptive and adaptive.regions else _USUAL_REGIONS
+        self.scale = self.chosen or max(math.sqrt(picture.pixel_count / max(count, 1)), 1.0)
+        wanted = "target" in self._arrangement.keys
+        survey = self._agenda.need(
+            "candidates",
+            picture,
+            lambda progress: ScaleCandidates(picture.prepared, progress),
+            "Trying every scale",
+            start=wanted or self._box is not None or (calm and self._arrangement.page == "scale"),
+        )
+        self.candidates, self.problem = survey.value, survey.problem
+        if self.candidates is None:
+            return Outcome(None, None, survey.problem, survey.stopped)
+        self._plan_box(self.candidates)
+        self.suggestion = self.candidates.suggest(self.scale)
+        # The result follows the target only where that takes no segmentation.
+        if wanted and (self._aim is None or self.candidates.has_labels(self.suggestion.candidate)):
+            self._aim = self.suggestion
+        return self._plan_result(picture, self.candidates, self._aim) if self._aim else Outcome(None)
+
+    def _plan_box(self, candidates: ScaleCandidates) -> None:
+        if box := self._box:
+            found = self._agenda.need(
+                "box", (candidates, box), lambda each: candidates.scale_for_box(box, each), "Matching the box"
+            )
+            self.problem = found.problem
+            if found.value:
+                self.set_scale(found.value)
+                self.jump()
+
+    def _plan_result(self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion) -> Outcome[Layer]:
+        def work(progress: Progress) -> Layer:
+            found = candidates.resolve(aim.target_scale, progress)
+            return region_layer(picture, TITLES["target"], found.labels, found.suggestion.candidate.k)
+
+        return self._agenda.need(
+            "target", (candidates, _identity(aim)), work, "Segmenting at the target scale"
+        )
+
+
+def _identity(suggestion: Suggestion | None) -> object:
+    """What decides a suggestion's labels. An estimate is aimed again at its target when it is measured."""
+    if suggestion is None:
+        return None
+    return suggestion.target_scale if suggestion.candidate.estimated else suggestion.candidate.setting

@@ -1,0 +1,163 @@
+"""The side page for one tile: its search on the scatter and as pictures, and the verdict buttons."""
+
+import math
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
+
+from segstudio.core.pictures import Scene, Style
+from segstudio.core.project.assessment import Plane
+from segstudio.core.verdicts import ORDERED, Verdict
+from segstudio.core.words import counted, format_k
+from segstudio.ui.theme import colours
+from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.inspection import Inspected
+from segstudio.ui.viewing import Viewport
+from segstudio.ui.widgets.canvas import Canvas, to_qimage
+from segstudio.ui.widgets.parts import column, describe, follow_action, row, text
+from segstudio.ui.widgets.scatter import Scatter
+from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
+from segstudio.ui.workspace import Context
+
+_THUMBNAIL = QSize(52, 39)
+_COLUMNS = 5
+
+
+class TilePage(QWidget):
+    def __init__(self, context: Context, controller: TuneController) -> None:
+        super().__init__()
+        self._context, self._controller = context, controller
+        self._viewport = Viewport(self)
+        self.canvas = Canvas("Tile to judge", self._viewport, context.style)
+        self.story = text(role="muted", wrap=True)
+        self.story.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.scatter = _SearchScatter()
+        self.steps: list[QToolButton] = []
+        self._grid = QGridLayout(spacing=0)
+        self.buttons = [
+            follow_action(verdict_button(verdict, f"{key}  {verdict.title()}"), context.actions[verdict])
+            for key, verdict in enumerate(ORDERED, 1)
+        ]
+        self._answers = QWidget()
+        self._answers.setLayout(row(*((button, 1) for button in self.buttons), gap=4))
+        self.setLayout(
+            column((self.canvas, 1), self._answers, self.story, self._grid, (self.scatter, 1), gap=5)
+        )
+        self._drawn: object = None
+        controller.changed.connect(self._refresh)
+        context.style.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        controller, inspection, live = self._controller, self._controller.inspection, self._context.model
+        shown, step, verdicts = inspection.shown, inspection.step, inspection.own_verdicts
+        own = shown and not live.loaded
+        plane = live.planes.get(shown.adapted.result.working_size) if shown and own else None
+        placeholder = inspection.problem or ("" if controller.model else "Tiles get their k from a model.")
+        drawn = shown, step, verdicts, id(plane), self._context.style.chosen, placeholder
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        self._answers.setEnabled(shown is not None and not inspection.obstacle)
+        self.scatter.show_points(plane or Plane())
+        self.scatter.show_search(shown, step)
+        if shown is None:
+            self.canvas.show_scene(None, placeholder=placeholder)
+            self.story.setText("")
+            for button in self.steps:
+                button.setEnabled(False)
+            return
+        study = shown.ladder.study
+        regions = counted(study.region_counts[step], "region")
+        place = f"Row {study.tile.row + 1}, column {study.tile.col + 1}"
+        self._viewport.fit()
+        self.canvas.show_scene(
+            shown.ladder.scenes[step], f"{place} · k {format_k(study.ks[step])} · {regions}"
+        )
+        self.story.setText(f"{_story(shown)} {inspection.obstacle}".strip())
+        self._show_steps(shown, step, verdicts)
+
+    def _show_steps(self, shown: Inspected, current: int, verdicts: dict[float, Verdict]) -> None:
+        ks, tried = shown.ladder.request.ks, [k for k, _ in shown.search]
+        self._order = np.argsort(ks).tolist()
+        while len(self.steps) < len(ks):
+            self._add_step()
+        for button in self.steps[len(ks) :]:
+            button.hide()
+        for button, step in zip(self.steps, self._order, strict=False):
+            k, is_given = ks[step], step == len(ks) - 1
+            number = f"{tried.index(k) + 1}: " if k in tried and not is_given else ""
+            button.setText(f"{'✓ ' * is_given}{number}{format_k(k)}")
+            button.setIcon(
+                self._thumbnail(shown.ladder.scenes[step], self._context.style.chosen, verdicts.get(k))
+            )
+            button.setChecked(step == current)
+            role = "The model's choice" if is_given else f"Step {number[:-2]}" if number else "For comparison"
+            describe(button, f"{role}, k {format_k(k)}", f"{role}: k {format_k(k)} (← and →).")
+            button.setEnabled(True)
+            button.show()
+
+    def _add_step(self) -> None:
+        button, place = QToolButton(checkable=True, autoExclusive=True, iconSize=_THUMBNAIL), len(self.steps)
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        button.setStyleSheet("padding: 2px 0 0 0")
+        button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        button.clicked.connect(lambda: self._controller.inspection.choose_step(self._order[place]))
+        self._grid.addWidget(button, *divmod(place, _COLUMNS))
+        self._grid.setColumnStretch(place % _COLUMNS, 1)
+        self.steps.append(button)
+
+    def _thumbnail(self, scene: Scene, style: Style, verdict: Verdict | None) -> QIcon:
+        ratio, focus = self.devicePixelRatioF(), scene.focus
+        zoom = ratio * min(_THUMBNAIL.width() / focus.width, _THUMBNAIL.height() / focus.height)
+        size = max(round(focus.width * zoom), 1), max(round(focus.height * zoom), 1)
+        pixels = scene.render(size, focus[:2], zoom, style, outlines=style == "outlines")
+        picture = QPixmap.fromImage(to_qimage(pixels, ratio).copy())
+        if verdict:
+            with QPainter(picture) as painter:
+                draw_marker(painter, verdict, QPointF(9, 9), 11)
+        return QIcon(picture)
+
+
+class _SearchScatter(Scatter):
+    """The scatter, with a search's steps numbered along the tile's curve."""
+
+    def __init__(self) -> None:
+        self._numbers: list[pg.TextItem] = []
+        super().__init__()
+        self.setMinimumHeight(150)
+
+    def show_search(self, shown: Inspected | None, step: int) -> None:
+        for item in self._numbers:
+            self.getViewBox().removeItem(item)
+        self._numbers = []
+        if shown is None:
+            self.show_curve([])
+            return
+        study = shown.ladder.study
+        points = list(zip(study.columns["k"], study.columns["uw"], strict=True))
+        self.show_curve(sorted(shown.search or points), [points[step]])
+        fit = shown.adapted.model.fit_at(study.tile.working_size)
+        self.show_fit(fit, None, {**study.parameters, **study.features[step]})
+        for number, (k, uw) in enumerate(shown.search, 1):
+            # Late steps lie close together, so their numbers take turns above and below.
+            item = pg.TextItem(str(number), colours().text, anchor=(0.5, number % 2))
+            item.setPos(math.log(k), uw)
+            self.getViewBox().addItem(item, ignoreBounds=True)
+            self._numbers.append(item)
+
+    def restyle(self) -> None:
+        super().restyle()
+        for item in self._numbers:
+            item.setColor(colours().text)
+
+
+def _story(shown: Inspected) -> str:
+    k = format_k(shown.ladder.request.ks[-1])
+    if shown.is_blank:
+        return f"There is nothing to judge in this tile, so it takes k {k} from its neighbours."
+    if not shown.search:
+        return f"No search was needed: this model gives k {k} without trying any. Other k are for comparison."
+    return f"The search took {counted(len(shown.search), 'step')} towards the green line. The tile got k {k}."

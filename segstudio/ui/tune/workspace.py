@@ -1,0 +1,129 @@
+"""The Tune workspace: images on the left, the result in the middle, scale, tile and scores on the right."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QSplitter, QStackedWidget
+
+from segstudio.core.io.label_maps import LABEL_SUFFIXES
+from segstudio.core.verdicts import Verdict
+from segstudio.core.words import counted
+from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.exporting import ExportDialog
+from segstudio.ui.tune.scale_page import ScalePage
+from segstudio.ui.tune.scores_page import ScoresPage
+from segstudio.ui.tune.stage import Stage
+from segstudio.ui.tune.tile_page import TilePage
+from segstudio.ui.widgets.image_list import ImageList
+from segstudio.ui.widgets.parts import GAP, STRETCH, Choice, column, panel, row, text, tool_button
+from segstudio.ui.workspace import Context, Workspace
+
+_PAGE_TIPS = {
+    "scale": "The k map, and quality for a target scale (Q).",
+    "tile": "How one tile's k was found, and your verdict on it (T).",
+    "scores": "All scores, and a ranking with other tools' results (S).",
+}
+_LABEL_FILTER = f"Label maps ({' '.join(f'*{suffix}' for suffix in sorted(LABEL_SUFFIXES))});;All files (*)"
+_WIPE_STEP = 0.05
+
+
+class TuneWorkspace(Workspace):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        controller = self.controller = TuneController(context, self)
+        self.images, self._count = ImageList(context), text(role="heading")
+        self.images.chosen.connect(context.state.look_at)
+        adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
+        left = panel(column(row(self._count, STRETCH, *adding, gap=0), (self.images, 1), margin=GAP))
+        self.stage = Stage(context, controller, self.viewport)
+        self.setFocusProxy(self.stage)
+
+        self.scale = ScalePage(context, controller, self.viewport)
+        self.tile, self.scores = TilePage(context, controller), ScoresPage(context, controller)
+        self.stage.panes.link(self.scale.k_map)
+        self._choice = Choice("Side panel", {name: name.title() for name in _PAGE_TIPS}, _PAGE_TIPS)
+        self._choice.chosen.connect(controller.arrangement.open_page)
+        self._pages = QStackedWidget()
+        for page in (self.scale, self.tile, self.scores):
+            self._pages.addWidget(page)
+        side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
+        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=GAP)
+        for index, (part, stretch) in enumerate(((left, 1), (self.stage, 5), (side, 2))):
+            splitter.addWidget(part)
+            splitter.setStretchFactor(index, stretch)
+        splitter.setSizes([190, 710, 350])
+        self.setLayout(row(splitter))
+        self.export = ExportDialog(context, controller, self.stage.panes)
+        self._connect_actions()
+        controller.changed.connect(self._refresh)
+
+    def go_back(self) -> None:
+        self.controller.target.set_drawing(False)
+        super().go_back()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.controller.agenda.set_active(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.controller.frames.playing = False
+        self.controller.agenda.set_active(False)
+
+    def _connect_actions(self) -> None:
+        controller, pane = self.controller, self.stage.panes.panes[0]
+        arrangement, frames, inspection = controller.arrangement, controller.frames, controller.inspection
+        self.context.actions.bind(
+            self,
+            **{verdict: lambda verdict=verdict: inspection.judge(verdict) for verdict in Verdict},
+            **{f"page_{name}": lambda name=name: arrangement.open_page(name) for name in _PAGE_TIPS},
+            finer=lambda: self._step_k(-1),
+            coarser=lambda: self._step_k(1),
+            slightly_finer=lambda: self.scale.nudge(-1),
+            slightly_coarser=lambda: self.scale.nudge(1),
+            previous_tile=lambda: inspection.step_tile(-1),
+            next_tile=lambda: inspection.step_tile(1),
+            next_layout=arrangement.next_layout,
+            next_result=self._show_next,
+            wipe_left=lambda: pane.move_wipe(pane.wipe - _WIPE_STEP),
+            wipe_right=lambda: pane.move_wipe(pane.wipe + _WIPE_STEP),
+            draw_box=self._toggle_box,
+            jump=controller.target.jump,
+            previous_frame=lambda: frames.go_to(frames.wanted - 1),
+            next_frame=lambda: frames.go_to(frames.wanted + 1),
+            play=frames.toggle_playing,
+            load_labels=lambda: self._load("Add label maps", are_truths=False),
+            load_truth=lambda: self._load("Add ground truth", are_truths=True),
+            clear_labels=lambda: frames.image and controller.files.clear(frames.image.ref),
+            export_result=self.export.ask,
+            restart=controller.agenda.restart,
+        )
+
+    def _step_k(self, step: int) -> None:
+        on_tile = self.controller.arrangement.page == "tile"
+        self.controller.inspection.step_k(step) if on_tile else self.stage.model.nudge(step)
+
+    def _show_next(self) -> None:
+        arrangement = self.controller.arrangement
+        keys = [
+            key
+            for key in self.controller.titles
+            if key not in arrangement.keys[1:2] or key == arrangement.first
+        ]
+        arrangement.show_first(
+            keys[(keys.index(arrangement.first) + 1) % len(keys)] if arrangement.first in keys else keys[0]
+        )
+
+    def _toggle_box(self) -> None:
+        self.controller.target.set_drawing(not self.controller.target.drawing)
+        self.setFocus()
+
+    def _load(self, title: str, are_truths: bool) -> None:
+        image = self.controller.frames.image
+        if image and (paths := self.context.files.open_many(title, _LABEL_FILTER)):
+            self.controller.files.add(image.ref, paths, are_truths)
+            self.controller.arrangement.open_page("scores")
+
+    def _refresh(self) -> None:
+        page = self.controller.arrangement.page
+        self._count.setText(counted(len(self.context.state.images), "image"))
+        self._choice.set_current(page)
+        self._pages.setCurrentIndex(list(_PAGE_TIPS).index(page))
+        self.context.actions.allow("export_result", bool(self.controller.results))
