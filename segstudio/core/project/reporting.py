@@ -43,7 +43,10 @@ def report_project(
             frame = image.ref.frame if frame_count(image.path) > 1 else None
             truth = find_truth(image.path, folder) if folder else None
         except SegstudioError as error:
-            problems.append(problem_with(ReportImage(name, image.path), error))
+            cause = str(error)
+            if cause.startswith(image.ref.name):  # A row may have a longer name.
+                cause = f"{image.path}{cause.removeprefix(image.ref.name)}"
+            problems.append(problem_with(ReportImage(name, image.path), cause))
             continue
         if folder and not truth:
             problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))

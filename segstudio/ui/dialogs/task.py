@@ -42,13 +42,17 @@ class TaskDialog(QDialog):
         self.dismiss.clicked.connect(self.reject)
         self.buttons = row(STRETCH, self.dismiss, self.start)
         parts = self.purpose, self._options, self.status, self._bar, self.problem, (self._details, 1)
-        self._column = column(text(title, "heading"), *parts, self.buttons, margin=14)
+        self._column = column(*parts, self.buttons, margin=14)
         self.setLayout(self._column)
         self._details.setMinimumHeight(9 * self.fontMetrics().height())
         self.setMinimumWidth(82 * self.fontMetrics().horizontalAdvance("n"))
         self._channel, self._activity, self._stoppable = f"task {title}", "", True
         for part in (self.status, self._bar, self.problem, self._details):
             part.hide()
+
+    @property
+    def is_running(self) -> bool:
+        return self.context.jobs.is_busy(self._channel)
 
     def begin(self) -> None:
         """Check the options, raising SegstudioError, and start the job."""
@@ -86,7 +90,7 @@ class TaskDialog(QDialog):
         self._fit()
 
     def reject(self) -> None:
-        if not self.context.jobs.is_busy(self._channel):
+        if not self.is_running:
             super().reject()
         elif self._stoppable:
             self.context.jobs.cancel(self._channel)

@@ -4,21 +4,22 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 
 from segstudio.core.model import Model
+from segstudio.core.report import ReportTable
 from segstudio.core.report_text import evidence_facts
-from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, row, text
+from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, describe, row, text
 from segstudio.ui.widgets.sentences import Sentences
 
 
 class Card(QFrame):
-    def __init__(self, name: str, *tools: QWidget) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__()
         self.setObjectName("panel")
         self.heading, self.sentences = ElidedText("heading"), Sentences(name)
         self.heading.setText(name)
-        layout = column(row((self.heading, 1), *tools), (self.sentences, 1), gap=2)
+        layout = column(self.heading, (self.sentences, 1), gap=2)
         layout.setContentsMargins(12, GAP, GAP, 4)
         self.setLayout(layout)
-        self.setMinimumHeight(6 * self.fontMetrics().height() + 20)
+        self.setMinimumHeight(5 * self.fontMetrics().height() + 20)
 
 
 def model_sentences(model: Model) -> list[str]:
@@ -26,6 +27,12 @@ def model_sentences(model: Model) -> list[str]:
     if model.is_starter:
         return ["These figures are of the starter's own photographs, not of your images.", *facts]
     return facts or ["The model file holds no held-out figures."]
+
+
+def truth_caveats(model: Model, table: ReportTable) -> list[str]:
+    taught = not model.is_starter and any(each.derived for each in model.provenance.evidence.values())
+    flattered = taught and "covering" in table.keys
+    return ["If the model was taught from these very ground truths, covering flatters it."] * flattered
 
 
 class Invitation(QWidget):
@@ -36,6 +43,8 @@ class Invitation(QWidget):
         self.heading, self.advice = text(role="heading"), text(role="muted", wrap=True)
         self.start, self.cancel = QPushButton("Make the report"), QPushButton("Cancel")
         self.start.setObjectName("primary")
+        describe(self.start, "Make the report", "Ctrl+R")
+        describe(self.cancel, "Cancel the report", "Esc")
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress of the report")
         for part in (self.advice, self.bar):
@@ -51,6 +60,7 @@ class Invitation(QWidget):
         self.start.setVisible(can_start)
         self.bar.setVisible(running)
         self.cancel.setVisible(running)
+        self.setFocusProxy(self.start if can_start else self.heading)
 
     def show_progress(self, done: int, total: int) -> None:
         self.bar.setMaximum(total)

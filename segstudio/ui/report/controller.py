@@ -29,13 +29,18 @@ class Sheet:
 
     table: ReportTable
     summaries: dict[str, dict[str, Values]]
+    largest: dict[str, float]
     findings: list[str]
 
     @classmethod
     def of(cls, table: ReportTable) -> "Sheet":
         measures = {"Mean": table.mean, "Median": table.median}
         summaries = {name: {key: measure(key) for key in table.keys} for name, measure in measures.items()}
-        return cls(table, summaries, findings(table))
+        largest = {
+            key: max((value or 0 for row in table.rows for value in row.values(key).values()), default=0)
+            for key in table.keys
+        }
+        return cls(table, summaries, largest, findings(table))
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class ScoreTable(QWidget):
         self._lines = [Line(row.image.name, row.values, row) for row in rows]
         self.summaries.replace(keys, [Line(name, values.__getitem__) for name, values in summaries.items()])
         self._show_lines(chosen)
-        self._widths = [self._least_width(key) for key in keys for _ in METHODS]
+        self._widths = [self._least_width(key, sheet.largest[key]) for key in keys for _ in METHODS if sheet]
         self._lay_out()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -85,8 +85,7 @@ class ScoreTable(QWidget):
         place = next((place for place, line in enumerate(lines) if line.row is chosen), 0)
         self.body.setCurrentIndex(self.rows.index(place, 0) if lines else QModelIndex())
 
-    def _least_width(self, key: str) -> int:
-        largest = max((value or 0 for line in self._lines for value in line.values(key).values()), default=0)
+    def _least_width(self, key: str, largest: float) -> int:
         font = self.font()
         font.setWeight(QFont.Weight.DemiBold)
         digits = max(map(QFontMetrics(font).horizontalAdvance, (cell_text(key, largest), "0.0000")))
@@ -172,5 +171,6 @@ def _view(name: str, rows: ScoreRows) -> QTableView:
     view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
     view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
     view.verticalHeader().hide()
-    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 8)
+    view.verticalHeader().setMinimumSectionSize(0)
+    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 5)
     return view

@@ -4,9 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QSplitter, QStackedWidget, QToolButton
 
+from segstudio.core.project import ProjectImage
 from segstudio.core.report_text import TABLE_NOTE, size_title
 from segstudio.core.words import counted
-from segstudio.ui.report.cards import Card, Invitation, model_sentences
+from segstudio.ui.report.cards import Card, Invitation, model_sentences, truth_caveats
 from segstudio.ui.report.controller import ReportController, Result, Sheet
 from segstudio.ui.report.pictures import PictureStrip
 from segstudio.ui.report.table import ScoreTable
@@ -40,6 +41,7 @@ class ReportWorkspace(Workspace):
         self.controller = ReportController(context, self)
         self._result: Result | None = None
         self._sheet: Sheet | None = None
+        self._chosen: ProjectImage | None = None
         self.findings, self.model_card, self.problems = Card("Findings"), Card("Model"), Card("Problems")
         self.table, self.invitation = ScoreTable(), Invitation()
         self.pictures = PictureStrip(context, self.viewport)
@@ -53,7 +55,7 @@ class ReportWorkspace(Workspace):
         for index, (part, stretch) in enumerate(((cards, 0), (scores, 3), (self._picture_panel, 2))):
             splitter.addWidget(part)
             splitter.setStretchFactor(index, stretch)
-        splitter.setSizes([100, 305, 210])
+        splitter.setSizes([105, 305, 200])
         self.setLayout(row(splitter))
 
         controller = self.controller
@@ -71,8 +73,14 @@ class ReportWorkspace(Workspace):
             self.context.state.look_at(self._result.images[line.image].ref, self._sheet.table.working_size)
             self.context.actions["show_tune"].trigger()
 
+    def go_back(self) -> None:
+        self.controller.cancel()
+        super().go_back()
+
     def showEvent(self, event: QShowEvent) -> None:
-        self.controller.set_visible(True)
+        if not event.spontaneous():
+            self._chosen = self.context.state.image
+            self.controller.set_visible(True)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
@@ -167,25 +175,27 @@ class ReportWorkspace(Workspace):
         self.findings.sentences.setPlaceholderText(
             "No score is defined for all three methods." if sheet else "They appear with the table."
         )
-        self.findings.sentences.say(sheet.findings if sheet else [])
+        caveats = truth_caveats(result.report.model, sheet.table) if result and sheet else []
+        self.findings.sentences.say(sheet.findings + caveats if sheet else [])
         problems = sorted(result.report.problems if result else (), key=lambda each: not each.left_out)
         self.problems.heading.setText(counted(len(problems), "problem"))
         self.problems.sentences.say("Left out: " * each.left_out + each.message for each in problems)
         self.problems.setVisible(bool(problems))
 
     def _show_sheet(self, result: Result | None, sheet: Sheet | None) -> None:
-        """The selection starts on the image that the other workspaces show."""
         if sheet is self._sheet:
             return
         self._result, self._sheet = result, sheet
         self.pictures.clear()
         chosen = None
-        if result and sheet and (image := self.context.state.image):
-            chosen = next((each for each in sheet.table.rows if result.images[each.image] == image), None)
+        if result and sheet and self._chosen:
+            ref = self._chosen.ref
+            chosen = next((each for each in sheet.table.rows if result.images[each.image].ref == ref), None)
         self.table.show_sheet(sheet, chosen)
 
     def _show_pictures(self) -> None:
         if self._result and self._sheet and (line := self.table.chosen):
             image, size = self._result.images[line.image], self._sheet.table.working_size
+            self._chosen = image
             self._image_name.setText(line.image.name)
             self.pictures.show_row(line, image, self._result.report.model, size)

@@ -34,6 +34,8 @@ def read_filter(fields: dict[str, QLineEdit]) -> RegionFilter:
             limits[name] = read(words)
         except ValueError as error:
             raise SegstudioError(f"{fields[name].accessibleName()}: '{words}' {error}.") from error
+        if name.endswith("area") and (limits[name] < 0 or limits[name] % 1):
+            raise SegstudioError(f"{fields[name].accessibleName()} is a whole number of pixels.")
     try:
         return RegionFilter.model_validate(limits)
     except ValidationError as error:
