@@ -35,7 +35,7 @@ def measure(path, pixels, *options):
     result = ("refused" if "working size" in message else message) if status else "segmented"
     return (
         f"{pixels / 1e6:.0f}",
-        " ".join(options),
+        " ".join(options) or "none (starter model)",
         result,
         f"{seconds:.1f}",
         f"{peak / 1e9:.2f}",
@@ -48,13 +48,10 @@ def main():
     rows, cols = (range(0, extent - TILE, TILE) for extent in photo.shape[:2])
     tiles = [np.ascontiguousarray(photo[y : y + TILE, x : x + TILE]) for y in rows for x in cols]
     with tempfile.TemporaryDirectory() as folder:
-        measure(
-            write_mosaic(Path(folder, "small.tif"), TILE, tiles), 1, "--k", "300"
-        )  # Compiles the kernels.
+        small = write_mosaic(Path(folder, "small.tif"), TILE, tiles)
+        measure(small, TILE**2, "--k", "300")  # Compiles the kernels.
         large = write_mosaic(Path(folder, "large.tif"), 10_000, tiles)
-        table = [
-            measure(large, 10_000**2, *options) for options in (("--k", "300"), ("--segmenter", "merge"))
-        ]
+        table = [measure(large, 10_000**2, *options) for options in (("--k", "300"), ())]
         large.unlink()
         huge = write_mosaic(Path(folder, "huge.tif"), 24_000, tiles)
         table += [measure(huge, 24_000**2, "--k", "300", *more) for more in ((), ("--working-size", "4000"))]

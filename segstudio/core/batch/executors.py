@@ -47,7 +47,8 @@ def on_threads(jobs: list[Job], frames: dict[str, tuple[int, int]], memory: int 
 def on_cluster(jobs: list[Job], scheduler: str) -> Outcomes:
     """The scheduler hands a lost worker's jobs to the others."""
     distributed = import_extra("distributed", "cluster", "Running on a Dask cluster")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # The client would log a lost scheduler as a traceback.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

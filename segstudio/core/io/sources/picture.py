@@ -15,7 +15,7 @@ from segstudio.core.tiles import Rect
 _PNG_BIT_DEPTH_AT = 24
 
 # A camera's damaged maker notes are no reason to doubt the pixels.
-warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF|Truncated File Read", module="PIL")
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
 class PictureSource(Source):
