@@ -43,6 +43,8 @@ class Arrangement:
         self._agenda.touch()
 
     def open_page(self, page: str) -> None:
+        if page == "tile" != self.page and {"adaptive", "kmap"}.isdisjoint(self.keys):
+            self.show_first("adaptive")
         self.page = page
         self._agenda.touch()
 

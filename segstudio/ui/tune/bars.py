@@ -2,8 +2,9 @@
 
 import math
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPushButton, QSlider, QToolButton, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QPushButton, QSlider, QStyle, QToolButton, QWidget
 
 from segstudio.core.model import Model
 from segstudio.ui.theme import icon
@@ -20,30 +21,37 @@ _WARM_TIP = (
 )
 
 
-def slider(name: str, tip: str, low: int = 0, high: int = 0) -> QSlider:
-    control = QSlider(Qt.Orientation.Horizontal, minimum=low, maximum=high)
-    describe(control, name, tip)
-    return control
+class Slider(QSlider):
+    """A click on its groove goes straight there."""
+
+    def __init__(self, name: str, tip: str, low: int = 0, high: int = 0) -> None:
+        super().__init__(Qt.Orientation.Horizontal, minimum=low, maximum=high)
+        describe(self, name, tip)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        grip = self.style().pixelMetric(QStyle.PixelMetric.PM_SliderLength, None, self)
+        ends, along, span = (
+            (self.minimum(), self.maximum()),
+            round(event.position().x()) - grip // 2,
+            self.width() - grip,
+        )
+        if abs(along - QStyle.sliderPositionFromValue(*ends, self.value(), span)) > grip // 2:
+            self.setValue(QStyle.sliderValueFromPosition(*ends, along, span))
+        super().mousePressEvent(event)
 
 
 class FrameBar(QWidget):
     def __init__(self, context: Context, controller: TuneController) -> None:
         super().__init__()
         self._controller, self._actions = controller, context.actions
-        self.slider = slider("Frame", "Scrub through the frames (comma and full stop).")
-        self.slider.valueChanged.connect(self._scrub)
+        self.slider = Slider("Frame", "Scrub through the frames (comma and full stop).")
+        self.slider.valueChanged.connect(controller.frames.go_to)
         self.number = text()
-        self.note = text("May differ slightly from a whole run", "muted", tip=_WARM_TIP)
-        keeping_room = self.note.sizePolicy()
-        keeping_room.setRetainSizeWhenHidden(True)
-        self.note.setSizePolicy(keeping_room)
-        self.setLayout(row(tool_button(context.actions["play"]), self.number, (self.slider, 1), self.note))
+        self.note = text("May differ from a run from frame 1", "muted", tip=_WARM_TIP)
+        self.setLayout(row(tool_button(context.actions["play"]), self.number, (self.slider, 1)))
         self._icons = icon("play"), icon("pause")
         controller.changed.connect(self._refresh)
         self.hide()
-
-    def _scrub(self, frame: int) -> None:
-        self._controller.frames.go_to(frame)
 
     def _refresh(self) -> None:
         frames, adapted = self._controller.frames, self._controller.adapted
@@ -51,10 +59,9 @@ class FrameBar(QWidget):
         for name in ("play", "previous_frame", "next_frame"):
             self._actions.allow(name, frames.count > 1)
         self._actions["play"].setIcon(self._icons[frames.playing])
-        self.slider.blockSignals(True)
-        self.slider.setMaximum(frames.count - 1)
-        self.slider.setValue(frames.wanted)
-        self.slider.blockSignals(False)
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(frames.count - 1)
+            self.slider.setValue(frames.wanted)
         widest = f"Frame {frames.count:,} of {frames.count:,} "
         self.number.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest))
         self.number.setText(f"Frame {frames.wanted + 1:,} of {frames.count:,}")
@@ -69,7 +76,7 @@ class ModelBar(QWidget):
         self.unload = QPushButton("Unload")
         describe(self.unload, "Unload the model", "Go back to this project's own model.")
         self.unload.clicked.connect(lambda: self._live.load(None))
-        self.slider = slider("Finer or coarser", _SHIFT_TIP, -3 * _STEPS, 3 * _STEPS)
+        self.slider = Slider("Finer or coarser", _SHIFT_TIP, -3 * _STEPS, 3 * _STEPS)
         self.slider.setFixedWidth(150)
         self.slider.setSingleStep(2)
         self.slider.valueChanged.connect(self._moved)
@@ -84,7 +91,7 @@ class ModelBar(QWidget):
         self._show_factor()
 
     def nudge(self, step: int) -> None:
-        if self.slider.isEnabled():
+        if self._controller.model:
             self.slider.setValue(self.slider.value() + step * self.slider.singleStep())
 
     def _moved(self) -> None:
@@ -101,12 +108,11 @@ class ModelBar(QWidget):
         self.origin.setToolTip(tooltip(f"{self._live.origin}.\n{_facts(model)}" if model else ""))
         self.unload.setVisible(self._live.loaded is not None)
         for part in self._shifting:
-            part.setEnabled(model is not None)
+            part.setVisible(model is not None)
         up_to_date = self._live.loaded or not self._live.is_stale
         if model and up_to_date and not (self._apply_soon.isActive() or self.slider.isSliderDown()):
-            self.slider.blockSignals(True)
-            self.slider.setValue(round(model.fit_at().shift * _STEPS))
-            self.slider.blockSignals(False)
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(round(model.fit_at().shift * _STEPS))
             self._show_factor()
 
 

@@ -101,7 +101,7 @@ class TuneController(QObject):
             {"target": self.target.plan(picture, self.layers.get("adaptive"), calm)}, ["target"], picture
         )
         fresh = outcomes["adaptive"].value if outcomes else None
-        self.inspection.plan(self.adapted if fresh else None, updating=bool(picture and self.adapted))
+        self.inspection.plan(self.adapted if fresh else None, updating=self.adapted is not None)
         self.files.plan(picture)
         self.layers = {key: self.layers[key] for key in TITLES if key in self.layers} | self.files.layers
         self.layers.pop("original", None)
@@ -114,7 +114,7 @@ class TuneController(QObject):
         self.frames.follow_project()
         image, settings, model, before = self.frames.image, self._state.settings, self.model, self._subject
         if image is None:
-            self._subject = None
+            self._subject = self.adapted = None
             return Outcome(None, stopped=True)
         setup, size = (
             (model.setup, model.default_size) if model else (settings.setup, settings.working_sizes[0])
@@ -130,6 +130,8 @@ class TuneController(QObject):
         )
         if outcome.value:
             self.frames.count = outcome.value.info.frame_count
+        elif outcome.is_over:
+            self.adapted = None
         self.problems += filter(None, [outcome.problem])
         return outcome
 

@@ -59,10 +59,13 @@ class ExportDialog(QDialog):
     def ask(self) -> None:
         """Open on the result that is showing."""
         controller = self._controller
+        controller.frames.playing = False
         keys = [
             key for key in (*controller.arrangement.keys, *controller.results) if key in controller.results
         ]
         results = {key: controller.results[key] for key in keys}
+        if not results:  # The next frame is on its way.
+            return
         self._results = list(results.values())
         self.segmentation.clear()
         self.segmentation.addItems([controller.layers[key].caption for key in results])

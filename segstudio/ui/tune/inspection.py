@@ -10,6 +10,7 @@ from segstudio.core.project import Change
 from segstudio.core.project.ladders import Ladder, LadderRequest
 from segstudio.core.tiles import K_MAX, K_MIN
 from segstudio.core.verdicts import Origin, Tile, Verdict
+from segstudio.core.words import format_k
 from segstudio.ui.tune.agenda import Agenda
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import Adapted
@@ -97,8 +98,9 @@ class Inspection:
             except SegstudioError as error:
                 context.warn(str(error))
                 return
+            unloaded = " The project's own model is back." if context.model.loaded else ""
             if state.commit("verdict", Change((record,))):
-                context.tell(f"Judged the tile: {verdict}. Ctrl+Z takes it back.")
+                context.tell(f"Judged {verdict} at k {format_k(record.k)}.{unloaded}")
 
     def plan(self, adapted: Adapted | None, updating: bool) -> None:
         """While the result is `updating` for a new model, the old steps stay."""
@@ -112,14 +114,16 @@ class Inspection:
         row, col = prepared.grid.nearest(self._place[0] * width, self._place[1] * height)
         self.index = row * prepared.grid.shape[1] + col
         request, library = _request(adapted, row, col), self._context.state.library
-        search, is_blank = adapted.result.searches[self.index], math.isnan(adapted.result.crossings[row, col])
+        # A tile that is done keeps its k while the others search on.
+        search = list(dict(adapted.result.searches[self.index]).items())
+        is_blank = math.isnan(adapted.result.crossings[row, col])
         outcome = self._agenda.need(
             "tile",
             (adapted, self.index),
             lambda _: Inspected(adapted, search, is_blank, library.ladder(request)),
             "Segmenting the tile",
         )
-        if outcome.is_over or (before and before.ladder.request.tile != request.tile):
+        if outcome.is_over or (before and before.ladder.request.tile.rect != request.tile.rect):
             self.shown, self.problem = outcome.value, outcome.problem
         if self.shown is not before:
             self.step = len(request.ks) - 1

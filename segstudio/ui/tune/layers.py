@@ -132,9 +132,9 @@ def region_layer(
     if isinstance(k_map, np.ndarray):
         ks = statistics.means_of(plain(k_map)[..., None])[:, 0]
     elif k_map:
-        ks, setting = np.full(len(means), k_map), f" · k {format_k(k_map)}"
+        ks, setting = np.full(len(means), k_map), f" at k {format_k(k_map)}"
     regions = Regions(picture, labels, labels if given is None else given, k_map, statistics.areas, means, ks)
-    caption = f"{title}{setting} · {counted(regions.count, 'region')}"
+    caption = f"{title} · {counted(regions.count, 'region')}{setting}"
     return Layer(title, caption, picture.scene.with_regions(labels), regions)
 
 

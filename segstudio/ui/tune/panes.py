@@ -14,6 +14,8 @@ from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.parts import deferred
 
 _GAP = 4
+_SIDE_BY_SIDE = 1.25
+"""How much larger two pictures must get before they are stacked."""
 
 
 class Panes(QWidget):
@@ -27,6 +29,7 @@ class Panes(QWidget):
         self.setMinimumSize(330, 250)
         self.panes = [Pane(f"Picture {number}", viewport, style) for number in range(1, 5)]
         self._linked: list[Pane] = []
+        self._hovered = self.panes[0], -1, -1
         self._count = 1
         self._digest = ""
         for pane in self.panes:
@@ -41,7 +44,7 @@ class Panes(QWidget):
         """Make a pane share the hovered place, open tiles and take boxes."""
         self._linked.append(pane)
         pane.hovered.connect(lambda x, y: self._hover(pane, x, y))
-        pane.clicked.connect(self._open_tile)
+        pane.clicked.connect(lambda x, y: self._open_tile(pane, x, y))
         pane.box_drawn.connect(self._take_box)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -49,7 +52,9 @@ class Panes(QWidget):
 
     def _refresh(self) -> None:
         controller = self._controller
-        if "adaptive" in controller.layers or controller.problems or self.panes[0].layer is None:
+        picture = controller.picture
+        arrived = picture and (controller.model is None or picture.subject.image.ref.digest == self._digest)
+        if arrived or "adaptive" in controller.layers or controller.problems or self.panes[0].layer is None:
             self._draw()
         elif not self._draw_soon.isActive():
             self._draw_soon.start()
@@ -70,6 +75,7 @@ class Panes(QWidget):
         for pane in self._linked:
             pane.show_marks(self._tile(), controller.target.drawing and pane in self.panes)
         self._place()
+        self._hover(*self._hovered)
 
     def _layer(self, key: str) -> Layer | None:
         """Until a layer is there, the original stands in, and says so."""
@@ -77,12 +83,11 @@ class Panes(QWidget):
         original = controller.layers.get("original")
         if key in controller.layers or original is None:
             return controller.layers.get(key)
-        coming = not (controller.problems or controller.agenda.stopped) and (
-            controller.model or key == "target"
-        )
-        return (
-            replace(original, caption=f"{controller.titles.get(key, '')} · working…") if coming else original
-        )
+        if controller.model is None and key != "target":
+            state = "no model yet"
+        else:
+            state = "no result" if controller.problems or controller.agenda.stopped else "working…"
+        return replace(original, caption=f"{controller.titles[key]} · {state}")
 
     def _placeholder(self) -> str:
         controller = self._controller
@@ -105,10 +110,12 @@ class Panes(QWidget):
         """In as many columns as make the pictures largest."""
         count, scene = self._count, self.panes[0].scene
         height, width = scene.shape if scene else (3, 4)
-        columns = max(
-            (each for each in range(1, count + 1) if count % each == 0),
-            key=lambda each: min(self.width() / each / width, self.height() * each / count / height),
-        )
+
+        def merit(columns: int) -> float:
+            zoom = min(self.width() / columns / width, self.height() * columns / count / height)
+            return zoom * (_SIDE_BY_SIDE if columns == 2 else 1)
+
+        columns = max((each for each in range(1, count + 1) if count % each == 0), key=merit)
         across, down = (self.width() + _GAP) // columns, (self.height() + _GAP) * columns // count
         for index, pane in enumerate(self.panes):
             pane.setVisible(index < count)
@@ -117,6 +124,7 @@ class Panes(QWidget):
             )
 
     def _hover(self, source: Pane, x: int, y: int) -> None:
+        self._hovered = source, x, y
         for pane in self._linked:
             pane.highlight_at(x, y)
         layer = source.layer_at(x)
@@ -131,10 +139,13 @@ class Panes(QWidget):
             zoomed = self._viewport.magnification > 1
             self._hover(pane, *((int(centre.x() * width), int(centre.y() * height)) if zoomed else (-1, -1)))
 
-    def _open_tile(self, x: int, y: int) -> None:
-        if picture := self._controller.picture:
-            height, width = picture.scene.shape
-            self._controller.inspection.open_at(x / width, y / height)
+    def _open_tile(self, pane: Pane, x: int, y: int) -> None:
+        """Tiles belong to the adaptive result, so a click on another opens none unless one is open."""
+        controller, layer = self._controller, pane.layer_at(x)
+        if layer and (adapted := controller.adapted):
+            height, width = layer.scene.shape
+            if layer in (adapted.layer, adapted.heat) or controller.arrangement.page == "tile":
+                controller.inspection.open_at(x / width, y / height)
 
     def _take_box(self, box: Rect) -> None:
         self._controller.target.take_box(box)

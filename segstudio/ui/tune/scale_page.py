@@ -9,7 +9,7 @@ from segstudio.core.metrics.quality import ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.words import counted, format_k
 from segstudio.ui.theme import colours
-from segstudio.ui.tune.bars import slider
+from segstudio.ui.tune.bars import Slider
 from segstudio.ui.tune.colour_bar import ColourBar
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.pane import Pane
@@ -34,7 +34,7 @@ class ScalePage(QWidget):
         self._controller, self._actions, target = controller, context.actions, controller.target
         self.k_map, self.colour_bar = Pane("k map", viewport, ViewStyle(self), key=False), ColourBar()
         self.k_map.setMinimumHeight(90)
-        self.slider = slider("Target scale", f"{_SCALE_TIP} Shift+← and Shift+→ move it.")
+        self.slider = Slider("Target scale", f"{_SCALE_TIP} Shift+← and Shift+→ move it.")
         self.slider.setSingleStep(3)
         self.slider.valueChanged.connect(lambda value: target.set_scale(math.exp(value / _STEPS)))
         self.scale = QDoubleSpinBox(
@@ -91,19 +91,18 @@ class ScalePage(QWidget):
     def _refresh(self) -> None:
         controller, target = self._controller, self._controller.target
         heat = controller.layers.get("kmap")
-        self.k_map.show_layer(
-            heat, placeholder="" if controller.model else "A model gives each part its own k."
-        )
+        self.k_map.show_layer(heat)
+        for part in (self.k_map, self.colour_bar):
+            part.setVisible(controller.model is not None)
         self.colour_bar.show_range(heat.k_range if heat else None)
         self.box.setChecked(target.drawing)
         self._unset.setVisible(target.chosen is None and controller.model is not None)
         for name in ("draw_box", "jump"):
-            self._actions.allow(name, controller.picture is not None)
+            self._actions.allow(name, bool(controller.layers))
         self._show_target()
         scores, suggestion = controller.scores.get("adaptive"), target.suggestion
         adaptive = scores.quality if scores else None
-        figures = f"{adaptive.n_regions:,} regions · {_scores(adaptive)}" if adaptive else "…"
-        self.adaptive.setText(f"Adaptive: {figures}")
+        self.adaptive.setText(f"Adaptive: {_scores(adaptive) if adaptive else '…'}")
         self.adaptive.setVisible(controller.model is not None)
         self.plot.show_qualities(
             target.scale,
@@ -138,7 +137,7 @@ class ScalePage(QWidget):
             return "Trying every scale…" if waiting else ""
         candidate, measured = target.suggestion.candidate, controller.scores.get("target")
         if candidate.estimated and target.is_shown and measured:
-            return f"Shown: {counted(measured.quality.n_regions, 'region')}\n{_scores(measured.quality)}"
+            return f"Suggested, as measured:\n{_scores(measured.quality)}"
         smallest = f", smallest {candidate.min_size:,} px" if candidate.min_size else ""
         return (
             f"{'Estimated' if candidate.estimated else 'Suggested'}: k {format_k(candidate.k)}{smallest}\n"
@@ -147,4 +146,5 @@ class ScalePage(QWidget):
 
 
 def _scores(quality: ScaleQuality) -> str:
-    return f"Q_0 {format_score(quality.q0)} · Q_r {format_score(quality.qr)}"
+    regions = counted(quality.n_regions, "region")
+    return f"{regions} · Q_0 {format_score(quality.q0)} · Q_r {format_score(quality.qr)}"

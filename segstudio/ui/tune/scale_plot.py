@@ -12,7 +12,12 @@ from segstudio.core.target_scale import TOLERANCE
 from segstudio.ui.theme import colours, faded
 from segstudio.ui.widgets.plot import Plot
 
-_TICKS = [first * 10**power for power in range(5) for first in (1, 2, 5)]
+
+def log_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """Round values for an axis of natural logarithms, few enough for a narrow plot."""
+    firsts = (1, 2, 5) if high - low < 4.5 else (1, 3) if high - low < 7 else (1,)
+    ticks = (first * 10**power for power in range(5) for first in firsts)
+    return [(math.log(tick), f"{tick:,}") for tick in ticks if low + 0.1 < math.log(tick) < high - 0.25]
 
 
 class ScalePlot(Plot):
@@ -22,7 +27,6 @@ class ScalePlot(Plot):
         super().__init__("Q_0 and Q_r of the candidates, by scale")
         self.setMinimumHeight(110)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.getAxis("bottom").setTicks([[(math.log(tick), f"{tick:,}") for tick in _TICKS]])
         self._near = pg.LinearRegionItem(movable=False, pen=pg.mkPen(None))
         self._target = pg.InfiniteLine()
         self.q0, self.qr = pg.ScatterPlotItem(size=4, pen=None), pg.ScatterPlotItem(size=5, pen=None)
@@ -57,8 +61,10 @@ class ScalePlot(Plot):
         self._near.setRegion((math.log(target / TOLERANCE), math.log(target * TOLERANCE)))
         defined = [each for each in (*candidates, adaptive) if each and each.q0 is not None]
         scales = [each.scale or 1 for each in defined] if candidates and defined else [target / 5, target * 5]
+        low, high = math.log(min(scales)) - 0.25, math.log(max(scales)) + 0.3
+        self.getAxis("bottom").setTicks([[(x, f"{words} px") for x, words in log_ticks(low, high)]])
         self.setRange(
-            xRange=(math.log(min(scales)) - 0.25, math.log(max(scales)) + 0.3),
+            xRange=(low, high),
             yRange=(0, 1.12 * (max((each.q0 or 0 for each in defined), default=0) or 1)),
             padding=0,
         )

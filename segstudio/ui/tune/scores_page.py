@@ -65,10 +65,10 @@ class ScoresPage(QWidget):
     def _refresh(self) -> None:
         controller = self._controller
         for name in ("load_labels", "load_truth"):
-            self._actions.allow(name, controller.picture is not None)
+            self._actions.allow(name, bool(controller.layers))
         self._actions.allow("clear_labels", bool(controller.files.layers))
         if controller.arrangement.page == "scores":
-            self._listed = list(SCORE_INFO if controller.files.truths else UNSUPERVISED_SCORES)
+            self._listed = [*(TRUTH_SCORES if controller.files.truths else ()), *UNSUPERVISED_SCORES]
             self._show_ranking(self._ranking_score())
             self._show_scores()
             self._explain()

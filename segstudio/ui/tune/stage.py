@@ -31,7 +31,8 @@ _LAYOUT_TIPS = {
     "wipe": "Two pictures under a wipe. Drag it, or press [ and ].",
     "methods": "Adaptive, constant k and SLIC at the same number of regions, and the k map.",
 }
-_HINT = "Hover a region to measure it. Click a tile to see how its k was found, and to judge it."
+_HINT = "Hover a region to measure it."
+_TILE_HINT = " Click a tile to see how its k was found, and to judge it."
 _BOX_HINT = "Drag a box round a typical object, or zoom it into the dashed box and press Enter. Esc cancels."
 
 
@@ -61,11 +62,18 @@ class Stage(QFrame):
         self.notice = _Notice(context, controller)
         self.panes = Panes(controller, viewport, context.style)
         self.frames, self.model = FrameBar(context, controller), ModelBar(context, controller)
-        self.readout, self._region = ElidedText("muted"), ""
+        self.readout = ElidedText("muted")
         self.panes.region_told.connect(self._tell_region)
         self.setLayout(
             column(
-                tools, self.notice, (self.panes, 1), self.readout, self.frames, self.model, margin=10, gap=6
+                tools,
+                self.notice,
+                (self.panes, 1),
+                row((self.readout, 1), self.frames.note),
+                self.frames,
+                self.model,
+                margin=10,
+                gap=6,
             )
         )
         controller.changed.connect(self._refresh)
@@ -77,9 +85,10 @@ class Stage(QFrame):
             super().keyPressEvent(event)
 
     def _tell_region(self, words: str) -> None:
-        self._region = words
-        hint = _HINT if self._controller.adapted else ""
-        self.readout.setText(_BOX_HINT if self._controller.target.drawing else words or hint)
+        controller = self._controller
+        shown = [key for key in controller.arrangement.keys if key in controller.layers and key != "original"]
+        hint = _HINT * bool(shown) + _TILE_HINT * ("adaptive" in shown)
+        self.readout.setText(_BOX_HINT if controller.target.drawing else words or hint)
 
     def _refresh(self) -> None:
         arrangement, titles = self._controller.arrangement, self._controller.titles
@@ -93,7 +102,6 @@ class Stage(QFrame):
             menu.setCurrentIndex(menu.findData(key))
         self.first.setVisible(arrangement.layout != "methods")
         self.second.setVisible(arrangement.layout in ("split", "wipe"))
-        self._tell_region(self._region if self.panes.underMouse() else "")
 
 
 class _Notice(QFrame):
@@ -127,7 +135,7 @@ class _Notice(QFrame):
         if stopped:
             sentences.append("The work on this image was cancelled.")
         if untaught:
-            sentences.append(f"{self._live.what_is_missing} A target scale works without one: press Show.")
+            sentences.append(f"{self._live.what_is_missing} A target scale needs no model.")
         self.message.setText(" ".join(sentences))
         self.again.setVisible(stopped or bool(controller.problems and not picture))
         self.judge.setVisible(untaught)

@@ -4,26 +4,30 @@ import math
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QSize, Qt
-from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 
-from segstudio.core.pictures import Scene, Style
+from segstudio.core.pictures import Scene
 from segstudio.core.project.assessment import Plane
 from segstudio.core.verdicts import ORDERED, Verdict
 from segstudio.core.words import counted, format_k
-from segstudio.ui.theme import colours
+from segstudio.ui.theme import VERDICT_COLOURS, colours
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.inspection import Inspected
+from segstudio.ui.tune.scale_plot import log_ticks
 from segstudio.ui.viewing import Viewport
 from segstudio.ui.widgets.canvas import Canvas, to_qimage
-from segstudio.ui.widgets.parts import column, describe, follow_action, row, text
+from segstudio.ui.widgets.parts import column, deferred, describe, follow_action, holder, row, text
 from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
 from segstudio.ui.workspace import Context
 
 _THUMBNAIL = QSize(52, 39)
 _COLUMNS = 5
+_CHOSEN = "★"
+_MARGIN = 0.8
+"""Of the scatter round the steps, in log k."""
 
 
 class TilePage(QWidget):
@@ -37,25 +41,36 @@ class TilePage(QWidget):
         self.scatter = _SearchScatter()
         self.steps: list[QToolButton] = []
         self._grid = QGridLayout(spacing=0)
+        for index in range(_COLUMNS):
+            self._grid.setColumnStretch(index, 1)
         self.buttons = [
             follow_action(verdict_button(verdict, f"{key}  {verdict.title()}"), context.actions[verdict])
             for key, verdict in enumerate(ORDERED, 1)
         ]
-        self._answers = QWidget()
-        self._answers.setLayout(row(*((button, 1) for button in self.buttons), gap=4))
+        self._answers = holder(row(*((button, 1) for button in self.buttons), gap=4))
         self.setLayout(
             column((self.canvas, 1), self._answers, self.story, self._grid, (self.scatter, 1), gap=5)
         )
         self._drawn: object = None
+        self._order: list[int] = []
+        # A brief gap between two tiles keeps the old pictures, which spares the eye a flash.
+        self._draw_soon = deferred(self, self._draw, 120)
         controller.changed.connect(self._refresh)
         context.style.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
+        if self._controller.inspection.shown or not self.isVisible():
+            self._draw()
+        elif not self._draw_soon.isActive():
+            self._draw_soon.start()
+
+    def _draw(self) -> None:
         controller, inspection, live = self._controller, self._controller.inspection, self._context.model
         shown, step, verdicts = inspection.shown, inspection.step, inspection.own_verdicts
-        own = shown and not live.loaded
-        plane = live.planes.get(shown.adapted.result.working_size) if shown and own else None
-        placeholder = inspection.problem or ("" if controller.model else "Tiles get their k from a model.")
+        plane = live.planes.get(shown.adapted.result.working_size) if shown and not live.loaded else None
+        placeholder = inspection.problem or (
+            "" if controller.model else "There is no model yet: judge tiles in Label."
+        )
         drawn = shown, step, verdicts, id(plane), self._context.style.chosen, placeholder
         if drawn == self._drawn:
             return
@@ -67,7 +82,7 @@ class TilePage(QWidget):
             self.canvas.show_scene(None, placeholder=placeholder)
             self.story.setText("")
             for button in self.steps:
-                button.setEnabled(False)
+                button.hide()
             return
         study = shown.ladder.study
         regions = counted(study.region_counts[step], "region")
@@ -88,15 +103,12 @@ class TilePage(QWidget):
             button.hide()
         for button, step in zip(self.steps, self._order, strict=False):
             k, is_given = ks[step], step == len(ks) - 1
-            number = f"{tried.index(k) + 1}: " if k in tried and not is_given else ""
-            button.setText(f"{'✓ ' * is_given}{number}{format_k(k)}")
-            button.setIcon(
-                self._thumbnail(shown.ladder.scenes[step], self._context.style.chosen, verdicts.get(k))
-            )
+            badge = _CHOSEN if is_given else str(tried.index(k) + 1) if k in tried else ""
+            role = "The model's choice" if is_given else f"Step {badge}" if badge else "For comparison"
+            button.setText(f"k {format_k(k)}")
+            button.setIcon(self._thumbnail(shown.ladder.scenes[step], badge, verdicts.get(k)))
             button.setChecked(step == current)
-            role = "The model's choice" if is_given else f"Step {number[:-2]}" if number else "For comparison"
-            describe(button, f"{role}, k {format_k(k)}", f"{role}: k {format_k(k)} (← and →).")
-            button.setEnabled(True)
+            describe(button, f"{role}, k {format_k(k)}", f"{role} (← and →). Hold H to see the original.")
             button.show()
 
     def _add_step(self) -> None:
@@ -106,18 +118,22 @@ class TilePage(QWidget):
         button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         button.clicked.connect(lambda: self._controller.inspection.choose_step(self._order[place]))
         self._grid.addWidget(button, *divmod(place, _COLUMNS))
-        self._grid.setColumnStretch(place % _COLUMNS, 1)
         self.steps.append(button)
 
-    def _thumbnail(self, scene: Scene, style: Style, verdict: Verdict | None) -> QIcon:
-        ratio, focus = self.devicePixelRatioF(), scene.focus
+    def _thumbnail(self, scene: Scene, badge: str, verdict: Verdict | None) -> QIcon:
+        ratio, focus, style = self.devicePixelRatioF(), scene.focus, self._context.style.chosen
         zoom = ratio * min(_THUMBNAIL.width() / focus.width, _THUMBNAIL.height() / focus.height)
         size = max(round(focus.width * zoom), 1), max(round(focus.height * zoom), 1)
         pixels = scene.render(size, focus[:2], zoom, style, outlines=style == "outlines")
         picture = QPixmap.fromImage(to_qimage(pixels, ratio).copy())
-        if verdict:
-            with QPainter(picture) as painter:
-                draw_marker(painter, verdict, QPointF(9, 9), 11)
+        with QPainter(picture) as painter:
+            if badge:
+                chip = QRectF(0, 0, 15, 15)
+                painter.fillRect(chip, QColor(VERDICT_COLOURS["well"] if badge == _CHOSEN else "#1c2027"))
+                painter.setPen(QColor("white"))
+                painter.drawText(chip, Qt.AlignmentFlag.AlignCenter, badge)
+            if verdict:
+                draw_marker(painter, verdict, QPointF(size[0] / ratio - 9, 9), 11)
         return QIcon(picture)
 
 
@@ -141,12 +157,19 @@ class _SearchScatter(Scatter):
         self.show_curve(sorted(shown.search or points), [points[step]])
         fit = shown.adapted.model.fit_at(study.tile.working_size)
         self.show_fit(fit, None, {**study.parameters, **study.features[step]})
+        low, high = math.log(min(study.ks)) - _MARGIN, math.log(max(study.ks)) + _MARGIN
+        self.setXRange(low, high, padding=0)
+        self.getAxis("bottom").setTicks([log_ticks(low, high)])
+        placed: list[float] = []
         for number, (k, uw) in enumerate(shown.search, 1):
-            # Late steps lie close together, so their numbers take turns above and below.
-            item = pg.TextItem(str(number), colours().text, anchor=(0.5, number % 2))
-            item.setPos(math.log(k), uw)
-            self.getViewBox().addItem(item, ignoreBounds=True)
-            self._numbers.append(item)
+            # Late steps lie close together: one that crowds an earlier one goes below the curve, or unnamed.
+            crowd = sum(abs(math.log(k) - other) < (high - low) / 28 for other in placed)
+            if crowd < 2:
+                placed.append(math.log(k))
+                item = pg.TextItem(str(number), colours().text, anchor=(0.5, -0.15 if crowd else 1.15))
+                item.setPos(math.log(k), uw)
+                self.getViewBox().addItem(item, ignoreBounds=True)
+                self._numbers.append(item)
 
     def restyle(self) -> None:
         super().restyle()
@@ -160,4 +183,5 @@ def _story(shown: Inspected) -> str:
         return f"There is nothing to judge in this tile, so it takes k {k} from its neighbours."
     if not shown.search:
         return f"No search was needed: this model gives k {k} without trying any. Other k are for comparison."
-    return f"The search took {counted(len(shown.search), 'step')} towards the green line. The tile got k {k}."
+    steps = counted(len(shown.search), "step")
+    return f"{steps} towards the green line gave this tile k {k} ({_CHOSEN}). Hold H to see the original."

@@ -126,4 +126,6 @@ class TuneWorkspace(Workspace):
         self._count.setText(counted(len(self.context.state.images), "image"))
         self._choice.set_current(page)
         self._pages.setCurrentIndex(list(_PAGE_TIPS).index(page))
-        self.context.actions.allow("export_result", bool(self.controller.results))
+        self.context.actions.allow(
+            "export_result", any(each.regions for each in self.controller.layers.values())
+        )
