@@ -65,30 +65,33 @@ def _count_log_count(count: int, table: np.ndarray) -> float:
 
 @kernel
 def _uncertainty(planes: np.ndarray, labels: np.ndarray, largest: int, table: np.ndarray) -> float:
-    areas = np.zeros(largest + 1, np.int64)
+    # Neighbours add to the same totals and so wait for each other; a second task in each loop fills the wait.
+    areas, sums = np.zeros(largest + 1, np.int64), np.zeros(largest + 1, np.int64)
     for i in range(labels.size):
         areas[labels[i]] += 1
+        sums[labels[i]] += np.int64(planes[0, i] * _UNIT)
     # Entropies are kept multiplied by the number of pixels, which cancels out.
     whole = _count_log_count(labels.size - areas[0], table)
     joint = np.zeros(_CELLS, np.uint32)
     filled = np.zeros(min(labels.size, _CELLS) + 1, np.uint32)
     weighted = weights = 0.0
     for band in range(planes.shape[0]):
-        plane = planes[band]
-        sums = np.zeros(largest + 1, np.int64)
-        for i in range(labels.size):
-            sums[labels[i]] += np.int64(plane[i] * _UNIT)
+        plane, following = planes[band], planes[(band + 1) % planes.shape[0]]
         rows = np.zeros(largest + 1, np.uint32)
         rows[0] = _NO_DATA_ROW
         for label in range(1, largest + 1):
             rows[label] = (int(sums[label] / (max(areas[label], 1) * _UNIT) + 0.5) & 255) << 8
+            sums[label] = 0
 
         cell_count = 0
         for i in range(labels.size):
-            cell = np.uint64(rows[labels[i]] | (np.int64(plane[i] * 2) + 1) >> 1 & 255)
+            region = labels[i]
+            cell = np.uint64(rows[region] | (np.int64(plane[i] * 2) + 1) >> 1 & 255)
+            seen = joint[cell]
+            joint[cell] = seen + 1
             filled[np.uint64(cell_count)] = cell
-            cell_count += joint[cell] == 0
-            joint[cell] += 1
+            cell_count += seen == 0
+            sums[region] += np.int64(following[i] * _UNIT)
 
         both = painted = original = whole
         paint_counts, level_counts = np.zeros(256, np.int64), np.zeros(256, np.int64)

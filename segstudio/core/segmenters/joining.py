@@ -71,10 +71,10 @@ def _join(parents: np.ndarray, sizes: np.ndarray, one: int64, other: int64, min_
     a, b = _eldest(parents, one), _eldest(parents, other)
     size_a, size_b = sizes[uint64(a)], sizes[uint64(b)]
     joins = (a != b) & (min(size_a, size_b) < min_size)
-    if joins:
-        root = choose(size_a >= size_b, a, b)
-        parents[uint64(a ^ b ^ root)] = root
-        sizes[uint64(root)] = size_a + size_b
+    root = choose(size_a >= size_b, a, b)
+    child = a ^ b ^ root
+    parents[uint64(child)] = choose(joins, root, child)
+    sizes[uint64(root)] += choose(joins, min(size_a, size_b), 0)
     return joins
 
 
