@@ -18,13 +18,15 @@ from benchmarks.window_setting import virtual_screen
 # Both programs end when their window is first painted.
 _UNTIL_PAINTED = """
 import os
-from PySide6.QtCore import QEvent, QObject
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtWidgets import QApplication, QMainWindow
 class Watch(QObject):
     def eventFilter(self, widget, event):
-        return event.type() == QEvent.Type.Paint and os._exit(0)
+        if event.type() == QEvent.Type.Paint:
+            QTimer.singleShot(0, lambda: os._exit(0))
+        return False
 show = QMainWindow.show
-QMainWindow.show = lambda self: (self.installEventFilter(Watch(self)), show(self))
+QMainWindow.show = lambda self: (QApplication.instance().installEventFilter(Watch(self)), show(self))
 """
 _BARE = """
 import pyqtgraph
@@ -76,7 +78,7 @@ def start_up() -> list:
     for _ in range(7):
         for program, times in seconds.items():
             start = time.perf_counter()
-            subprocess.run([sys.executable, "-c", _UNTIL_PAINTED + program], check=True)
+            subprocess.run([sys.executable, "-c", _UNTIL_PAINTED + program], check=True, timeout=60)
             times.append(time.perf_counter() - start)
     bare, ours = map(statistics.median, seconds.values())
     return ["window up", f"{ours:.2f} s, {ours / bare:.2f}x a bare PySide6 and pyqtgraph window", "1.5x"]

@@ -107,12 +107,12 @@ class Scene:
         level = min(max(int(-np.log2(zoom) + 0.5), 0), len(self.pyramid) - 1)
         labels = _NO_LABELS if self.labels is None else self.labels
         opacity = _OUTLINE_OPACITY[style] if outlines else 0
-        view = np.zeros((size[1], size[0], 4), np.uint8)
+        view = np.zeros(size[::-1], "<u4")
         palette, focus = self._palette(style), tuple(map(int, self.focus))
         _draw(
             view, xs, ys, self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
         )
-        return view
+        return view.view(np.uint8).reshape(size[1], size[0], 4)
 
     def _palette(self, style: Style) -> np.ndarray:
         if self.means is None or style in ("outlines", "original"):
@@ -165,24 +165,34 @@ def _draw(
         y = ys[row]
         if y < 0 or y >= valid.shape[0]:
             continue
-        if row > 0 and ys[row - 1] == y == ys[row + 1]:  # Magnified rows repeat.
-            above, here = view[row - 1].reshape(-1), view[row].reshape(-1)
-            for i in range(here.size):
-                here[i] = above[i]
+        if row > 0 and ys[row - 1] == y == ys[row + 1]:  # Magnified rows and columns repeat.
+            for col in range(view.shape[1]):
+                view[row, col] = view[row - 1, col]
             continue
         inside_y = top <= y < top + height
         label_y, below = y - top, min(ys[row + 1] - top, height - 1)
         for col in range(view.shape[1]):
             x = xs[col]
+            if col > 0 and xs[col - 1] == x == xs[col + 1]:
+                view[row, col] = view[row, col - 1]
+                continue
             if x < 0 or x >= valid.shape[1] or not valid[y, x]:
                 continue
             inside = inside_y and left <= x < left + width
             label = labels[label_y, x - left] if inside and labels.size else np.int32(0)
             if label and palette.size:
-                red, green, blue = int(palette[label, 0]), int(palette[label, 1]), int(palette[label, 2])
+                red, green, blue = (
+                    np.int64(palette[label, 0]),
+                    np.int64(palette[label, 1]),
+                    np.int64(palette[label, 2]),
+                )
             else:
                 at_y, at_x = y >> level, x >> level
-                red, green, blue = int(rgb[at_y, at_x, 0]), int(rgb[at_y, at_x, 1]), int(rgb[at_y, at_x, 2])
+                red, green, blue = (
+                    np.int64(rgb[at_y, at_x, 0]),
+                    np.int64(rgb[at_y, at_x, 1]),
+                    np.int64(rgb[at_y, at_x, 2]),
+                )
             tint, amount = (0, 0, 0), 0
             if not inside:
                 tint, amount = (24, 24, 24), 185
@@ -196,7 +206,8 @@ def _draw(
                 elif on_border:  # Light on dark and dark on light, so that it shows everywhere.
                     tone = 255 if 2 * red + 5 * green + blue < 800 else 0
                     tint, amount = (tone, tone, tone), opacity
-            view[row, col, 0] = red + ((tint[0] - red) * amount >> 8)
-            view[row, col, 1] = green + ((tint[1] - green) * amount >> 8)
-            view[row, col, 2] = blue + ((tint[2] - blue) * amount >> 8)
-            view[row, col, 3] = 255
+            if amount:
+                red += (tint[0] - red) * amount >> 8
+                green += (tint[1] - green) * amount >> 8
+                blue += (tint[2] - blue) * amount >> 8
+            view[row, col] = red | green << 8 | blue << 16 | 255 << 24

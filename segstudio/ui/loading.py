@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from segstudio.core.progress import Progress
+
 if TYPE_CHECKING:
     from segstudio.core.project import Project
 
@@ -34,9 +36,28 @@ def _load_core() -> None:
     from segstudio.core.pictures import region_picture
 
     region_picture(np.zeros((2, 2, 3), np.uint8), np.ones((2, 2), np.int32))
-    for module in ("assessment", "exchange", "library"):
-        import_module(f"segstudio.core.project.{module}")
+    import_module("segstudio.ui.studio")  # It only defines classes, which any thread may do.
     gc.freeze()  # A collection that walks all these modules would stall the window.
+
+
+def rehearse(progress: Progress) -> None:
+    """On a worker: load, or on the first start compile, the kernels that the first question needs."""
+    load_core()
+    import numpy as np
+
+    from segstudio.core.features import tile_features
+    from segstudio.core.levels import to_levels
+    from segstudio.core.segmentation import prepare_tile
+    from segstudio.core.setups import Setup
+    from segstudio.core.tiles import Rect
+
+    progress(0, 2)
+    levels = to_levels(np.zeros((8, 8, 3), np.uint8))
+    tile = prepare_tile(Setup().segmenter, levels, Rect(0, 0, 4, 4))
+    progress(1, 2)
+    tile.step(100)
+    tile_features(levels)
+    gc.freeze()
 
 
 def open_paths(

@@ -68,7 +68,7 @@ class MainWindow(QMainWindow):
         """Load the plotting library and the kernels, so that they are there when a project opens."""
         loading.load_widgets()
         self.commands.load_icons()
-        self.jobs.submit("warm up", lambda _: loading.load_core())
+        self.jobs.submit("warm up", loading.rehearse)
 
     def open(self, paths: list[Path], project_path: Path | None = None) -> None:
         if paths or project_path:

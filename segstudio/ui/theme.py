@@ -50,6 +50,7 @@ QLabel#muted {{ color: {muted}; }}
 QLabel#warning {{ color: {warning_text}; }}
 QPushButton {{ background: {panel}; border: 1px solid {border}; border-radius: 6px; padding: 5px 12px; }}
 QPushButton:hover {{ background: {hover}; }}
+QPushButton:checked {{ background: {accent}; color: {on_accent}; border-color: {accent}; }}
 QPushButton:disabled {{ color: {muted}; background: transparent; }}
 QPushButton#primary:enabled {{ background: {accent}; color: {on_accent}; border-color: {accent}; }}
 QPushButton:focus, QPushButton#primary:focus, QToolButton:focus {{ border-color: {text}; }}

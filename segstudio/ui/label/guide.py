@@ -21,6 +21,7 @@ from segstudio.ui.workspace import Context
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
 _PLANNED, _PREFETCHED = 12, 6
+_BREATHER = 50
 
 
 def ladder_request(
@@ -69,7 +70,7 @@ class Guide(QObject):
     def set_active(self, active: bool) -> None:
         """Only an active guide computes."""
         self._active = active
-        self._work_soon.start()
+        self._work_soon.start(0)
 
     def take(self) -> Question | None:
         """The best question whose pictures are ready."""
@@ -108,7 +109,7 @@ class Guide(QObject):
         ):
             self._queue = []
             self._resample()
-        self._work_soon.start()
+        self._work_soon.start(0)
 
     def _resample(self) -> None:
         state, sizes = self._state, self._state.settings.working_sizes
@@ -127,7 +128,8 @@ class Guide(QObject):
 
     def _replan(self) -> None:
         self._plan_outdated = True
-        self._work_soon.start()
+        # With questions in hand there is no hurry, and the lines get the interpreter first.
+        self._work_soon.start(_BREATHER if len(self._queue) > 3 else 0)
 
     @property
     def _wants_studies(self) -> bool:
@@ -222,5 +224,6 @@ class Guide(QObject):
         self._jobs.submit(channel, work, done, failed=failed)
 
     def _announce(self) -> None:
-        self._work_soon.start()
+        if not (self._work_soon.isActive() and self._queue):
+            self._work_soon.start(0)
         self.changed.emit()

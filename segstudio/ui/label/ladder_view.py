@@ -49,9 +49,10 @@ class LadderView(QWidget):
     ) -> None:
         if ladder is not self._ladder:
             self._dragged_from = None
-        self._ladder, self._step, self._range_start = ladder, ladder_step(k), range_start
-        self._verdicts = {ladder_step(judged): verdict for judged, verdict in verdicts.items()}
-        self.update()
+        shown = ladder, ladder_step(k), range_start, {ladder_step(at): each for at, each in verdicts.items()}
+        if shown != (self._ladder, self._step, self._range_start, self._verdicts):
+            self._ladder, self._step, self._range_start, self._verdicts = shown
+            self.update()
 
     def heightForWidth(self, width: int) -> int:
         """Three rows, or fewer where the thumbnails would grow needlessly large."""

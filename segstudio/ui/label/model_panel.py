@@ -69,6 +69,7 @@ class ModelPanel(QWidget):
         model.assessed.connect(self._show_fit)
         context.actions["save_scatter"].triggered.connect(self._save)
         self._show_plane()
+        self._follow_soon.start()
 
     def _show_plane(self) -> None:
         self._size = self._context.state.size

@@ -114,9 +114,12 @@ class Stage(QFrame):
         self._kind.setText(
             "How is it segmented?" if asked else "Nothing to judge here" * shown.ladder.study.blank
         )
-        self._show_ladder()
+        if self.sheet.isVisible():
+            self._show_ladder()
         if shown is not before:
-            self.repaint()  # Now, so that the next key cannot land on a tile that was never on the screen.
+            # Now, so that the next key cannot land on a tile that was never on the screen.
+            (self.sheet if self.sheet.isVisible() else self._panes).repaint()
+        self._show_ladder()
 
     def _show_ladder(self) -> None:
         controller = self._controller

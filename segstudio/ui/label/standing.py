@@ -8,7 +8,7 @@ from segstudio.core.learning.fits import HeldOut
 from segstudio.core.verdicts import Verdict
 from segstudio.core.words import counted
 from segstudio.ui.theme import colours
-from segstudio.ui.widgets.parts import column, text, tooltip
+from segstudio.ui.widgets.parts import column, holder, row, text, tooltip
 from segstudio.ui.widgets.plot import Plot
 from segstudio.ui.workspace import Context
 
@@ -26,11 +26,16 @@ class Standing(QWidget):
         self.agreement = text(wrap=True)
         self.observers = text(role="muted", wrap=True, tip=_ALPHA_TIP)
         self.doubts = text(role="warning", wrap=True)
-        self.curve = _LearningCurve()
+        self._curve_row = row()
+        self._curve_place = holder(self._curve_row)
+        self._curve_place.setFixedHeight(96)
+        self._curve: _LearningCurve | None = None
         # Room is kept for the usual lines, so that the scatter does not jump as they come and go.
         self.agreement.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 2)
         self.agreement.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.setLayout(column(self.headline, self.agreement, self.observers, self.doubts, self.curve, gap=3))
+        self.setLayout(
+            column(self.headline, self.agreement, self.observers, self.doubts, self._curve_place, gap=3)
+        )
         self._model.assessed.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -47,7 +52,7 @@ class Standing(QWidget):
                 _agreement(curve[-1][1]) if curve else "A few more verdicts are needed to test it."
             )
         self.agreement.setToolTip(_agreement_tip(curve[-1][1]) if curve else "")
-        self.curve.show_curve(list(curve))
+        self._show_curve(list(curve))
         shared = assessment.observers
         self.observers.setText(
             f"Observers agree at α = {shared.alpha:.2f} on {counted(shared.steps, 'shared step')}."
@@ -57,6 +62,14 @@ class Standing(QWidget):
         self.doubts.setText(" ".join(self._doubts()))
         for label in (self.observers, self.doubts):
             label.setVisible(bool(label.text()))
+
+    def _show_curve(self, curve: list[tuple[int, HeldOut]]) -> None:
+        if curve and self._curve is None:
+            self._curve = _LearningCurve()
+            self._curve_row.addWidget(self._curve)
+        if self._curve:
+            self._curve.setVisible(bool(curve))
+            self._curve.show_curve(curve)
 
     def _doubts(self) -> list[str]:
         plane, state = self._model.plane, self._state
@@ -78,14 +91,16 @@ class _LearningCurve(Plot):
     def __init__(self) -> None:
         super().__init__("Learning curve")
         self.setToolTip(tooltip("Held-out agreement as the verdicts came in. The dashed line uses k alone."))
-        self.setFixedHeight(96)
+        self._shown: list[tuple[int, HeldOut]] = []
         self._baseline, self._agreement = (self.plot(antialias=True) for _ in range(2))
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "50 %"), (1, "100 %")]])
         self.setYRange(-0.08, 1.15, padding=0)
         self.restyle()
 
     def show_curve(self, curve: list[tuple[int, HeldOut]]) -> None:
-        counts = [count for count, _ in curve]
+        if curve == self._shown:
+            return
+        self._shown, counts = curve, [count for count, _ in curve]
         self._agreement.setData(counts, [figures.agreement for _, figures in curve])
         self._baseline.setData(counts, [figures.baseline for _, figures in curve])
         last = max([*counts, 50])

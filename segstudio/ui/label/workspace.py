@@ -1,6 +1,8 @@
 """The Label workspace: images on the left, the tile in the middle, the model on the right."""
 
-from PySide6.QtCore import Qt
+from functools import cached_property
+
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
@@ -29,7 +31,6 @@ class LabelWorkspace(Workspace):
         self.images.chosen.connect(controller.open_image)
         self.tile_map.tile_chosen.connect(controller.open_tile)
         self.stage = Stage(context, controller, self.viewport)
-        self.model_panel, self.review = ModelPanel(context, controller), ReviewPanel(context, controller)
         self.setFocusProxy(self.stage)
 
         self._count = text(role="heading")
@@ -42,9 +43,9 @@ class LabelWorkspace(Workspace):
         self._side_choice = Choice("Side panel", {"model": "Model", "review": "Review"}, _SIDE_TIPS)
         self._side_choice.chosen.connect(lambda name: context.actions["review"].setChecked(name == "review"))
         self._side_pages = QStackedWidget()
-        self._side_pages.addWidget(self.model_panel)
-        self._side_pages.addWidget(self.review)
-        self._model_tools = holder(self.model_panel.tools)
+        self._tools = row()
+        self._model_tools = holder(self._tools)
+        QTimer.singleShot(30, self, lambda: self.model_panel)  # Built together, they would stall the window.
         self.side = panel(
             column(row(self._side_choice, STRETCH, self._model_tools), (self._side_pages, 1), margin=10)
         )
@@ -59,6 +60,19 @@ class LabelWorkspace(Workspace):
         for signal in (controller.mode_changed, context.state.settings_changed, context.state.images_changed):
             signal.connect(self._refresh)
         self._refresh()
+
+    @cached_property
+    def model_panel(self) -> ModelPanel:
+        made = ModelPanel(self.context, self.controller)
+        self._tools.addLayout(made.tools)
+        self._side_pages.addWidget(made)
+        return made
+
+    @cached_property
+    def review(self) -> ReviewPanel:
+        made = ReviewPanel(self.context, self.controller)
+        self._side_pages.addWidget(made)
+        return made
 
     def step_image(self, step: int) -> None:
         if image := self.context.state.neighbour(step):
@@ -97,11 +111,12 @@ class LabelWorkspace(Workspace):
         actions["review"].toggled.connect(self._show_review)
 
     def _judge(self, verdict: Verdict) -> None:
-        self.review.revise(verdict) if self.review.table.hasFocus() else self.controller.judge(verdict)
+        reviewing = self._side_choice.current == "review" and self.review.table.hasFocus()
+        self.review.revise(verdict) if reviewing else self.controller.judge(verdict)
 
     def _show_review(self, shown: bool) -> None:
         self._side_choice.set_current("review" if shown else "model")
-        self._side_pages.setCurrentIndex(shown)
+        self._side_pages.setCurrentWidget(self.review if shown else self.model_panel)
         self._model_tools.setVisible(not shown)
         (self.review.table if shown else self.stage).setFocus()
 

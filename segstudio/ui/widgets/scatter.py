@@ -12,10 +12,10 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsPathItem
 from segstudio.core.learning.fits import Fit, Line
 from segstudio.core.project.assessment import Plane
 from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import Verdict
 from segstudio.ui import theme
 from segstudio.ui.widgets import line_shapes
 from segstudio.ui.widgets.plot import Plot
+from segstudio.ui.widgets.point_cloud import PointCloud
 
 _X_RANGE = math.log(K_MIN) - 0.25, math.log(K_MAX) + 0.75
 _HOVER_REACH = 9
@@ -35,9 +35,9 @@ class Scatter(Plot):
         self._hovered: int | None = None
         self.getAxis("bottom").setTicks([[(power * math.log(10), f"{10**power:,}") for power in range(5)]])
         self._zones, self._bands, self._other = self._path(0, 3), self._path(1, 2), self._path(2, 1)
-        self.points = {verdict: self._add(pg.ScatterPlotItem(), 3) for verdict in Verdict}
-        for item in self.points.values():  # So that moving the lines or the curve draws no point again.
-            item.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+        self._cloud = PointCloud()
+        for item in self._cloud.items:
+            self._add(item, 3)
         self.lines = self._path(4, 3)
         self._curve = self._add(pg.PlotCurveItem(antialias=True), 5)
         self._marks = self._add(pg.ScatterPlotItem(), 6)
@@ -48,26 +48,19 @@ class Scatter(Plot):
         """Draw a plane's verdicts, or those at the indexes `shown`."""
         self._plane, self._shown = plane, np.arange(len(plane.codes)) if shown is None else shown
         self._hovered = None
-        count = len(self._shown)
-        size, alpha = (9, 235) if count < 300 else (6, 170) if count < 3000 else (4, 110)
-        for code, (verdict, item) in enumerate(self.points.items()):
-            rows = self._shown[plane.codes[self._shown] == code]
-            item.setData(
-                plane.log_k[rows],
-                plane.uw[rows],
-                symbol=theme.VERDICT_MARKERS[verdict],
-                size=size - (verdict is Verdict.UNDER),
-                pen=None,
-                brush=theme.faded(theme.VERDICT_COLOURS[verdict], alpha),
-            )
+        self._cloud.show(np.column_stack([plane.log_k, plane.uw, plane.codes])[self._shown])
         self._reach(plane.uw.max(initial=0))
 
     def show_fit(
         self, fit: Fit | None, other: Fit | None = None, context: Mapping[str, float] | None = None
     ) -> None:
         """Draw the lines for a tile with the features in `context`, and those of `other` faintly."""
-        context = context or {}
-        self._fits, box = (fit, other, context), self._box()
+        if (fits := (fit, other, context or {})) != self._fits:
+            self._fits = fits
+            self._draw_fits()
+
+    def _draw_fits(self) -> None:
+        (fit, other, context), box = self._fits, self._box()
         self._other[0].setPath(_segments(other.lines(context)[::2] if other else (), box))
         if fit is None:
             for item in (*self._zones, *self._bands, *self.lines):
@@ -140,7 +133,7 @@ class Scatter(Plot):
             self._top = top
             left, bottom, right, _ = self._box()
             self.setRange(xRange=(left, right), yRange=(bottom, top), padding=0)
-            self.show_fit(*self._fits)
+            self._draw_fits()
 
     def _box(self) -> line_shapes.Box:
         return _X_RANGE[0], -0.025 * self._top, _X_RANGE[1], self._top
