@@ -95,7 +95,7 @@ def test_a_report_of_another_model_is_neither_shown_nor_exported(opened, monkeyp
     assert "Starter model" in report.model_card.heading.text()
     opened.press("Ctrl+R")
     opened.settle()
-    assert report.table.isVisible()
+    assert report.table.body.hasFocus()
 
     def change_model_behind_the_dialog(*_):
         opened.context.model.shift(1)
@@ -162,6 +162,9 @@ def test_ground_truths_add_covering_and_files_in_trouble_are_named(opened, photo
     report.truth.click()
     opened.settle()
     assert column(report.table.rows, "Covering, Adaptive") == ["1.000", "–"]
+    assert report.problems_shown.text() == "1 left out"
+    report.problems_shown.click()
+    assert report.problems.isVisible()
     left_out, warning = report.problems.sentences.toPlainText().splitlines()
     assert left_out.startswith("Left out: coffee.png has changed")
     assert warning == "chelsea.png has no ground truth."

@@ -19,7 +19,11 @@ class Card(QFrame):
         layout = column(self.heading, (self.sentences, 1), gap=2)
         layout.setContentsMargins(12, GAP, GAP, 4)
         self.setLayout(layout)
-        self.setMinimumHeight(5 * self.fontMetrics().height() + 20)
+
+    def say_in_full(self, sentences: list[str]) -> None:
+        """Grow by a line for each sentence."""
+        self.sentences.say(sentences)
+        self.setMinimumHeight((1 + max(len(sentences), 4)) * self.fontMetrics().height() + 20)
 
 
 def model_sentences(model: Model) -> list[str]:

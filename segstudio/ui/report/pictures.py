@@ -8,7 +8,6 @@ from segstudio.core.model import Model
 from segstudio.core.pictures import Scene, display_rgb, heat_map
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage
-from segstudio.core.report import ReportRow
 from segstudio.core.words import format_k
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.viewing import Viewport
@@ -38,24 +37,25 @@ class PictureStrip(QWidget):
         for key, canvas in self.canvases.items():
             canvas.show_scene(None, placeholder=reason if reason and key == "original" else _TITLES[key])
 
-    def show_row(self, line: ReportRow, image: ProjectImage, model: Model, size: WorkingSize) -> None:
+    def show_image(self, image: ProjectImage, model: Model, size: WorkingSize) -> None:
         library, contrast = self._context.state.library, self._context.state.settings.contrast
-        low, high = map(format_k, line.k_range)
-        captions = _TITLES | {
-            "constant": f"Constant k = {format_k(line.constant_k)}",
-            "k_map": f"k map: {low} to {high}" if low != high else f"k map: {low} throughout",
-        }
 
-        def work(progress: Progress) -> dict[str, Scene]:
+        def work(progress: Progress) -> tuple[dict[str, Scene], dict[str, str]]:
             prepared = library.prepared_image(image, model.setup, size)
             with gathered_doubts():  # The report lists them already.
                 comparison = compare_methods(prepared, model, progress=progress)
             original = Scene.of(display_rgb(prepared.source, contrast), prepared.source.valid)
             scenes = {method: original.with_regions(labels) for method, labels in comparison.labels.items()}
-            heat = Scene.of(heat_map(comparison.adaptive.k_map), original.valid)
-            return scenes | {"original": original, "k_map": heat}
+            k_map = comparison.adaptive.k_map
+            scenes |= {"original": original, "k_map": Scene.of(heat_map(k_map), original.valid)}
+            low, high = format_k(float(k_map.min())), format_k(float(k_map.max()))
+            return scenes, _TITLES | {
+                "constant": f"Constant k = {format_k(comparison.constant_k)}",
+                "k_map": f"k map: {low} to {high}" if low != high else f"k map: {low} throughout",
+            }
 
-        def show(scenes: dict[str, Scene]) -> None:
+        def show(pictures: tuple[dict[str, Scene], dict[str, str]]) -> None:
+            scenes, captions = pictures
             for key, canvas in self.canvases.items():
                 canvas.show_scene(scenes[key], captions[key])
 

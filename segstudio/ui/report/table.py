@@ -1,6 +1,6 @@
 """The report's table: two rows of headings, the images, and mean and median always in sight."""
 
-from PySide6.QtCore import QModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtCore import QModelIndex, QRect, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
@@ -66,7 +66,9 @@ class ScoreTable(QWidget):
         self._lay_out()
 
     def _sort(self) -> None:
-        self._show_lines(self.chosen)
+        with QSignalBlocker(self):  # The same image stays chosen.
+            self._show_lines(self.chosen)
+        self.body.scrollToTop()
 
     def _show_lines(self, chosen: ReportRow | None) -> None:
         lines, section = self._lines, self.headings.sortIndicatorSection()

@@ -100,7 +100,12 @@ class ReportWorkspace(Workspace):
         self.no_truth.clicked.connect(lambda: self.controller.set_truth_folder(None))
         self.export = follow_action(QPushButton("Export report…"), self.context.actions["export_report"])
         describe(self.export, "Export report", "As one HTML page with pictures, or as CSV (Ctrl+Shift+R).")
-        return row(self.sizes, (self._note, 1), row(self.truth, self.no_truth, gap=0), self.export)
+        self.problems_shown = QToolButton(icon=icon("alert-outline"), checkable=True)
+        self.problems_shown.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        describe(self.problems_shown, "Show the problems", "Images that were left out, and results in doubt.")
+        self.problems_shown.clicked.connect(self._refresh)
+        truth = row(self.truth, self.no_truth, gap=0)
+        return row(self.sizes, (self._note, 1), self.problems_shown, truth, self.export)
 
     def _picture_tools(self) -> QBoxLayout:
         self._image_name = ElidedText("heading")
@@ -121,6 +126,7 @@ class ReportWorkspace(Workspace):
         if not self.isVisible():
             return
         controller, state, actions = self.controller, self.context.state, self.context.actions
+        focus = self.window().focusWidget() or self
         result, sizes = controller.result, state.settings.working_sizes
         sheet = result and result.sheets.get(state.size, result.sheets[sizes[0]])
         self._show_sheet(result, sheet)
@@ -136,17 +142,15 @@ class ReportWorkspace(Workspace):
         actions.allow("make_report", controller.request is not None and not controller.is_running)
         actions.allow("export_report", bool(result and any(table.rows for table in result.report.tables)))
         self._show_page(bool(sheet and sheet.table.rows))
+        if focus is self or self._pages.isAncestorOf(focus):  # Qt hands it on from whatever was hidden.
+            self.setFocus()
 
     def _show_page(self, has_rows: bool) -> None:
-        focus = self.window().focusWidget()
-        keep_focus = focus is None or focus is self or self._pages.isAncestorOf(focus)
         self._invite()
         self._pages.setCurrentWidget(self.table if has_rows else self.invitation)
         self._picture_panel.setVisible(has_rows)
         self._note.setText(TABLE_NOTE.partition(". ")[0] + "." if has_rows else "")
         self.setFocusProxy(self.table if has_rows else self.invitation)
-        if keep_focus and not (has_rows and self.table.isAncestorOf(focus or self)):
-            self.setFocus()
 
     def _invite(self) -> None:
         controller, model, say = self.controller, self.context.model, self.invitation.say
@@ -176,11 +180,16 @@ class ReportWorkspace(Workspace):
             "No score is defined for all three methods." if sheet else "They appear with the table."
         )
         caveats = truth_caveats(result.report.model, sheet.table) if result and sheet else []
-        self.findings.sentences.say(sheet.findings + caveats if sheet else [])
+        self.findings.say_in_full(sheet.findings + caveats if sheet else [])
         problems = sorted(result.report.problems if result else (), key=lambda each: not each.left_out)
-        self.problems.heading.setText(counted(len(problems), "problem"))
+        left_out = len({each.name for each in problems if each.left_out})
+        self.problems_shown.setText(
+            f"{left_out:,} left out" if left_out else counted(len(problems), "warning")
+        )
+        self.problems_shown.setVisible(bool(problems and sheet and sheet.table.rows))
         self.problems.sentences.say("Left out: " * each.left_out + each.message for each in problems)
-        self.problems.setVisible(bool(problems))
+        wanted = self.problems_shown.isChecked() or self.problems_shown.isHidden()
+        self.problems.setVisible(bool(problems) and wanted)
 
     def _show_sheet(self, result: Result | None, sheet: Sheet | None) -> None:
         if sheet is self._sheet:
@@ -198,4 +207,4 @@ class ReportWorkspace(Workspace):
             image, size = self._result.images[line.image], self._sheet.table.working_size
             self._chosen = image
             self._image_name.setText(line.image.name)
-            self.pictures.show_row(line, image, self._result.report.model, size)
+            self.pictures.show_image(image, self._result.report.model, size)
