@@ -15,7 +15,11 @@ def settle(driver):
     wait_until(lambda: is_quiet() and not driver.context.model.is_stale)
 
 
-def open_tune(driver):
+def open_tune(driver, path=None):
+    """With a path, open that first. It need have no tile worth judging."""
+    if path:
+        driver.window.open([path])
+        wait_until(lambda: driver.studio and driver.state.images)
     driver.press("Ctrl+2")
     settle(driver)
     return driver.studio.workspace

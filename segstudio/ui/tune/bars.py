@@ -25,7 +25,8 @@ class Slider(QSlider):
     """A click on its groove goes straight there."""
 
     def __init__(self, name: str, tip: str, low: int = 0, high: int = 0) -> None:
-        super().__init__(Qt.Orientation.Horizontal, minimum=low, maximum=high)
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setRange(low, high)
         describe(self, name, tip)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

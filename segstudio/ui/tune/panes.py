@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import QRect, QRectF, Signal
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from segstudio.core.tiles import Rect
@@ -27,6 +27,8 @@ class Panes(QWidget):
         self._controller, self._viewport = controller, viewport
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(330, 250)
+        self.setAccessibleName("Preview")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.panes = [Pane(f"Picture {number}", viewport, style) for number in range(1, 5)]
         self._linked: list[Pane] = []
         self._hovered = self.panes[0], -1, -1
@@ -46,6 +48,12 @@ class Panes(QWidget):
         pane.hovered.connect(lambda x, y: self._hover(pane, x, y))
         pane.clicked.connect(lambda x, y: self._open_tile(pane, x, y))
         pane.box_drawn.connect(self._take_box)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.panes[0].accept_box()
+        else:
+            super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place()

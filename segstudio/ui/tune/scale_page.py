@@ -2,8 +2,8 @@
 
 import math
 
-from PySide6.QtCore import QEvent, QSignalBlocker
-from PySide6.QtWidgets import QDoubleSpinBox, QLabel, QPushButton, QSpinBox, QWidget
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt
+from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QWidget
 
 from segstudio.core.metrics.quality import ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
@@ -37,22 +37,23 @@ class ScalePage(QWidget):
         self.slider = Slider("Target scale", f"{_SCALE_TIP} Shift+← and Shift+→ move it.")
         self.slider.setSingleStep(3)
         self.slider.valueChanged.connect(lambda value: target.set_scale(math.exp(value / _STEPS)))
-        self.scale = QDoubleSpinBox(
-            minimum=1, maximum=99_999, decimals=1, suffix=" px", keyboardTracking=False
-        )
+        self.scale = QDoubleSpinBox(minimum=1, maximum=99_999, decimals=1, suffix=" px")
         describe(self.scale, "Target scale in pixels", _SCALE_TIP)
         self.scale.valueChanged.connect(target.set_scale)
-        self.regions = QSpinBox(minimum=1, maximum=99_999_999, suffix=" regions", keyboardTracking=False)
+        self.regions = QSpinBox(minimum=1, maximum=99_999_999, suffix=" regions")
         describe(self.regions, "Target number of regions", "The same target, as a number of regions.")
         self.regions.valueChanged.connect(target.set_regions)
         for box in (self.scale, self.regions):
             box.setMinimumWidth(80)
-        self.box = follow_action(QPushButton("Draw a box", checkable=True), context.actions["draw_box"])
+            box.setKeyboardTracking(False)
+        self.box = follow_action(QPushButton("Draw a box"), context.actions["draw_box"])
+        self.box.setCheckable(True)
         describe(self.box, "Draw a box", "Set the target by drawing a box round a typical object (X).")
         self.plot = ScalePlot()
         self.plot.setToolTip(tooltip(_PLOT_TIP))
         self.plot.scale_chosen.connect(target.set_scale)
-        self._legend = QLabel(objectName="muted", toolTip=tooltip(_PLOT_TIP))
+        self._legend = text(role="muted", tip=_PLOT_TIP)
+        self._legend.setTextFormat(Qt.TextFormat.RichText)
         self.adaptive, self.suggestion = text(tip=_Q_TIP), text(wrap=True, tip=_Q_TIP)
         self.suggestion.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.note = text(role="warning", wrap=True)

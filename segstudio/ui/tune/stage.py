@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFrame, QPushButton
 
 from segstudio.ui.tune.arrangement import LAYOUTS
@@ -42,9 +40,6 @@ class Stage(QFrame):
         self._context, self._controller = context, controller
         arrangement, actions = controller.arrangement, context.actions
         self.setObjectName("panel")
-        self.setAccessibleName("Preview")
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        actions.attach_local_keys(self)
 
         self.layouts = Choice("Layout", LAYOUTS, _LAYOUT_TIPS)
         self.layouts.chosen.connect(arrangement.set_layout)
@@ -61,6 +56,7 @@ class Stage(QFrame):
         )
         self.notice = _Notice(context, controller)
         self.panes = Panes(controller, viewport, context.style)
+        actions.attach_local_keys(self.panes)
         self.frames, self.model = FrameBar(context, controller), ModelBar(context, controller)
         self.readout = ElidedText("muted")
         self.panes.region_told.connect(self._tell_region)
@@ -77,12 +73,6 @@ class Stage(QFrame):
             )
         )
         controller.changed.connect(self._refresh)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.panes.panes[0].accept_box()
-        else:
-            super().keyPressEvent(event)
 
     def _tell_region(self, words: str) -> None:
         controller = self._controller

@@ -3,7 +3,7 @@
 import math
 
 from segstudio.core.progress import Progress
-from segstudio.core.target_scale import ScaleCandidates, Suggestion
+from segstudio.core.target_scale import ScaleCandidates, Suggestion, scale_for_regions
 from segstudio.core.tiles import Rect
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
@@ -39,7 +39,7 @@ class Target:
 
     def set_regions(self, count: int) -> None:
         if self._picture:
-            self.set_scale(math.sqrt(self._picture.pixel_count / count))
+            self.set_scale(scale_for_regions(self._picture.scene.valid, count))
 
     def set_drawing(self, drawing: bool) -> None:
         self.drawing = drawing
@@ -49,13 +49,13 @@ class Target:
 
     def take_box(self, box: Rect) -> None:
         self._box, self.drawing = box, False
-        self._agenda.touch()
+        self._agenda.restart()
 
     def jump(self) -> None:
         self.chosen, self._aim = self.scale, None
         if "target" not in self._arrangement.keys:
             self._arrangement.show_first("target")
-        self._agenda.touch()
+        self._agenda.restart()
 
     def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
         """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""

@@ -40,7 +40,7 @@ class TilePage(QWidget):
         self.story.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.scatter = _SearchScatter()
         self.steps: list[QToolButton] = []
-        self._grid = QGridLayout(spacing=0)
+        self._grid = QGridLayout(horizontalSpacing=0, verticalSpacing=0)
         for index in range(_COLUMNS):
             self._grid.setColumnStretch(index, 1)
         self.buttons = [
@@ -112,7 +112,10 @@ class TilePage(QWidget):
             button.show()
 
     def _add_step(self) -> None:
-        button, place = QToolButton(checkable=True, autoExclusive=True, iconSize=_THUMBNAIL), len(self.steps)
+        button, place = QToolButton(), len(self.steps)
+        button.setCheckable(True)
+        button.setAutoExclusive(True)
+        button.setIconSize(_THUMBNAIL)
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         button.setStyleSheet("padding: 2px 0 0 0")
         button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -35,7 +35,7 @@ class TuneWorkspace(Workspace):
         adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
         left = panel(column(row(self._count, STRETCH, *adding, gap=0), (self.images, 1), margin=GAP))
         self.stage = Stage(context, controller, self.viewport)
-        self.setFocusProxy(self.stage)
+        self.setFocusProxy(self.stage.panes)
 
         self.scale = ScalePage(context, controller, self.viewport)
         self.tile, self.scores = TilePage(context, controller), ScoresPage(context, controller)
@@ -91,7 +91,7 @@ class TuneWorkspace(Workspace):
             play=frames.toggle_playing,
             load_labels=lambda: self._load("Add label maps", are_truths=False),
             load_truth=lambda: self._load("Add ground truth", are_truths=True),
-            clear_labels=lambda: frames.image and controller.files.clear(frames.image.ref),
+            clear_labels=lambda: controller.files.clear(frames.image.ref) if frames.image else None,
             export_result=self.export.ask,
             restart=controller.agenda.restart,
         )
