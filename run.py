@@ -77,11 +77,10 @@ def install_qt_libraries() -> None:
     from segstudio.ui.system_libraries import install_command, missing_libraries
 
     if missing := missing_libraries():
-        reason = f"The window needs system libraries that are missing ({', '.join(missing)})"
         if command := install_command(missing):
-            install_system_packages(command, reason)
+            install_system_packages(command, "The window needs system libraries that are missing")
         else:
-            sys.exit(f"{reason}; install them with your package manager.")
+            sys.exit(f"The window needs {', '.join(missing)}: install them with your package manager.")
 
 
 def install_system_packages(command: str, reason: str) -> None:

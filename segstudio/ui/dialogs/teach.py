@@ -31,7 +31,8 @@ class TeachDialog(TaskDialog):
         choosers = {"Choose…": lambda: context.files.folder("Choose the folder of ground truths")}
         self.truth = PathField("Ground truths", choosers, "a folder of label maps named as the images")
         add_field(self.form, "Ground truths", self.truth, "Image files, NPY or BSDS .mat files.")
-        self.detail = QDoubleSpinBox(specialValueText="Automatic", maximum=100, decimals=1, singleStep=0.5)
+        self.detail = QDoubleSpinBox(maximum=100, decimals=1, singleStep=0.5)
+        self.detail.setSpecialValueText("Automatic")
         add_field(self.form, "Detail", self.detail, _DETAIL_TIP)
         self.truth.setFocus()
 

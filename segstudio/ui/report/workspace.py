@@ -93,14 +93,17 @@ class ReportWorkspace(Workspace):
         self.sizes.activated.connect(self._choose_size)
         self._note = ElidedText("muted")
         self._note.setToolTip(tooltip(TABLE_NOTE))
-        self.truth, self.no_truth = QPushButton(icon("folder-outline"), ""), QToolButton(icon=icon("close"))
+        self.truth, self.no_truth = QPushButton(icon("folder-outline"), ""), QToolButton()
+        self.no_truth.setIcon(icon("close"))
         describe(self.truth, "Ground truth")
         describe(self.no_truth, "No ground truth", "Report without ground truth.")
         self.truth.clicked.connect(self._choose_truth)
         self.no_truth.clicked.connect(lambda: self.controller.set_truth_folder(None))
         self.export = follow_action(QPushButton("Export report…"), self.context.actions["export_report"])
         describe(self.export, "Export report", "As one HTML page with pictures, or as CSV (Ctrl+Shift+R).")
-        self.problems_shown = QToolButton(icon=icon("alert-outline"), checkable=True)
+        self.problems_shown = QToolButton()
+        self.problems_shown.setIcon(icon("alert-outline"))
+        self.problems_shown.setCheckable(True)
         self.problems_shown.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         describe(self.problems_shown, "Show the problems", "Images that were left out, and results in doubt.")
         self.problems_shown.clicked.connect(self._refresh)
@@ -116,7 +119,7 @@ class ReportWorkspace(Workspace):
 
     def _choose_size(self, index: int) -> None:
         state = self.context.state
-        state.look_at(state.image and state.image.ref, state.settings.working_sizes[index])
+        state.look_at(state.image.ref if state.image else None, state.settings.working_sizes[index])
 
     def _choose_truth(self) -> None:
         if folder := self.context.files.folder("Choose the folder of ground truths"):
@@ -128,7 +131,7 @@ class ReportWorkspace(Workspace):
         controller, state, actions = self.controller, self.context.state, self.context.actions
         focus = self.window().focusWidget() or self
         result, sizes = controller.result, state.settings.working_sizes
-        sheet = result and result.sheets.get(state.size, result.sheets[sizes[0]])
+        sheet = result.sheets.get(state.size, result.sheets[sizes[0]]) if result else None
         self._show_sheet(result, sheet)
         self._show_words(result, sheet)
         self.sizes.clear()
