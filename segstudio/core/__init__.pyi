@@ -2,6 +2,7 @@ from .adaptive import adaptive_segment as adaptive_segment
 from .batch import Recipe as Recipe
 from .batch import run_batch as run_batch
 from .errors import SegstudioError as SegstudioError
+from .errors import SegstudioWarning as SegstudioWarning
 from .image import Image as Image
 from .io.exports import export as export
 from .io.images import read_frames as read_frames

@@ -1,0 +1,58 @@
+"""Redraw the manual's pictures from the sample project, in the real window under Xvfb.
+
+A rule on the number of regions stands in for the observer.
+"""
+
+import random
+from pathlib import Path
+
+from benchmarks.window_setting import virtual_screen
+
+FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
+
+
+def main() -> None:
+    from segstudio.core.verdicts import ORDERED
+    from segstudio.ui.app import make_application
+    from segstudio.ui.theme import apply_theme
+    from tests.ui.driver import Driver, pause, wait_until
+
+    rng = random.Random(1)
+
+    def observer(shown):
+        regions = shown.source.study.region_counts[shown.step] * rng.lognormvariate(0, 0.2)
+        return ORDERED[(regions < 45) + (regions < 10)]
+
+    def shoot(name: str) -> None:
+        driver.settle()
+        driver.window.statusBar().clearMessage()
+        pause(300)
+        driver.window.grab().save(str(FOLDER / f"{name}.png"))
+
+    FOLDER.mkdir(exist_ok=True)
+    with virtual_screen():
+        make_application()
+        driver = Driver()
+        driver.window.preferences.set("observer", "demo")
+        driver.window.start_page.sample.click()
+        wait_until(lambda: driver.studio and driver.shown)
+        for _ in range(50):
+            driver.settle()
+            driver.judge(1, observer)
+        astronaut, settings = driver.state.images[0], driver.state.settings
+        controller = driver.label.controller
+        controller.open_tile(astronaut.tile(driver.state.size, settings.setup.tile_size, 1))
+        driver.wait_for_tile()
+        controller.judge_range(17, 21)
+        controller.open_tile(astronaut.tile(driver.state.size, settings.setup.tile_size, 1))
+        controller.set_k(10 ** (19 / 8))
+        shoot("label")
+        apply_theme("dark")
+        driver.state.look_at(driver.state.images[3].ref)
+        driver.studio.show_workspace("tune")
+        shoot("tune")
+        driver.close()
+
+
+if __name__ == "__main__":
+    main()
