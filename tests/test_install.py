@@ -6,12 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import PySide6
 import pytest
+import skimage.data
+from PIL import Image
 
+from benchmarks.window_setting import own_home
 from segstudio.ui import system_libraries
 
 ROOT = Path(__file__).parents[1]
@@ -125,3 +130,29 @@ def test_a_machine_without_fonts_is_told_so(run, monkeypatch, tmp_path):
     (tmp_path / "fonts.conf").write_text(f"<fontconfig><cachedir>{tmp_path}</cachedir></fontconfig>")
     monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
     assert "a font" in run(fails=True).stderr
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ("Xvfb", "xdotool"))), reason="needs Xvfb and xdotool")
+def test_the_window_opens_on_a_real_display_and_takes_a_key(run, tmp_path):
+    """Offscreen, Qt loads none of its X11 libraries."""
+    Image.fromarray(skimage.data.chelsea()).save(tmp_path / "cat.png")
+    project = tmp_path / "cat.segstudio"
+    with ExitStack() as running:
+
+        def start(*command, **options):
+            process = running.enter_context(subprocess.Popen(command, **options))
+            running.callback(process.terminate)
+            return process
+
+        server = start("Xvfb", "-displayfd", "1", "-noreset", stdout=subprocess.PIPE, text=True)
+        screen = {"DISPLAY": f":{server.stdout.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
+        environment = os.environ | own_home(tmp_path) | screen
+        arguments = "open", tmp_path / "cat.png", "--project", project
+        window = start(sys.executable, "-m", "segstudio", *arguments, env=environment)
+        focus = ["xdotool", "search", "--onlyvisible", "--name", "cat.*segstudio", "windowfocus"]
+        press = [*focus, "key", "--window", "0", "2"]
+        deadline = time.monotonic() + 300
+        while not (project.exists() and ",well," in run("verdicts", project).stdout):
+            assert window.poll() is None and time.monotonic() < deadline
+            subprocess.run(press, env=environment, capture_output=True)
+            time.sleep(0.5)

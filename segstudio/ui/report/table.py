@@ -14,7 +14,7 @@ from segstudio.ui.widgets.parts import column
 
 _PAD = 3
 _NAME_LETTERS = 14
-_Align = Qt.AlignmentFlag
+_Align, _UNCLIPPED = Qt.AlignmentFlag, Qt.TextFlag.TextDontClip
 
 
 class ScoreTable(QWidget):
@@ -142,10 +142,12 @@ class _Headings(QHeaderView):
             for section in range(self.count()):
                 left, width = self.sectionViewportPosition(section), self.sectionSize(section)
                 if section % len(METHODS) == 1:
-                    group = QRect(left + 2 * _PAD, 0, len(METHODS) * width - 3 * _PAD, half)
+                    key = self._rows.subject(section)[0]
+                    indent = max(width - self.least_width(key), 2 * _PAD)  # The figures stand on the right.
+                    group = QRect(left + indent, 0, len(METHODS) * width - indent - _PAD, half)
                     painter.setFont(self.font())
                     painter.setPen(QColor(theme.text))
-                    painter.drawText(group, _Align.AlignCenter, score_heading(self._rows.subject(section)[0]))
+                    painter.drawText(group, _Align.AlignCenter | _UNCLIPPED, score_heading(key))
                     painter.setPen(QColor(theme.border))
                     painter.drawLine(group.bottomLeft(), group.bottomRight())
                 self._draw_title(painter, section, QRect(left + _PAD, half, width - 2 * _PAD, half))
@@ -157,7 +159,7 @@ class _Headings(QHeaderView):
         painter.setFont(self._small_font())
         painter.setPen(QColor(colours().accent if is_sorted else colours().muted))
         side = _Align.AlignRight if section else _Align.AlignLeft
-        painter.drawText(box, side | _Align.AlignVCenter | Qt.TextFlag.TextDontClip, mark + title)
+        painter.drawText(box, side | _Align.AlignVCenter | _UNCLIPPED, mark + title)
 
     def _small_font(self) -> QFont:
         font = self.font()
