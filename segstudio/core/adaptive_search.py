@@ -8,7 +8,7 @@ import numpy as np
 from segstudio.core.tiles import LADDER
 
 MOST_STEPS = 8
-_PRECISION = 0.501 * math.log(LADDER[1] / LADDER[0])
+_LADDER_STEP = 1.001 * math.log(LADDER[1] / LADDER[0])
 
 
 def find_crossings(
@@ -39,10 +39,10 @@ def find_crossings(
         over, under = searching & (scores <= 0), searching & (scores > 0)
         low[over], low_score[over] = trial[over], scores[over]
         high[under], high_score[under] = trial[under], scores[under]
-        searching &= high - low > _PRECISION
+        searching &= high - low > _LADDER_STEP / 2
         following = (low + high) / 2
         if start is not None:
-            searching &= np.abs(scores) > slope * _PRECISION
+            searching &= (np.abs(scores) > slope * _LADDER_STEP) & (high - low > 2 * _LADDER_STEP)
             between, quarter = _interpolated(low, high, low_score, high_score), (high - low) / 4
             outward = np.clip(trial - 2**step * scores / slope, low, high)
             following = np.where(np.isnan(between), outward, np.clip(between, low + quarter, high - quarter))

@@ -9,27 +9,39 @@ from segstudio.core.image import Mask
 from segstudio.core.jit import kernel
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.quality import QualityMeter
+from segstudio.core.parallel import serial
+from segstudio.core.reduction import reduce_levels
 from segstudio.core.segmentation import Step
 
 STEP_FEATURES = ("uw", "regions", "q0")
 """The features that change with k."""
 
 _BLOCK = 4
+_DARK = 3  # Levels added before a logarithm, so that noise in the black does not count as relief.
 _LARGEST_Q0 = 3.0  # Flat drawings reach any value, and would dominate a fit.
 _ROUNDING_VARIANCE = 1 / 12  # Also keeps the logarithms of a constant tile's features finite.
 
 
 def tile_features(tile_levels: Levels) -> dict[str, float]:
-    """The features that do not depend on k, in levels.
+    """The features that do not depend on k. All are above 0.
 
-    `contrast` is the deviation of the means of 4 by 4 blocks, which noise hardly reaches. `noise` is
-    Immerkær's estimate (1996), to which fine texture adds. `brightness` is the root mean square.
+    contrast : the deviation of the means of 4 by 4 blocks, which noise hardly reaches
+    noise : Immerkær's estimate (1996), to which the finest texture adds
+    texture : the median gradient at half the resolution
+    relief : the deviation of the log brightness of 16 by 16 blocks, which exposure does not change
     """
-    contrast, noise, brightness = _variances(tile_levels.values, tile_levels.valid)
+    contrast, noise = _variances(tile_levels.values, tile_levels.valid)
+    half = _reduced(tile_levels, 2)
+    values, valid = half.values, half.valid
+    squares = (values[1:, 1:] - values[:-1, 1:]) ** 2 + (values[1:, 1:] - values[1:, :-1]) ** 2
+    squares = np.einsum("yxb->yx", squares)[valid[1:, 1:] & valid[:-1, 1:] & valid[1:, :-1]]
+    coarse = _reduced(half, 8)
+    brightness = coarse.values.mean(axis=2)[coarse.valid] + _DARK
     return {
         "contrast": math.sqrt(contrast + _ROUNDING_VARIANCE),
         "noise": math.sqrt(noise + _ROUNDING_VARIANCE),
-        "brightness": math.sqrt(brightness + _ROUNDING_VARIANCE),
+        "texture": 0.3 + (math.sqrt(np.median(squares) / values.shape[2]) if squares.size else 0),
+        "relief": 0.01 + (float(np.log(brightness).std()) if brightness.size else 0),
     }
 
 
@@ -57,8 +69,15 @@ def nothing_to_judge(tile_levels: Levels, tile_features: Mapping[str, float]) ->
     return bool(mostly_invalid or tile_features["contrast"] < 0.5 * tile_features["noise"] + 0.25)
 
 
+def _reduced(levels: Levels, factor: int) -> Levels:
+    height, width = levels.shape
+    with serial():
+        reduced = reduce_levels(levels, (max(height // factor, 1), max(width // factor, 1)))
+    return Levels(reduced.values.astype(np.float32, copy=False), reduced.valid)
+
+
 @kernel
-def _variances(values: np.ndarray, valid: Mask) -> tuple[float, float, float]:
+def _variances(values: np.ndarray, valid: Mask) -> tuple[float, float]:
     height, width, bands = values.shape
     sums, squares = np.zeros(bands), np.zeros(bands)
     blocks, roughness = 0, 0.0
@@ -83,9 +102,8 @@ def _variances(values: np.ndarray, valid: Mask) -> tuple[float, float, float]:
                 squares[band] += (total / _BLOCK**2) ** 2
                 roughness += abs(residual)
     if blocks == 0:
-        return 0.0, 0.0, 0.0
-    brightness = contrast = 0.0
+        return 0.0, 0.0
+    contrast = 0.0
     for band in range(bands):
-        brightness += squares[band] / (blocks * bands)
         contrast += max(squares[band] / blocks - (sums[band] / blocks) ** 2, 0.0) / bands
-    return contrast, np.pi / 2 * (roughness / (6 * blocks * bands)) ** 2, brightness
+    return contrast, np.pi / 2 * (roughness / (6 * blocks * bands)) ** 2

@@ -140,12 +140,15 @@ class BaseFit(Stored, ABC):
 
     def chosen_step(self, study: TileStudy) -> int:
         """The index of the step nearest to where the tile's curve meets the optimal line."""
-        scores = self.score(study.columns)
-        crossing = int(np.count_nonzero(scores <= 0))
-        around = np.clip([crossing - 1, crossing], 0, len(scores) - 1)
-        log_ks = np.log(study.columns["k"])
-        log_k = np.clip(log_ks[around[np.abs(scores[around]).argmin()]], *self.log_k_limits)
-        return int(np.abs(log_ks - log_k).argmin())
+        return int(self.chosen_steps(study.columns))
+
+    def chosen_steps(self, values: Values) -> np.ndarray:
+        """The same for many tiles, whose ladders run along the last axis of `values`."""
+        scores, log_ks = self.score(values), np.log(values["k"])
+        crossing = np.count_nonzero(scores <= 0, axis=-1, keepdims=True)
+        distances = np.where(np.isin(np.arange(scores.shape[-1]) - crossing, (-1, 0)), np.abs(scores), np.inf)
+        nearest = np.take_along_axis(log_ks, distances.argmin(axis=-1, keepdims=True), axis=-1)
+        return np.abs(log_ks - np.clip(nearest, *self.log_k_limits)).argmin(axis=-1)
 
     def _line(self, boundary: Boundary, context: Mapping[str, float]) -> Line:
         a, b = (boundary.coefficients.get(term, 0.0) for term in PLANE)
@@ -164,7 +167,7 @@ class OrdinalFit(BaseFit):
 
     @model_validator(mode="after")
     def _thresholds_rise(self) -> Self:
-        if self.thresholds[0] > self.thresholds[1]:
+        if self.thresholds[0] >= self.thresholds[1]:
             raise ValueError("the thresholds must run from low to high")
         return self
 
@@ -187,14 +190,14 @@ class OrdinalFit(BaseFit):
         draws = np.random.default_rng(0).multivariate_normal(
             centre, self.covariance, count, method="cholesky"
         )
-        updates = (
-            {
-                "coefficients": dict(zip(self.coefficients, draw, strict=False)),
-                "thresholds": sorted(draw[-2:]),
-            }
-            for draw in draws.tolist()
-        )
-        return [self.model_copy(update=update).lines(context) for update in updates]
+        # The window draws these for every tile, so they are made together and not as fits.
+        slopes = dict(zip(self.coefficients, draws.T, strict=False))
+        a, b = (slopes.get(term, np.zeros(count)).tolist() for term in PLANE)
+        at_origin = {**(context or {}), "k": 1.0, "uw": 0.0}
+        rest = sum(slope * self.term(term, at_origin) for term, slope in slopes.items())
+        over, under = np.sort(draws[:, -2:]).T - rest
+        offsets = over, (over + under) / 2 + self.slope * self.shift, under
+        return list(map(Lines, *(map(Line, a, b, c.tolist()) for c in offsets)))
 
 
 class PaperFit(BaseFit):

@@ -1,6 +1,7 @@
 """From a table of verdicts to a complete fit."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,18 @@ from segstudio.core.learning.fits import Fit, OrdinalFit, PaperFit
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.paper import solve_paper
 from segstudio.core.learning.selection import choose_shrinkage, choose_terms
-from segstudio.core.learning.table import WELL, VerdictTable
+from segstudio.core.learning.table import (
+    WELL,
+    VerdictTable,
+    image_numbers,
+    in_fixed_order,
+    independent_groups,
+)
 from segstudio.core.learning.terms import FURTHER, PLANE
 from segstudio.core.model import starter_model, starter_names
 from segstudio.core.setups import Setup, Training
 from segstudio.core.tiles import K_MAX, K_MIN
+from segstudio.core.verdicts import VerdictRecord
 
 _FIRST_GUESS_BELOW = 10
 _DIGITS = 7
@@ -44,19 +52,21 @@ class Fitter:
             return solve_paper(table, terms)
         return solve_ordinal(table, choose_terms(table, groups, terms, self.starter), self.starter)
 
-    def fit(self, table: VerdictTable, groups: np.ndarray) -> Fit:
-        """A fit with every choice made afresh."""
-        solved = self.solve(table, groups)
-        if self.further and isinstance(solved, OrdinalFit):
-            return self._completed(solved, table, choose_shrinkage(table, groups, solved))
-        return self._completed(solved, table, 0.0)
+    def fit(self, records: Sequence[VerdictRecord]) -> Fit:
+        """A fit of `fittable` records, with every choice made afresh."""
+        records = in_fixed_order(records)
+        table, groups = VerdictTable.of(records, self.terms), independent_groups(records)[0]
+        solved, shrinkage = self.solve(table, groups), 0.0
+        if self.further:
+            shrinkage = choose_shrinkage(table, groups, image_numbers(records), solved.terms, self.starter)
+        return self._completed(solved, table, shrinkage)
 
     def refit(self, table: VerdictTable, like: Fit) -> Fit:
         """A fit that keeps the choices of `like`, whose terms the table holds."""
         terms = list(table.columns)
         if isinstance(like, PaperFit):
             return self._completed(solve_paper(table, terms, like), table, 0.0)
-        return self._completed(solve_ordinal(table, terms, self.starter), table, like.shrinkage)
+        return self._completed(solve_ordinal(table, terms, self.starter, like), table, like.shrinkage)
 
     def _completed(self, fit: Fit, table: VerdictTable, shrinkage: float) -> Fit:
         well = table.take(np.flatnonzero(table.classes == WELL))

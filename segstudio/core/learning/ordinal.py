@@ -1,4 +1,4 @@
-"""Solving the cumulative-logit model (McCullagh, 1980) under a Gaussian prior, by Newton's method."""
+"""Solving the cumulative-logit model (McCullagh, 1980) under a prior, by Newton's method."""
 
 from collections.abc import Sequence
 
@@ -8,32 +8,44 @@ from segstudio.core.jit import kernel
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.table import OVER, UNDER, VerdictTable
 
-# The prior's mean and deviation. It leans to "only k matters", and to a well zone a factor 7 wide.
-_LOG_K = (1.25, 0.5)
-_WIDTH = (2.5, 1.0)
-_CENTRE_DEVIATION = 3.0
-_DEVIATIONS = {"uw": 3.0, "q0": 2.0}
-_LOG_DEVIATION = 0.6
-_MIDDLE_LOG_K = 5.5
+# The prior's mean and deviation. It leans to "only k matters", and to a well zone a factor 5 wide.
+_LOG_K = (1.5, 0.35)
+_WIDTH = (2.5, 0.5)
+_MIDDLE_LOG_K, _CENTRE_DEVIATION = 5.5, 3.0
+_DEVIATIONS = {"uw": 2.0, "q0": 2.0}
+_UNKNOWN_DEVIATION, _STARTER_DEVIATION = 0.6, 0.3
+_TAIL = 12.0
+"""The prior is Student's, not Gaussian: verdicts that clearly contradict it are all but freed from it."""
 
 
-def solve_ordinal(table: VerdictTable, terms: Sequence[str], starter: OrdinalFit | None = None) -> OrdinalFit:
-    """The most probable coefficients and thresholds, with their covariance. Needs no verdict at all."""
+def solve_ordinal(
+    table: VerdictTable,
+    terms: Sequence[str],
+    starter: OrdinalFit | None = None,
+    near: OrdinalFit | None = None,
+) -> OrdinalFit:
+    """The most probable coefficients and thresholds, with their covariance. Needs no verdict at all.
+
+    The prior's mean is the `starter`, if `terms` include its own. The search begins at `near`.
+    """
     centres = {term: table.mean(table.columns[term]) if len(table) else _MIDDLE_LOG_K for term in terms}
     centre = np.array(list(centres.values()))
     matrix = table.matrix(terms) - centre
-    mean, precision = _prior(centres, starter)
+    mean, precision = _prior(
+        centres, starter if starter and set(starter.coefficients) <= set(terms) else None
+    )
 
     def posterior(at: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         loss, gradient, hessian = _likelihood(matrix, table.classes, table.weights, at)
         pull = precision @ (at - mean)
-        return loss + pull @ (at - mean) / 2, gradient + pull, hessian + precision
+        slack = 1 + pull @ (at - mean) / _TAIL
+        return loss + _TAIL / 2 * np.log(slack), gradient + pull / slack, hessian + precision / slack
 
-    best = mean
+    best = _centred(near.coefficients, near.thresholds, centres) if near else mean
     loss, gradient, hessian = posterior(best)
     step = np.linalg.solve(hessian, gradient)
     for _ in range(100):
-        if step @ gradient < 1e-9 * (1 + loss):
+        if step @ gradient < 1e-6:
             break
         trial = best - step
         if trial[-1] > trial[-2] and (found := posterior(trial))[0] < loss:
@@ -60,16 +72,21 @@ def losses(scores: np.ndarray, thresholds: tuple[float, float], classes: np.ndar
     return -np.log(np.maximum(chances, 1e-9))
 
 
+def _centred(
+    coefficients: dict[str, float], thresholds: tuple[float, float], centres: dict[str, float]
+) -> np.ndarray:
+    """The coefficients of the centred terms, followed by the two thresholds."""
+    slopes = np.array([coefficients.get(term, 0.0) for term in centres])
+    return np.append(slopes, np.subtract(thresholds, slopes @ list(centres.values())))
+
+
 def _prior(centres: dict[str, float], starter: OrdinalFit | None) -> tuple[np.ndarray, np.ndarray]:
-    """Mean and precision of the coefficients of centred terms, followed by the two thresholds."""
-    if starter and set(starter.coefficients) <= set(centres):
-        expected, (low, high) = starter.coefficients, starter.thresholds
-    else:
-        middle = _LOG_K[0] * _MIDDLE_LOG_K
-        expected, low, high = {"log_k": _LOG_K[0]}, middle - _WIDTH[0] / 2, middle + _WIDTH[0] / 2
-    offset = sum(coefficient * centres[term] for term, coefficient in expected.items())
-    mean = np.array([*(expected.get(term, 0.0) for term in centres), low - offset, high - offset])
-    deviations = [_LOG_K[1] if term == "log_k" else _DEVIATIONS.get(term, _LOG_DEVIATION) for term in centres]
+    """Its mean and precision, in the order of `_centred`."""
+    middle, reach = _LOG_K[0] * _MIDDLE_LOG_K, _WIDTH[0] / 2
+    expected = starter.coefficients if starter else {"log_k": _LOG_K[0]}
+    mean = _centred(expected, starter.thresholds if starter else (middle - reach, middle + reach), centres)
+    known = dict.fromkeys(expected, _STARTER_DEVIATION) | _DEVIATIONS | {"log_k": _LOG_K[1]}
+    deviations = [known.get(term, _UNKNOWN_DEVIATION) for term in centres]
     whiten = np.diag([*(1 / deviation for deviation in deviations), 0.0, 0.0])
     whiten[-2, -2:] = 0.5 / _CENTRE_DEVIATION
     whiten[-1, -2:] = -1 / _WIDTH[1], 1 / _WIDTH[1]
@@ -97,7 +114,7 @@ def _likelihood(
         for boundary in range(max(classes[row] - 1, 0), min(classes[row] + 1, 2)):
             side = 1.0 if classes[row] > boundary else -1.0
             margin = side * (score - at[count + boundary])
-            small = np.exp(-abs(margin))
+            small = np.exp(-min(abs(margin), 30.0))
             loss += weights[row] * (np.log1p(small) + max(-margin, 0.0))
             pull = weights[row] * side * (small if margin > 0 else 1.0) / (1 + small)
             bend = weights[row] * small / (1 + small) ** 2
@@ -108,7 +125,7 @@ def _likelihood(
                 hessian[count + boundary, i] -= bend * matrix[row, i]
                 for j in range(i + 1):
                     hessian[i, j] += bend * matrix[row, i] * matrix[row, j]
-    odds = 1 / np.expm1(at[count + 1] - at[count])
+    odds = 1 / np.expm1(min(at[count + 1] - at[count], 30.0))
     loss += wells * np.log1p(odds)
     for i in range(2):
         gradient[count + i] += wells * odds * (1 - 2 * i)

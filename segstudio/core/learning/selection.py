@@ -10,6 +10,7 @@ from segstudio.core.learning.table import FOLDS, VerdictTable
 from segstudio.core.learning.terms import FURTHER
 
 _FEWEST_VERDICTS = 20
+_SHRINKAGES = (0.0, 0.25, 0.5, 0.75)
 
 
 def folds(table: VerdictTable, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -27,7 +28,7 @@ def choose_terms(
     """Add further terms one at a time, while the held-out loss falls by more than its standard error."""
     offered = [term for term in FURTHER if term in table.columns]
     chosen = [*base, *(term for term in offered if starter and term in starter.coefficients)]
-    if table.weights.sum() < _FEWEST_VERDICTS or len(np.unique(groups)) < FOLDS:
+    if not _can_validate(table, groups):
         return chosen
     splits = [(table.take(fitted), table.take(held), groups[held]) for fitted, held in folds(table, groups)]
 
@@ -42,19 +43,53 @@ def choose_terms(
     current = group_losses(chosen)
     while trials := {term: group_losses([*chosen, term]) for term in offered if term not in chosen}:
         best = min(trials, key=lambda term: trials[term].sum())
-        if not clearly_lower(trials[best], current):
+        if not _clearly_lower(trials[best], current):
             break
         chosen.append(best)
         current = trials[best]
     return chosen
 
 
-def choose_shrinkage(table: VerdictTable, groups: np.ndarray, fit: OrdinalFit) -> float:
-    """How far to draw each tile's log k to its image's mean."""
-    return 0.5
+def choose_shrinkage(
+    table: VerdictTable,
+    groups: np.ndarray,
+    images: np.ndarray,
+    terms: Sequence[str],
+    starter: OrdinalFit | None,
+) -> float:
+    """The most that tiles can be drawn to their image's mean without clearly raising the held-out loss.
+
+    A tile's offset is its score less the usual score at that k. Where no image has verdicts that
+    differ in it, nothing supports shrinking.
+    """
+    if not _can_validate(table, groups):
+        return 0.0
+    totals = np.zeros((len(_SHRINKAGES), groups.max() + 1))
+    powers = np.vander(table.columns["log_k"], 4)
+    for fitted, held in folds(table, groups):
+        fit = solve_ordinal(table.take(fitted), terms, starter)
+        scores = table.combined(fit.coefficients)
+        offsets = scores - powers @ np.linalg.lstsq(powers, scores)[0]
+        means = np.bincount(images, offsets * table.weights) / np.bincount(images, table.weights)
+        for total, shrinkage in zip(totals, _SHRINKAGES, strict=True):
+            shrunk = scores + shrinkage * (means[images] - offsets)
+            each = losses(shrunk[held], fit.thresholds, table.classes[held])
+            total += np.bincount(groups[held], each * table.weights[held], len(total))
+    informed = np.ptp(totals, axis=0) > 1e-9
+    if informed.sum() < FOLDS:
+        return 0.0
+    totals = totals[:, informed]
+    best = totals[totals.sum(axis=1).argmin()]
+    return max(
+        each for each, total in zip(_SHRINKAGES, totals, strict=True) if not _clearly_lower(best, total)
+    )
 
 
-def clearly_lower(group_losses: np.ndarray, others: np.ndarray) -> bool:
+def _can_validate(table: VerdictTable, groups: np.ndarray) -> bool:
+    return table.weights.sum() >= _FEWEST_VERDICTS and len(np.unique(groups)) >= FOLDS
+
+
+def _clearly_lower(group_losses: np.ndarray, others: np.ndarray) -> bool:
     """Whether the mean gain over the groups exceeds its standard error."""
     gains = others - group_losses
     return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))

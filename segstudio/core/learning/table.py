@@ -16,6 +16,7 @@ LADDER_WEIGHT = 4.0
 """A ladder judged in one go places two boundaries, which takes about this many single verdicts."""
 
 FOLDS = 5
+_SPLITS = (("images", 10**9), ("blocks of tiles", 2), ("tiles", 1))  # With a group's side in tiles.
 _CLASSES = {verdict: index for index, verdict in enumerate(ORDERED)}
 _IN_ONE_GO = frozenset({Origin.RANGE, Origin.DERIVED})
 
@@ -93,15 +94,28 @@ def in_fixed_order(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
 def independent_groups(records: Sequence[VerdictRecord]) -> tuple[np.ndarray, str]:
     """A number for each record's group, and what the groups are. A group is held out as a whole."""
     tiles = [record.tile for record in records]
-    for unit, span in (("images", 10**9), ("blocks of tiles", 2), ("tiles", 1)):
-        keys = [
+    for split, span in _SPLITS:
+        groups = _numbered(
             (tile.image.digest, tile.row // span, tile.col // span) if tile else ("", index, 0)
             for index, tile in enumerate(tiles)
-        ]
-        numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
-        if len(numbers) >= FOLDS or span == 1:
-            return np.array([numbers[key] for key in keys], np.int64), unit if all(tiles) else "verdicts"
-    raise AssertionError
+        )
+        if groups.max(initial=0) + 1 >= FOLDS:
+            return groups, split if all(tiles) else "verdicts"
+    return groups, "tiles" if all(tiles) else "verdicts"
+
+
+def image_numbers(records: Sequence[VerdictRecord]) -> np.ndarray:
+    """A number for each record's image. A record without a tile has an image of its own."""
+    return _numbered(
+        (record.tile.image.digest, record.tile.image.frame) if record.tile else ("", index)
+        for index, record in enumerate(records)
+    )
+
+
+def _numbered(keys: Iterable[tuple]) -> np.ndarray:
+    keys = list(keys)
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    return np.array([numbers[key] for key in keys], np.int64)
 
 
 def _place(record: VerdictRecord) -> tuple[str, str, int, tuple[int, ...]]:

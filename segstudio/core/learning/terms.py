@@ -9,7 +9,7 @@ Values = Mapping[str, ArrayLike]
 """Parameters and features by name: one number each, or arrays of one length."""
 
 PLANE = ("log_k", "uw")
-FURTHER = ("log_regions", "log_contrast", "log_noise", "log_brightness", "q0")
+FURTHER = ("log_regions", "log_contrast", "log_noise", "log_texture", "log_relief", "q0")
 _SMALLEST = 1e-6
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from segstudio.core.errors import SegstudioError
 from segstudio.core.learning.fits import Fit, OrdinalFit
 from segstudio.core.learning.fitting import Fitter
-from segstudio.core.learning.table import VerdictTable, fittable, in_fixed_order, independent_groups
+from segstudio.core.learning.table import VerdictTable, fittable
 from segstudio.core.learning.validation import held_out
 from segstudio.core.model import Evidence, Model, Provenance
 from segstudio.core.setups import Setup, Training
@@ -45,8 +45,7 @@ def fit_verdicts(
     if like and like.kind == training.fit:
         terms = dict.fromkeys([*fitter.base_terms, *(term for term in like.terms if term in fitter.terms)])
         return fitter.refit(VerdictTable.of(records, terms), like)
-    records = in_fixed_order(records)
-    return fitter.fit(VerdictTable.of(records, fitter.terms), independent_groups(records)[0])
+    return fitter.fit(records)
 
 
 def train(

@@ -79,8 +79,7 @@ def has_settled(records: Iterable[VerdictRecord], setup: Setup, training: Traini
     earlier = np.arange(2 * len(table) // 3)
     if table.weights.sum() < _FEWEST_SETTLED or not table.take(earlier).has_every_class:
         return False
-    groups = independent_groups(records)[0]
-    before, now = fitter.fit(table.take(earlier), groups[earlier]), fitter.fit(table, groups)
+    before, now = fitter.fit(records[: len(earlier)]), fitter.fit(records)
     well = table.take(np.flatnonzero(table.classes == WELL))
     moves = np.subtract(*(fit.score(_values(well)) / fit.slope for fit in (before, now)))
     return not now.note and well.mean(np.abs(moves)) < _SETTLED_WITHIN

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from skimage.data import astronaut, coffee
 
-from segstudio.core import Model, adaptive_segment, segment, sweep, weighted_uncertainty
+from segstudio.core import Model, adaptive_segment, segment, starter_model, sweep, weighted_uncertainty
 from segstudio.core.adaptive import PreparedImage, adapt
 from segstudio.core.adaptive_map import smooth_map, stepped_map
 from segstudio.core.adaptive_search import find_crossings
@@ -122,7 +122,7 @@ def test_results_lie_on_the_source_grid_at_any_working_size():
 
 
 def test_a_warm_start_halves_the_work_and_recovers_at_a_cut():
-    model = model_of()
+    model = starter_model("graph")
     previous = adaptive_segment(PHOTO, model)
     for frame, share in ((astronaut()[:360, 1:481], 0.5), (coffee()[:360, :480], 1.5)):
         image = PreparedImage(frame, model.setup)

@@ -35,6 +35,15 @@ def test_ordinal_fit_recovers_known_lines(simulate):
     assert [k_on(line) for line in fit.lines()] == pytest.approx([100 / np.e, 100, 100 * np.e], rel=0.1)
 
 
+def test_ordinal_fit_follows_clear_verdicts_far_from_its_prior(simulate):
+    records = simulate(200, lambda k, uw, **_: 0.45 * np.log(k / 100) - 15 * (uw - 0.4), noise=0)
+    for training in (OWN, Training()):
+        line = fit_verdicts(records, SETUP, training).lines().optimal
+        assert (-line.a / line.b, (line.c - line.a * np.log(100)) / line.b) == pytest.approx(
+            (0.03, 0.4), abs=0.01
+        )
+
+
 def test_the_likelihood_and_its_derivatives_are_the_cumulative_logits():
     rng = np.random.default_rng(0)
     matrix, classes, weights = rng.normal(size=(40, 2)), rng.integers(3, size=40), rng.random(40)
@@ -126,6 +135,18 @@ def test_three_verdicts_give_a_first_guess_and_no_figures(training):
 
 def test_swapped_verdicts_are_pointed_out(simulate):
     assert "swapped" in fit_verdicts(simulate(60, lambda k, **_: -2 * np.log(k / 100)), SETUP, OWN).note
+
+
+def test_the_k_map_is_shrunk_only_where_images_matter_more_than_their_tiles(simulate):
+    by_tile = simulate(600, lambda k, contrast, **_: 1.5 * np.log(k / contrast / 10), images=30)
+    assert fit_verdicts(by_tile, SETUP, OWN).shrinkage == 0
+    rng, by_image = np.random.default_rng(0), []
+    for record in by_tile:
+        usual = 2 ** (1 + int(record.tile.image.digest.split()[1]) / 6)
+        verdict = ORDERED[np.searchsorted([-1.5, 1.5], 1.5 * np.log(record.k / usual / 10) + rng.logistic())]
+        features = {"uw": record.uw, "contrast": usual * rng.lognormal(0, 0.7)}
+        by_image.append(replace(record, verdict=verdict, features=features))
+    assert fit_verdicts(by_image, SETUP, OWN).shrinkage >= 0.5
 
 
 def test_a_further_feature_is_used_only_where_it_helps(simulate):

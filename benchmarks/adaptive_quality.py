@@ -1,0 +1,54 @@
+"""Adaptive k against the best constant k, on BSDS500's val split. Models learn from the train split alone.
+
+The constant is the ladder's best on the val images themselves, which favours it.
+Run one case by name: graph, uneven or merge.
+"""
+
+import sys
+
+import numpy as np
+
+from benchmarks.common import bsds_images, print_table
+from benchmarks.lessons import lessons, model_scores, project_setup
+from segstudio.core.learning.teaching import choose_detail
+from segstudio.core.learning.training import train
+from segstudio.core.metrics.supervised import pool
+from segstudio.core.model import Model, starter_model
+from segstudio.core.parallel import parallel_map
+from segstudio.core.tiles import LADDER
+
+CASES = {"graph": ("graph", False), "uneven": ("graph", True), "merge": ("merge", False)}
+CONSTANTS = LADDER[17:27]
+
+
+def taught_model(segmenter: str, uneven: bool) -> Model:
+    """What `segstudio teach` and `segstudio train` make of the train split."""
+    taught, setup = lessons("train", segmenter, uneven), project_setup(segmenter)
+    detail = choose_detail(taught)
+    return train([record for lesson in taught for record in lesson.records(setup, detail)], setup)
+
+
+def rows(segmenter: str, uneven: bool) -> list[list[str]]:
+    models = {"starter": starter_model(segmenter), "taught": taught_model(segmenter, uneven)}
+    adaptive, constant = zip(
+        *parallel_map(
+            lambda path: model_scores(path, [*models.values()], CONSTANTS, uneven), bsds_images("val")
+        ),
+        strict=True,
+    )
+    k, best = max(
+        zip(CONSTANTS, zip(*constant, strict=True), strict=True), key=lambda each: pool(each[1]).covering
+    )
+    table = []
+    for name, scores in zip(models, zip(*adaptive, strict=True), strict=True):
+        gains = [ours.covering - theirs.covering for ours, theirs in zip(scores, best, strict=True)]
+        covering, baseline = pool(scores).covering, pool(best).covering
+        gain = f"{covering - baseline:+.3f} ± {np.std(gains) / len(gains) ** 0.5:.3f}"
+        images = "uneven exposure" if uneven else "as they are"
+        table.append([segmenter, images, name, f"{covering:.3f}", f"{baseline:.3f} (k = {k:.0f})", gain])
+    return table
+
+
+if __name__ == "__main__":
+    header = ["segmenter", "images", "model", "covering", "best constant k", "gain ± standard error"]
+    print_table(header, [row for case in sys.argv[1:] or CASES for row in rows(*CASES[case])])
