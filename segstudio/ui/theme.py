@@ -83,6 +83,11 @@ QScrollBar:horizontal {{ height: 9px; }}
 QScrollBar::handle {{ background: {border}; border-radius: 4px; min-height: 24px; min-width: 8px; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QSlider {{ min-height: 18px; }}
+QSlider::groove {{ height: 4px; background: {border}; border-radius: 2px; }}
+QSlider::handle {{ width: 12px; margin: -6px 0; background: {accent}; border: 2px solid {panel};
+    border-radius: 8px; }}
+QSlider::handle:focus {{ border-color: {text}; }}
 QProgressBar {{ background: {well}; border: none; border-radius: 3px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
 QStatusBar {{ color: {muted}; }}

@@ -164,6 +164,9 @@ def test_a_box_sets_the_target_and_finds_its_object(driver, tmp_path, by_mouse):
         QTest.mouseRelease(pane, Qt.MouseButton.LeftButton, pos=on_screen(pane, 190, 150))
     else:
         driver.press("Return")
+    tune.controller.agenda.set_active(True)  # Plans at once, before any answer can come.
+    driver.press("Ctrl+Shift+E")
+    assert not tune.export.isVisible()  # It would offer the result from before the box.
     settle(driver)
     labels = shown_labels(tune)
     assert pane.caption.startswith("Target scale") and tune.controller.target.chosen

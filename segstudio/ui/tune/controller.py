@@ -42,6 +42,7 @@ class TuneController(QObject):
     ----------
     layers : those at hand, by key; one that is being renewed stays until its successor comes
     scores : of the layers that are up to date, for the present target scale
+    is_renewing : whether a layer on the screen is still to come, or to be replaced
     problems : why the image, or a result, cannot be had
     """
 
@@ -61,6 +62,7 @@ class TuneController(QObject):
         self.layers: dict[str, Layer] = {}
         self.scores: dict[str, Scores] = {}
         self.problems: list[str] = []
+        self.is_renewing = False
         self._subject: Subject | None = None
         self._restless = deferred(self, self.agenda.touch, _CALM_AFTER)
         state = context.state
@@ -86,7 +88,7 @@ class TuneController(QObject):
         }
 
     def _plan(self) -> None:
-        self.model, self.problems = self._live.current, []
+        self.model, self.problems, self.is_renewing = self._live.current, [], False
         loading = self._plan_picture()
         picture = self.picture = loading.value
         outcomes = self._plan_methods(picture) if picture else {}
@@ -94,12 +96,13 @@ class TuneController(QObject):
         settled = loading.is_over and all(each.is_over for each in awaited)
         if settled:
             self.frames.advance()
-        self._keep(outcomes, _OF_THE_MODEL, renewing=bool(self.model) and (picture or not loading.is_over))
+        self._keep(
+            outcomes, _OF_THE_MODEL, renewing=self.model is not None and bool(picture or not loading.is_over)
+        )
 
         calm = settled and not (self._restless.isActive() or self.frames.playing or self.agenda.stopped)
-        self._keep(
-            {"target": self.target.plan(picture, self.layers.get("adaptive"), calm)}, ["target"], picture
-        )
+        at_target = self.target.plan(picture, self.layers.get("adaptive"), calm)
+        self._keep({"target": at_target}, ["target"], renewing=picture is not None)
         fresh = outcomes["adaptive"].value if outcomes else None
         self.inspection.plan(self.adapted if fresh else None, updating=self.adapted is not None)
         self.files.plan(picture)
@@ -154,12 +157,12 @@ class TuneController(QObject):
         outcomes = {"adaptive": Outcome(None, adapted.layer), "kmap": Outcome(None, adapted.heat)}
         for key, make in _RIVALS.items():
             ranked = self.arrangement.page == "scores" and not self.frames.playing
-            wanted = bool(adapted.picture.pixel_count) and (ranked or key in self.arrangement.keys)
+            wanted = ranked or key in self.arrangement.keys
             title = f"Comparing with {TITLES[key]}"
             outcomes[key] = self.agenda.need(key, adapted, partial(make, adapted), title, wanted)
         return outcomes
 
-    def _keep(self, outcomes: dict[str, Outcome[Layer]], keys: Iterable[str], renewing: object) -> None:
+    def _keep(self, outcomes: dict[str, Outcome[Layer]], keys: Iterable[str], renewing: bool) -> None:
         """Take in finished layers. One that is on the screen stays there while it is being renewed."""
         for key in keys:
             outcome = outcomes.get(key, Outcome(None))
@@ -168,6 +171,7 @@ class TuneController(QObject):
                 self.layers[key] = outcome.value
             elif outcome.is_over or not (renewing and on_screen):
                 self.layers.pop(key, None)
+            self.is_renewing |= renewing and key in self.arrangement.keys and not outcome.is_over
             if outcome.problem and outcome.problem not in self.problems:
                 self.problems.append(outcome.problem)
 

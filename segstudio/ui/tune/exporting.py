@@ -64,7 +64,8 @@ class ExportDialog(QDialog):
             key for key in (*controller.arrangement.keys, *controller.results) if key in controller.results
         ]
         results = {key: controller.results[key] for key in keys}
-        if not results:  # The next frame is on its way.
+        if controller.is_renewing or not results:
+            self._context.tell("The result is still being worked out: export it when it shows.")
             return
         self._results = list(results.values())
         self.segmentation.clear()

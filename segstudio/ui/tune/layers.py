@@ -10,6 +10,7 @@ import numpy as np
 from segstudio.core.adaptive import AdaptiveResult, PreparedImage, adapt
 from segstudio.core.comparison import METHODS, constant_like, slic_like
 from segstudio.core.doubts import gathered_doubts
+from segstudio.core.errors import SegstudioError
 from segstudio.core.image import plain
 from segstudio.core.io.images import ImageInfo, probe_image
 from segstudio.core.io.limits import check_fits, fits
@@ -168,6 +169,8 @@ def constant_layer(adapted: Adapted, progress: Progress) -> Layer:
 
 
 def slic_layer(adapted: Adapted, progress: Progress) -> Layer:
+    if not adapted.picture.pixel_count:
+        raise SegstudioError("The image has no valid pixel, so there is nothing to compare.")
     labels = slic_like(adapted.picture.prepared, adapted.result, progress)
     return region_layer(adapted.picture, TITLES["slic"], labels)
 

@@ -68,7 +68,7 @@ class Pane(Canvas):
             self._draw_wipe(painter, self.under)
         if self._tile:
             _outline(painter, self.transform(self.scene).mapRect(self._tile), Qt.PenStyle.SolidLine)
-        if self._drawing and (self._box or not self.underMouse()):
+        if self._drawing:
             _outline(painter, self._box_on_screen(), Qt.PenStyle.DashLine)
         for layer in filter(None, (self.layer, self.under)):
             if layer.k_range and self._has_key:

@@ -134,6 +134,8 @@ class ScalePage(QWidget):
     def _suggestion(self) -> str:
         controller, target = self._controller, self._controller.target
         if target.suggestion is None:
+            if controller.frames.playing:
+                return "Pause to see scores and candidates."
             waiting = controller.picture and not (target.problem or controller.agenda.stopped)
             return "Trying every scale…" if waiting else ""
         candidate, measured = target.suggestion.candidate, controller.scores.get("target")

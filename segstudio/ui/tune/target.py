@@ -30,7 +30,8 @@ class Target:
     @property
     def is_shown(self) -> bool:
         """Whether the suggestion is the very result on the screen."""
-        return "target" in self._arrangement.keys and _identity(self._aim) == _identity(self.suggestion)
+        aimed = self._aim is not None and _identity(self._aim) == _identity(self.suggestion)
+        return aimed and "target" in self._arrangement.keys
 
     def set_scale(self, scale: float) -> None:
         self.chosen = self.scale = max(scale, 1.0)
@@ -49,13 +50,11 @@ class Target:
 
     def take_box(self, box: Rect) -> None:
         self._box, self.drawing = box, False
-        self._agenda.restart()
+        self._show()
 
     def jump(self) -> None:
         self.chosen, self._aim = self.scale, None
-        if "target" not in self._arrangement.keys:
-            self._arrangement.show_first("target")
-        self._agenda.restart()
+        self._show()
 
     def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
         """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""
@@ -77,14 +76,22 @@ class Target:
         self.candidates, self.problem = survey.value, survey.problem
         if self.candidates is None:
             return Outcome(None, None, survey.problem, survey.stopped)
-        self._plan_box(self.candidates)
+        matched = self._plan_box(self.candidates)
         self.suggestion = self.candidates.suggest(self.scale)
+        if not matched:
+            return Outcome(None)
         # The result follows the target only where that takes no segmentation.
         if wanted and (self._aim is None or self.candidates.has_labels(self.suggestion.candidate)):
             self._aim = self.suggestion
         return self._plan_result(picture, self.candidates, self._aim) if self._aim else Outcome(None)
 
-    def _plan_box(self, candidates: ScaleCandidates) -> None:
+    def _show(self) -> None:
+        if "target" not in self._arrangement.keys:
+            self._arrangement.show_first("target")
+        self._agenda.restart()
+
+    def _plan_box(self, candidates: ScaleCandidates) -> bool:
+        """False while a box is still being matched."""
         if box := self._box:
             found = self._agenda.need(
                 "box", (candidates, box), lambda each: candidates.scale_for_box(box, each), "Matching the box"
@@ -92,7 +99,9 @@ class Target:
             self.problem = found.problem
             if found.value:
                 self.set_scale(found.value)
-                self.jump()
+                self._aim = None
+            return found.is_over
+        return True
 
     def _plan_result(self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion) -> Outcome[Layer]:
         def work(progress: Progress) -> Layer:

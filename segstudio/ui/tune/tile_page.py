@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 
 from segstudio.core.pictures import Scene
@@ -23,7 +23,6 @@ from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
 from segstudio.ui.workspace import Context
 
-_THUMBNAIL = QSize(52, 39)
 _COLUMNS = 5
 _CHOSEN = "★"
 _MARGIN = 0.8
@@ -40,7 +39,8 @@ class TilePage(QWidget):
         self.story.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.scatter = _SearchScatter()
         self.steps: list[QToolButton] = []
-        self._grid = QGridLayout(horizontalSpacing=0, verticalSpacing=0)
+        self._grid = QGridLayout()
+        self._grid.setSpacing(0)
         for index in range(_COLUMNS):
             self._grid.setColumnStretch(index, 1)
         self.buttons = [
@@ -58,6 +58,14 @@ class TilePage(QWidget):
         controller.changed.connect(self._refresh)
         context.style.changed.connect(self._refresh)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._draw_soon.start()
+
+    @property
+    def _icon_size(self) -> QSize:
+        width = max(min(self.width() // _COLUMNS - 10, self.height() // 10), 40)
+        return QSize(width, width * 3 // 4)
+
     def _refresh(self) -> None:
         if self._controller.inspection.shown or not self.isVisible():
             self._draw()
@@ -69,9 +77,9 @@ class TilePage(QWidget):
         shown, step, verdicts = inspection.shown, inspection.step, inspection.own_verdicts
         plane = live.planes.get(shown.adapted.result.working_size) if shown and not live.loaded else None
         placeholder = inspection.problem or (
-            "" if controller.model else "There is no model yet: judge tiles in Label."
+            "Segmenting…" if controller.model else "There is no model yet: judge tiles in Label."
         )
-        drawn = shown, step, verdicts, id(plane), self._context.style.chosen, placeholder
+        drawn = shown, step, verdicts, id(plane), self._icon_size, self._context.style.chosen, placeholder
         if drawn == self._drawn:
             return
         self._drawn = drawn
@@ -107,6 +115,7 @@ class TilePage(QWidget):
             role = "The model's choice" if is_given else f"Step {badge}" if badge else "For comparison"
             button.setText(f"k {format_k(k)}")
             button.setIcon(self._thumbnail(shown.ladder.scenes[step], badge, verdicts.get(k)))
+            button.setIconSize(self._icon_size)
             button.setChecked(step == current)
             describe(button, f"{role}, k {format_k(k)}", f"{role} (← and →). Hold H to see the original.")
             button.show()
@@ -115,7 +124,6 @@ class TilePage(QWidget):
         button, place = QToolButton(), len(self.steps)
         button.setCheckable(True)
         button.setAutoExclusive(True)
-        button.setIconSize(_THUMBNAIL)
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         button.setStyleSheet("padding: 2px 0 0 0")
         button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -125,7 +133,7 @@ class TilePage(QWidget):
 
     def _thumbnail(self, scene: Scene, badge: str, verdict: Verdict | None) -> QIcon:
         ratio, focus, style = self.devicePixelRatioF(), scene.focus, self._context.style.chosen
-        zoom = ratio * min(_THUMBNAIL.width() / focus.width, _THUMBNAIL.height() / focus.height)
+        zoom = ratio * min(self._icon_size.width() / focus.width, self._icon_size.height() / focus.height)
         size = max(round(focus.width * zoom), 1), max(round(focus.height * zoom), 1)
         pixels = scene.render(size, focus[:2], zoom, style, outlines=style == "outlines")
         picture = QPixmap.fromImage(to_qimage(pixels, ratio).copy())
