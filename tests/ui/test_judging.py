@@ -54,17 +54,19 @@ def test_a_key_stores_its_verdict_on_the_tile_shown(opened, key, verdict):
 def test_fifty_rapid_keys_each_land_on_the_tile_that_was_painted(opened):
     opened.settle()
     screen, expected = Screen(opened.label.stage.segmented), []
-    while len(expected) < 50:
-        if (shown := opened.shown) is None:
-            before = len(opened.state.project.records)
-            opened.press("2")
-            assert len(opened.state.project.records) == before  # Nothing is showing, so nothing is judged.
-            opened.wait_for_tile()
-            continue
+    for _ in range(50):  # The event loop never gets a turn, so nothing can be planned in between.
+        shown = opened.shown
         assert screen.scene is shown.scene
         expected.append((shown.question.tile, shown.question.k, by_scale(shown)))
         opened.press(KEYS[by_scale(shown)])
     assert [(record.tile, record.k, record.verdict) for record in stored(opened)] == expected
+
+
+def test_a_key_does_nothing_while_the_tile_is_on_its_way(opened):
+    opened.press("Shift+Right")
+    assert opened.shown is None
+    opened.press("2")
+    assert not stored(opened)
 
 
 def test_a_held_key_judges_once(opened):

@@ -44,17 +44,6 @@ def sample_tiles(
         turns = unfinished
 
 
-def all_tiles(images: Iterable[ProjectImage], sizes: Sequence[WorkingSize], setup: Setup) -> list[Tile]:
-    return [
-        Tile(image.ref, size, rect, *divmod(index, len(grid.xs)))
-        for image in sorted(images, key=_seed)
-        for size in sizes
-        if image.suits(size)
-        for grid in [image.grid(size, setup.tile_size)]
-        for index, rect in enumerate(grid.rects())
-    ]
-
-
 def _tiles_of(
     image: ProjectImage, size: WorkingSize, setup: Setup
 ) -> Iterator[tuple[Tile, dict[str, float]]]:

@@ -1,17 +1,18 @@
 """Keeps the next questions chosen and their pictures ready, so that a verdict never waits."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain, zip_longest
+from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
 
-from segstudio.core.learning.questions import Question, next_questions, shuffled_questions
+from segstudio.core.learning.questions import Question
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.parallel import serial
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectSettings
 from segstudio.core.project.ladders import LadderRequest
-from segstudio.core.project.sampling import all_tiles, sample_tiles
+from segstudio.core.project.planning import Planner
+from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import ImageRef, Tile
 from segstudio.ui.project_state import ProjectState
@@ -49,10 +50,9 @@ class Guide(QObject):
         self._unreadable: set[ImageRef] = set()
         self._skipped: list[Question] = []
         self._unstudied: Iterator[tuple[Tile, dict[str, float]]] | None = None
-        self._all_tiles: list[Tile] | None = None
         self._queue: list[Question] = []
         self._on_screen: Question | None = None
-        self._asked = 0
+        self._asked: list[Question] = []
         self._active = False
         self._plan_outdated = False
         self._work_soon = deferred(self, self._work)
@@ -74,21 +74,15 @@ class Guide(QObject):
 
     def take(self) -> Question | None:
         """The best question whose pictures are ready."""
-        for question in self._queue:
-            request = ladder_request(self._state, question.tile, question.parameters)
-            if request and self._state.library.ready_ladder(request):
-                self._queue.remove(question)
-                self._on_screen = question
-                self._asked += 1
-                self._jobs.cancel("plan")  # It may hold this very question.
-                self._replan()
-                return question
-            if self._state.settings.exhaustive:
-                break
-        if self._on_screen:
-            self._on_screen = None
+        in_reach = self._queue[:1] if self._state.settings.exhaustive else self._queue
+        question = next((each for each in in_reach if self._is_ready(each)), None) or self._improvise()
+        if question or self._on_screen:
+            self._on_screen = question
             self._replan()
-        return None
+        if question:
+            self._queue = [other for other in self._queue if other != question]
+            self._asked.append(question)
+        return question
 
     def skip(self, question: Question) -> None:
         self._skipped.append(question)
@@ -122,14 +116,15 @@ class Guide(QObject):
             self._jobs.cancel(channel)
         self._studies = {tile: study for tile, study in self._studies.items() if usable(tile)}
         self._queue = [question for question in self._queue if usable(question.tile)]
-        self._unstudied, self._all_tiles = sample_tiles(state.images, sizes, state.settings.setup), None
+        self._unstudied = sample_tiles(state.images, sizes, state.settings.setup)
         self._unreadable.clear()
         self._replan()
 
     def _replan(self) -> None:
         self._plan_outdated = True
         # With questions in hand there is no hurry, and the lines get the interpreter first.
-        self._work_soon.start(_BREATHER if len(self._queue) > 3 else 0)
+        if not self._work_soon.isActive():
+            self._work_soon.start(_BREATHER if len(self._queue) > 3 else 0)
 
     @property
     def _wants_studies(self) -> bool:
@@ -137,7 +132,7 @@ class Guide(QObject):
             return False
         # Images added later must get their turn, however full the pool is.
         useful = [tile.image for tile, study in self._studies.items() if not study.blank]
-        return len(useful) < _POOL + self._asked or (
+        return len(useful) < _POOL + len(self._asked) or (
             len(useful) < 3 * _POOL and 2 * len(set(useful)) < min(len(self._state.images), _POOL)
         )
 
@@ -149,35 +144,46 @@ class Guide(QObject):
         if not self._jobs.is_busy("prefetch") and not self._prefetch() and not self._jobs.is_busy("study"):
             self._study()
 
+    def _is_ready(self, subject: Question | TileStudy) -> bool:
+        request = ladder_request(self._state, subject.tile, subject.parameters)
+        return bool(request and self._state.library.ready_ladder(request))
+
+    def _improvise(self) -> Question | None:
+        """When keys outrun the planning, choose at once among a few tiles that are at hand."""
+        if not self._asked or self._state.settings.exhaustive:
+            return None
+        skipped = {question.tile for question in self._skipped}
+        usable = (
+            each for each in reversed(self._studies.values()) if not (each.blank or each.tile in skipped)
+        )
+        at_hand = list(islice(filter(self._is_ready, usable), _PLANNED))
+        return next(iter(self._planner().guided(at_hand, 1)), None) if at_hand else None
+
+    def _planner(self) -> Planner:
+        fits = {size: plane.fit for size, plane in self._model.planes.items()}
+        return Planner(self._state.verdicts.records, self._state.observer, fits)
+
     def _plan(self) -> None:
         self._plan_outdated = False
-        state, planes, shown = self._state, self._model.planes, self._on_screen
-        settings, images, observer = state.settings, state.images, state.observer
-        records, studies, tiles = state.verdicts.records, list(self._studies.values()), self._all_tiles
-        passed = [*self._skipped, *filter(None, [shown])]
-        unreadable = set(self._unreadable)
+        planner, settings, asked = self._planner(), self._state.settings, len(self._asked)
+        images = (
+            [image for image in self._state.images if image.ref not in self._unreadable]
+            if settings.exhaustive
+            else []
+        )
+        studies, passed = list(self._studies.values()), [*self._skipped, *filter(None, [self._on_screen])]
 
-        def work(_: Progress) -> tuple[list[Question], list[Tile] | None]:
-            own = [record for record in records if record.observer == observer]
+        def work(_: Progress) -> list[Question]:
             if settings.exhaustive:
-                every = all_tiles(images, settings.working_sizes, settings.setup) if tiles is None else tiles
-                wanted = [tile for tile in every if tile.image not in unreadable]
-                questions = shuffled_questions(wanted, own, count=_PLANNED + len(passed))
-                return [each for each in questions if each not in passed], every
-            plans, skipped = [], {question.tile for question in passed}
-            for size in settings.working_sizes:
-                pool = [study for study in studies if study.tile.working_size == size]
-                given = [record for record in own if record.working_size == size]
-                fit = planes[size].fit if size in planes else None
-                plans.append((len(given), next_questions(pool, given, fit, _PLANNED, skipped=skipped)))
-            in_turn = zip_longest(*(plan for _, plan in sorted(plans, key=lambda entry: entry[0])))
-            return [question for question in chain.from_iterable(in_turn) if question], None
+                return planner.exhaustive(images, settings, _PLANNED, passed)
+            return planner.guided(studies, _PLANNED, passed)
 
-        self._jobs.submit("plan", work, self._take_plan)
+        def done(questions: list[Question]) -> None:
+            meanwhile = self._asked[asked:]
+            self._queue = [question for question in questions if question not in meanwhile]
+            self._announce()
 
-    def _take_plan(self, plan: tuple[list[Question], list[Tile] | None]) -> None:
-        self._queue, self._all_tiles = plan
-        self._announce()
+        self._jobs.submit("plan", work, done)
 
     def _prefetch(self) -> bool:
         for question in self._queue[:_PREFETCHED]:
