@@ -72,10 +72,9 @@ def test_the_pictures_follow_the_selection_and_enter_opens_tune(opened):
             report.pictures.canvases[method].scene.labels.max()
             == numbers(report.table.rows, f"Regions, {title}")[1]
         )
-    asked = []
-    opened.context.actions.bind(report, show_tune=lambda: asked.append(opened.state.image.ref.name))
     opened.press("Return")
-    assert asked == ["chelsea.png"]
+    assert opened.studio.workspace is opened.studio.workspaces["tune"]
+    assert opened.state.image.ref.name == "chelsea.png"
 
 
 def test_a_heading_sorts_and_the_selection_stays(opened):
