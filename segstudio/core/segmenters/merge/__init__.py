@@ -22,7 +22,7 @@ from segstudio.core.tiles import LADDER, Rect
 
 WEIGHTS_FILE = "merge-weights.npz"
 
-_LARGEST_CONTEXT = 9 * BLOCK**2
+_LARGEST_CONTEXT = 4096**2
 
 
 class MergeSegmenter(Segmenter):

@@ -6,7 +6,7 @@ from segstudio.core.jit import inlined, kernel
 
 
 @inlined
-def _root(parents: np.ndarray, node: int) -> int:
+def _root(parents: np.ndarray, node: int | np.int32) -> int | np.int32:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -20,8 +20,8 @@ def basins(cracks: np.ndarray, pixels: int, width: int, size: int) -> np.ndarray
     for pixel in range(pixels):
         parents[pixel], areas[pixel] = pixel, 1
     for crack in cracks:
-        pixel = np.int32(crack >> 1)
-        a, b = _root(parents, pixel), _root(parents, np.int32(pixel + (width if crack & 1 else 1)))
+        first = np.int32(crack >> 1)
+        a, b = _root(parents, first), _root(parents, np.int32(first + (width if crack & 1 else 1)))
         if a != b and min(areas[a], areas[b]) < size:
             if areas[a] < areas[b]:
                 a, b = b, a
