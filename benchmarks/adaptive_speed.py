@@ -1,4 +1,4 @@
-"""The time of a whole adaptive segmentation beside scikit-image's felzenszwalb, and of a refit and a question.
+"""The time of adaptive segmentation beside scikit-image's felzenszwalb, of a refit and of a question.
 
 With --memory, instead the peak memory of adapting a 100-megapixel image.
 """

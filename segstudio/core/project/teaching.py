@@ -29,10 +29,10 @@ class Teaching:
 
     def __str__(self) -> str:
         tiles = {record.tile for record in self.records if record.tile}
-        images = len({tile.image for tile in tiles})
+        images = {tile.image for tile in tiles}
         return (
-            f"Derived {len(self.records):,} verdicts from the ground truth of {len(tiles):,} "
-            f"tile{'s' * (len(tiles) != 1)} in {images:,} image{'s' * (images != 1)}, with detail {self.detail:g}."
+            f"Derived {len(self.records):,} verdicts from ground truth, with detail {self.detail:g} "
+            f"(tiles: {len(tiles):,}, images: {len(images):,})."
         )
 
 
