@@ -34,7 +34,7 @@ PEERS = {
         lambda rgb: partial(felzenszwalb, rgb, sigma=SIGMA, min_size=MIN_SIZE),
         (200, 300, 450, 700, 1000),
     ),
-    "scikit-image slic": (lambda rgb: partial(slic, rgb), (6, 9, 14, 20, 30)),
+    "scikit-image slic": (lambda rgb: partial(slic, rgb), (2, 4, 6, 9, 14)),
     "OpenCV graph": (
         lambda rgb: (
             lambda k: cv2.ximgproc.segmentation.createGraphSegmentation(SIGMA, k, MIN_SIZE).processImage(rgb)
