@@ -29,6 +29,8 @@ def large_photo(scratch: Path) -> Path:
 
 def frame_times(move: Callable[[int], None]) -> list[str]:
     """Milliseconds from each input to the end of the painting that it causes."""
+    from PySide6.QtCore import QCoreApplication, QEvent
+
     from tests.ui.driver import pause
 
     times = []
@@ -36,6 +38,7 @@ def frame_times(move: Callable[[int], None]) -> list[str]:
         start = time.perf_counter()
         move(frame)
         pause(0)
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.UpdateRequest)
         times.append(1000 * (time.perf_counter() - start))
     return [f"{value:.1f}" for value in np.percentile(times, [50, 95])]
 
@@ -46,7 +49,7 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
 
     from segstudio.core.working_size import NATIVE
     from segstudio.ui.app import make_application
-    from tests.ui.driver import Driver, wait_until
+    from tests.ui.driver import Driver, pause, wait_until
     from tests.ui.tuning import settle
 
     make_application()
@@ -96,10 +99,10 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
     driver.context.model.shift(-0.5)
     wait_until(lambda: jobs.is_busy("tune adaptive"))
     rows.append(["Pan while segmenting", *pan()])
-    settle(driver)
 
     driver.context.model.shift(0.5)
-    wait_until(lambda: jobs.is_busy("tune adaptive") and jobs.titled()[-1].progress[1])
+    pause(10)
+    wait_until(lambda: any(job.progress[1] for job in jobs.titled() if job.channel == "tune adaptive"))
     start = time.perf_counter()
     jobs.cancel("tune adaptive")
     wait_until(lambda: jobs.is_idle)

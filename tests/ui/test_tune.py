@@ -1,3 +1,4 @@
+import random
 import threading
 
 import numpy as np
@@ -296,3 +297,19 @@ def test_every_control_has_a_name_and_the_window_fits_1280_by_720(opened):
         for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QSlider):
             for control in filter(kind.isVisible, tune.findChildren(kind)):
                 assert control.accessibleName() and control.focusPolicy() & Qt.FocusPolicy.TabFocus
+
+
+def test_after_any_run_of_keys_the_preview_is_the_current_models(opened):
+    opened.judge_until_fitted()
+    tune, jobs, chance = open_tune(opened), opened.context.jobs, random.Random(0)
+    keys = "Q T S N M X J V F F5 1 2 3 Left Right Up Down PgDown Return Esc Shift+Left + ] Ctrl+Z Ctrl+1"
+    for _ in range(120):
+        opened.press(chance.choice(keys.split()), *["Ctrl+2"] * (chance.random() < 0.3))
+        if chance.random() < 0.1 and jobs.titled():
+            jobs.cancel(jobs.titled()[-1].channel)
+        pause(chance.choice([0, 0, 5, 30]))
+    opened.press("Ctrl+2", "F5")
+    settle(opened)
+    expected = adaptive_segment(read_image(opened.state.image.path), opened.context.model.current)
+    assert np.array_equal(tune.controller.layers["adaptive"].scene.labels, expected.labels)
+    assert not tune.controller.is_renewing and not opened.problem
