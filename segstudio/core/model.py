@@ -17,7 +17,7 @@ from segstudio.core.learning.terms import FURTHER, PLANE
 from segstudio.core.setups import Setup
 from segstudio.core.working_size import NATIVE, WorkingSize
 
-BEST_STARTER = "graph"
+BEST_STARTER = "merge"
 _FORMAT, _VERSION = "segstudio-model", 1
 _LARGEST_FILE = 2**20
 

@@ -26,7 +26,7 @@ def solve_ordinal(
 ) -> OrdinalFit:
     """The most probable coefficients and thresholds, with their covariance. Needs no verdict at all.
 
-    The prior's mean is the `starter`, if `terms` include its own. The search begins at `near`.
+    The prior expects the `starter`'s optimal line, if `terms` include its own. The search begins at `near`.
     """
     centres = {term: table.mean(table.columns[term]) if len(table) else _MIDDLE_LOG_K for term in terms}
     centre = np.array(list(centres.values()))
@@ -82,9 +82,9 @@ def _centred(
 
 def _prior(centres: dict[str, float], starter: OrdinalFit | None) -> tuple[np.ndarray, np.ndarray]:
     """Its mean and precision, in the order of `_centred`."""
-    middle, reach = _LOG_K[0] * _MIDDLE_LOG_K, _WIDTH[0] / 2
     expected = starter.coefficients if starter else {"log_k": _LOG_K[0]}
-    mean = _centred(expected, starter.thresholds if starter else (middle - reach, middle + reach), centres)
+    middle = sum(starter.thresholds) / 2 if starter else _LOG_K[0] * _MIDDLE_LOG_K
+    mean = _centred(expected, (middle - _WIDTH[0] / 2, middle + _WIDTH[0] / 2), centres)
     known = dict.fromkeys(expected, _STARTER_DEVIATION) | _DEVIATIONS | {"log_k": _LOG_K[1]}
     deviations = [known.get(term, _UNKNOWN_DEVIATION) for term in centres]
     whiten = np.diag([*(1 / deviation for deviation in deviations), 0.0, 0.0])

@@ -25,6 +25,7 @@ from segstudio.core.working_size import NATIVE, WorkingSize
 DERIVED_OBSERVER = "derived from ground truth"
 DETAIL = 3.0
 _DETAILS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 12.0)
+_PLATEAU_STEPS = 2
 _MOST_TILES = 48
 _TOLERANCE_BITS = 0.5
 
@@ -127,8 +128,12 @@ def measure_lesson(
 
 def choose_detail(lessons: Sequence[Lesson]) -> float:
     """The detail whose verdicts, fitted with k alone, lead to the k that covers the ground truths best."""
+    from scipy.ndimage import gaussian_filter1d
+
     ladders = [ladder for lesson in lessons for ladder in lesson.ladders]
-    covered, steps, log_ks = sum(lesson.covered for lesson in lessons), np.arange(len(LADDER)), np.log(LADDER)
+    steps, log_ks = np.arange(len(LADDER)), np.log(LADDER)
+    # Smoothing prefers the middle of a plateau to a chance peak at its edge.
+    covered = gaussian_filter1d(sum(lesson.covered for lesson in lessons), _PLATEAU_STEPS, mode="nearest")
 
     def covering(detail: float) -> float:
         first, last = np.array([ladder.well_steps(detail) for ladder in ladders]).T[..., None]
