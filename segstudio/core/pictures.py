@@ -11,6 +11,7 @@ from segstudio.core.jit import kernel
 from segstudio.core.labels import Labels
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.regions import region_statistics
+from segstudio.core.parallel import parallel_map, split
 from segstudio.core.tiles import Rect
 
 Style = Literal["mean", "outlines", "colours", "original"]
@@ -22,6 +23,7 @@ _OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  
 _NO_LABELS = np.zeros((0, 0), np.int32)
 _NO_PALETTE = np.zeros((0, 3), np.uint8)
 _SMALLEST_OVERVIEW = 256
+_ROWS_WORTH_A_THREAD = 400
 
 
 def display_rgb(levels: Levels, contrast: tuple[float, float] | None = None) -> np.ndarray:
@@ -109,8 +111,10 @@ class Scene:
         opacity = _OUTLINE_OPACITY[style] if outlines else 0
         view = np.zeros(size[::-1], "<u4")
         palette, focus = self._palette(style), tuple(map(int, self.focus))
-        _draw(
-            view, xs, ys, self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
+        rest = self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
+        parallel_map(
+            lambda rows: _draw(view[rows.start : rows.stop], xs, ys[rows.start : rows.stop + 1], *rest),
+            split(size[1], _ROWS_WORTH_A_THREAD),
         )
         return view.view(np.uint8).reshape(size[1], size[0], 4)
 
