@@ -81,7 +81,8 @@ class ProjectCommands(QObject):
             (self._context.warn if result.other_settings else self._context.tell)(str(result))
 
         project = self._state.project
-        self._write(f"merge {path}", "Merging verdicts", lambda _: import_verdicts(project, path), done)
+        self._context.tell(f"Merging {path.name}…")  # With no title: once begun, it cannot be cancelled.
+        self._write(f"merge {path}", "", lambda _: import_verdicts(project, path), done)
 
     def load(self, path: Path) -> None:
         if self._context.attempt(lambda: self._context.model.load(load_model(path), path.name)):
