@@ -5,14 +5,17 @@ Run one case by name: graph, uneven or merge.
 """
 
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import bsds_images, print_table
-from benchmarks.lessons import lessons, model_scores, project_setup
+from benchmarks.lessons import lessons, project_setup, scene
+from segstudio.core.adaptive import PreparedImage, adapt
 from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
-from segstudio.core.metrics.supervised import pool
+from segstudio.core.metrics.supervised import Truths, TruthScores, pool
 from segstudio.core.model import Model, starter_model
 from segstudio.core.parallel import parallel_map
 from segstudio.core.tiles import LADDER
@@ -28,12 +31,23 @@ def taught_model(segmenter: str, uneven: bool) -> Model:
     return train([record for lesson in taught for record in lesson.records(setup, detail)], setup)
 
 
+def model_scores(
+    path: Path, models: Sequence[Model], uneven: bool
+) -> tuple[list[TruthScores], list[TruthScores]]:
+    """One image's scores under models that share a setup, and under each constant k."""
+    pixels, maps = scene(path, uneven)
+    image = PreparedImage(pixels, models[0].setup)
+    truths = Truths(maps, image.levels.valid)
+    return (
+        [truths.compare(adapt(image, model).labels) for model in models],
+        [truths.compare(image.prepared.labels(k)) for k in CONSTANTS],
+    )
+
+
 def rows(segmenter: str, uneven: bool) -> list[list[str]]:
     models = {"starter": starter_model(segmenter), "taught": taught_model(segmenter, uneven)}
     adaptive, constant = zip(
-        *parallel_map(
-            lambda path: model_scores(path, [*models.values()], CONSTANTS, uneven), bsds_images("val")
-        ),
+        *parallel_map(lambda path: model_scores(path, [*models.values()], uneven), bsds_images("val")),
         strict=True,
     )
     k, best = max(

@@ -1,19 +1,15 @@
 """BSDS500's human segmentations as the observer, for the learning benchmarks and the starter models."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import bsds_images, bsds_truth
-from segstudio.core.adaptive import PreparedImage, adapt
 from segstudio.core.io.images import read_image
 from segstudio.core.io.label_maps import read_label_maps
 from segstudio.core.learning.teaching import Lesson, measure_lesson
 from segstudio.core.levels import to_levels
-from segstudio.core.metrics.supervised import Truths, TruthScores
-from segstudio.core.model import Model
 from segstudio.core.parallel import parallel_map
 from segstudio.core.project.settings import project_segmenter
 from segstudio.core.setups import Setup
@@ -43,16 +39,3 @@ def lesson(path: Path, segmenter: str, uneven: bool) -> Lesson:
 @cache
 def lessons(split: str, segmenter: str, uneven: bool = False) -> list[Lesson]:
     return parallel_map(lambda path: lesson(path, segmenter, uneven), bsds_images(split))
-
-
-def model_scores(
-    path: Path, models: Sequence[Model], ks: Sequence[float] = (), uneven: bool = False
-) -> tuple[list[TruthScores], list[TruthScores]]:
-    """One image's scores under models that share a setup, and under each constant k."""
-    pixels, maps = scene(path, uneven)
-    image = PreparedImage(pixels, models[0].setup)
-    truths = Truths(maps, image.levels.valid)
-    return (
-        [truths.compare(adapt(image, model).labels) for model in models],
-        [truths.compare(image.prepared.labels(k)) for k in ks],
-    )

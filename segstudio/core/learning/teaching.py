@@ -24,8 +24,8 @@ from segstudio.core.working_size import NATIVE, WorkingSize
 
 DERIVED_OBSERVER = "derived from ground truth"
 DETAIL = 3.0
-_DETAILS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 12.0)
-_PLATEAU_STEPS = 2
+_DETAILS = (*(quarter / 4 for quarter in range(4, 17)), 4.5, 5.0, 6.0, 8.0, 12.0)
+_PLATEAU_STEPS = 1.25
 _MOST_TILES = 48
 _TOLERANCE_BITS = 0.5
 
