@@ -72,7 +72,10 @@ class RandomUser:
         }
 
     def step(self) -> None:
-        self.rng.choices(list(self.weights), list(self.weights.values()))[0]()
+        action, before = self.rng.choices(list(self.weights), list(self.weights.values()))[0], self._asking()
+        action()
+        if self._asking() != before and action != self.undo_or_redo:  # Such a change is an undo step too.
+            self.replay.judge({})
         held = {
             subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
             for each in self.driver.state.project.records
@@ -127,7 +130,8 @@ class RandomUser:
         if isinstance(control, QAbstractSlider):
             control.setValue(self.rng.randint(control.minimum(), control.maximum()))
         elif isinstance(control, QComboBox) and control.count():
-            control.setCurrentIndex(self.rng.randrange(control.count()))
+            plain = [index for index in range(control.count()) if not control.itemText(index).endswith("…")]
+            control.setCurrentIndex(self.rng.choice(plain))
             control.activated.emit(control.currentIndex())
         elif isinstance(control, QToolButton) and control.isCheckable():
             control.click()
@@ -154,6 +158,10 @@ class RandomUser:
         self.driver.context.actions["close_project"].trigger()
         self.driver.open(self.place[0], project=self.place[1])
         self.replay.past, self.replay.future = [], []
+
+    def _asking(self) -> tuple:
+        settings = self.driver.state.settings
+        return settings.setup, settings.working_sizes, settings.exhaustive
 
     def _in_label(self):
         self.driver.label.setFocus()

@@ -11,8 +11,9 @@ from segstudio.core.io.verdict_csv import write_verdicts
 from segstudio.core.model import load_model, save_model
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage
-from segstudio.core.project.adding import PHOTO_SIZE, Addition, add_images, are_large_photos
+from segstudio.core.project.adding import PHOTO_SIZE, Addition, add_images, usual_size
 from segstudio.core.project.exchange import Import, import_verdicts
+from segstudio.core.project.history import VerdictStep
 from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
 from segstudio.core.words import counted
@@ -77,7 +78,7 @@ class ProjectCommands(QObject):
     def merge(self, path: Path) -> None:
         def done(result: Import) -> None:
             if result.change.added:
-                self._state.note_undoable("merge", result.change)
+                self._state.note_undoable(VerdictStep("merge", result.change))
             (self._context.warn if result.other_settings else self._context.tell)(str(result))
 
         project = self._state.project
@@ -123,7 +124,7 @@ class ProjectCommands(QObject):
                 f"{lost[0].ref.name}{others} missing or changed. The verdicts are kept; "
                 "Project › Find missing images looks in another folder."
             )
-        if are_large_photos(addition.images) and self._state.settings.working_sizes == (NATIVE,):
+        if usual_size(addition.images) == PHOTO_SIZE and self._state.settings.working_sizes == (NATIVE,):
             problems.append(
                 f"Tiles of these large photographs show little: try working size {PHOTO_SIZE} in Settings."
             )

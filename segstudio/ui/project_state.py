@@ -4,25 +4,22 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
+from segstudio.core.project.history import RemovalStep, SettingsStep, Step, VerdictStep
 from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.library import Library
 from segstudio.core.verdicts import ImageRef, VerdictRecord
 from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
+Result = TypeVar("Result")
+
 _NUMBER = re.compile(r"\d+")
-
-
-class UndoStep(NamedTuple):
-    words: str
-    change: Change
-    removed_images: tuple[ProjectImage, ...] = ()
 
 
 class ProjectState(QObject):
@@ -35,8 +32,9 @@ class ProjectState(QObject):
     current_changed = Signal()
     """Another image or working size is being looked at."""
     observer_changed = Signal()
+    history_changed = Signal()
     retraced = Signal(object)
-    """An UndoStep was undone or redone."""
+    """A step was undone or redone; with the Step that would reverse that."""
     failed = Signal(str)
 
     def __init__(self, project: Project, observer: str, parent: QObject | None = None) -> None:
@@ -49,8 +47,8 @@ class ProjectState(QObject):
         self.images: list[ProjectImage] = []
         self.row_of: dict[ImageRef, int] = {}
         self.size = self.settings.working_sizes[0]
-        self.undoable: list[UndoStep] = []
-        self.redoable: list[UndoStep] = []
+        self.undoable: list[Step] = []
+        self.redoable: list[Step] = []
         self._current: ImageRef | None = None
         self._known_images: dict[ImageRef, ProjectImage] = {}
         self._known_records = project.records
@@ -88,46 +86,50 @@ class ProjectState(QObject):
 
     def change_settings(self, **fields: Any) -> None:
         """Fields as for `ProjectSettings.changed`."""
-        self._saved(lambda: self.replace_settings(self.settings.changed(**fields)))
+        if settings := self._attempt(lambda: self.settings.changed(**fields)):
+            self.replace_settings(settings)
 
     def replace_settings(self, settings: ProjectSettings) -> None:
-        if settings != self.settings and not self._saved(lambda: self.project.save_settings(settings)):
+        def save() -> SettingsStep:
+            self.project.save_settings(settings)
+            return SettingsStep(self.settings, settings)
+
+        if settings == self.settings:
+            return
+        if (step := self._attempt(save)) is None:
             self.settings_changed.emit(self.settings)  # Puts the controls back.
-        self.catch_up()
+        elif step.hides_verdicts:
+            self.note_undoable(step)
+        else:
+            self.catch_up()
 
     def commit(self, words: str, change: Change) -> bool:
         """Change verdicts as one undo step. True once that is on the disk."""
-        done = self._apply(change)
-        if done:
-            self.note_undoable(words, done)
-        return done is not None
+        return self._do(lambda: VerdictStep(words, self.project.apply(change)))
 
-    def note_undoable(
-        self, words: str, change: Change, removed_images: tuple[ProjectImage, ...] = ()
-    ) -> None:
-        """Make an undo step of a change that the project already holds."""
-        self.undoable.append(UndoStep(words, change, removed_images))
+    def remove_images(self, images: Sequence[ProjectImage]) -> bool:
+        """As one undo step."""
+        restored = RemovalStep(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
+        return self._do(lambda: restored.revert(self.project))
+
+    def note_undoable(self, step: Step) -> None:
+        """Make an undo step of something that the project already holds."""
+        self.undoable.append(step)
         self.redoable.clear()
         self.catch_up()
-        self.verdicts_changed.emit()
+        self.history_changed.emit()
 
     def adopt_index(self, records: tuple[VerdictRecord, ...], index: VerdictIndex) -> None:
         """Take an index that a job has made of `records`, since indexing thousands would stall the window."""
         if index.setup == self.settings.setup:
             self._known_records, self.verdicts = records, index
+            self.verdicts_changed.emit()
 
     def undo(self) -> None:
         self._retrace(self.undoable, self.redoable)
 
     def redo(self) -> None:
         self._retrace(self.redoable, self.undoable)
-
-    def remove_images(self, images: Sequence[ProjectImage]) -> bool:
-        """As one undo step."""
-        removed = self._saved(lambda: self.project.remove_images(image.ref for image in images))
-        if removed:
-            self.note_undoable(f"removal of {counted(len(images), 'image')}", Change(), tuple(images))
-        return removed
 
     def catch_up(self) -> None:
         """Take in, and announce, whatever a job has written to the project."""
@@ -136,21 +138,10 @@ class ProjectState(QObject):
         new_images = images is not self._known_images
         new_verdicts = records is not self._known_records or self.settings.setup != before.setup
         if new_verdicts:
-            self._known_records = records
-            self.verdicts = VerdictIndex(records, self.settings.setup)
+            self._index(records)
         looked_at = self.image, self.size
         if new_images:
-            following = self.neighbour(1)
-            self._known_images = images
-            self.images = sorted(
-                images.values(), key=lambda image: (_natural_order(image.path), image.ref.frame)
-            )
-            self.row_of = {image.ref: row for row, image in enumerate(self.images)}
-            if self._current not in images:
-                spares = [
-                    image.ref for image in (following, *self.images[:1]) if image and image.ref in images
-                ]
-                self._current = spares[0] if spares else None
+            self._list(images)
         if self.settings.working_sizes != before.working_sizes:
             self.size = self.settings.working_sizes[0]
         if self.settings != before:
@@ -162,44 +153,42 @@ class ProjectState(QObject):
         if new_verdicts:
             self.verdicts_changed.emit()
 
-    def _saved(self, write: Callable[[], object]) -> bool:
+    def _attempt(self, function: Callable[[], Result]) -> Result | None:
         try:
-            write()
-        except SegstudioError as error:
-            self.failed.emit(str(error))
-            return False
-        return True
-
-    def _apply(self, change: Change) -> Change | None:
-        in_step = self.project.records is self._known_records
-        try:
-            done = self.project.apply(change)
+            return function()
         except SegstudioError as error:
             self.failed.emit(str(error))
             return None
-        # A change of its own is cheaper to follow than to index every verdict anew.
-        if in_step and all(not each.tile or self.find(each.tile.image) for each in done.added):
-            self._known_records = self.project.records
-            self.verdicts.apply(done)
-        return done
 
-    def _retrace(self, source: list[UndoStep], target: list[UndoStep]) -> None:
-        if not source:
-            return
-        images, project = source[-1].removed_images, self.project
-        if images and source is self.undoable:
-            done = Change() if self._saved(lambda: project.put_images(images)) else None
-        elif images:
-            done = (
-                Change() if self._saved(lambda: project.remove_images(each.ref for each in images)) else None
-            )
-        else:
-            done = self._apply(source[-1].change.inverse())
-        if done:
-            target.append(source.pop()._replace(change=done))
+    def _do(self, write: Callable[[], Step]) -> bool:
+        if step := self._attempt(write):
+            self.note_undoable(step)
+        return step is not None
+
+    def _retrace(self, source: list[Step], target: list[Step]) -> None:
+        if source and (inverse := self._attempt(lambda: source[-1].revert(self.project))):
+            source.pop()
+            target.append(inverse)
             self.catch_up()
-            self.verdicts_changed.emit()
-            self.retraced.emit(target[-1])
+            self.history_changed.emit()
+            self.retraced.emit(inverse)
+
+    def _index(self, records: tuple[VerdictRecord, ...]) -> None:
+        """Following one change is cheaper than indexing every verdict anew."""
+        change = self.project.change_between(self._known_records, records)
+        if change and self.verdicts.setup == self.settings.setup:
+            self.verdicts.apply(change)
+        else:
+            self.verdicts = VerdictIndex(records, self.settings.setup)
+        self._known_records = records
+
+    def _list(self, images: dict[ImageRef, ProjectImage]) -> None:
+        following, self._known_images = self.neighbour(1), images
+        self.images = sorted(images.values(), key=lambda image: (_natural_order(image.path), image.ref.frame))
+        self.row_of = {image.ref: row for row, image in enumerate(self.images)}
+        if self._current not in images:
+            spares = (image.ref for image in (following, *self.images[:1]) if image and image.ref in images)
+            self._current = next(spares, None)
 
 
 @lru_cache(100_000)

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from segstudio.core.project import Project
+from segstudio.core.project.history import Step
 from segstudio.ui.actions import Actions
 from segstudio.ui.dialogs.files import FileChooser
 from segstudio.ui.header import Header
@@ -14,7 +15,7 @@ from segstudio.ui.label.workspace import LabelWorkspace
 from segstudio.ui.live_model import LiveModel
 from segstudio.ui.preferences import Preferences
 from segstudio.ui.project_commands import ProjectCommands
-from segstudio.ui.project_state import ProjectState, UndoStep
+from segstudio.ui.project_state import ProjectState
 from segstudio.ui.report.workspace import ReportWorkspace
 from segstudio.ui.tune.workspace import TuneWorkspace
 from segstudio.ui.viewing import ViewStyle
@@ -47,7 +48,7 @@ class Studio(QWidget):
         jobs.failed.connect(warn)
         state.failed.connect(warn)
         state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
-        state.verdicts_changed.connect(self._refresh_undo)
+        state.history_changed.connect(self._refresh_undo)
         state.retraced.connect(self._tell_retraced)
         self.commands = ProjectCommands(self.context, self)
         self.header = Header(self.context)
@@ -104,6 +105,6 @@ class Studio(QWidget):
         actions.allow("undo", bool(state.undoable))
         actions.allow("redo", bool(state.redoable))
 
-    def _tell_retraced(self, step: UndoStep) -> None:
+    def _tell_retraced(self, step: Step) -> None:
         undone = any(step is each for each in self.context.state.redoable[-1:])
         self.context.tell(f"{'Undid' if undone else 'Redid'} the {step.words}.")

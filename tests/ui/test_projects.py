@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from segstudio.core import load_model, train_from_file
+from segstudio.core.io.folders import is_output
 from segstudio.core.segmenters import SEGMENTERS
 from segstudio.core.verdicts import Origin, Verdict
 from segstudio.ui.crash_report import log_path, report_exceptions
@@ -185,8 +186,8 @@ def test_the_smallest_object_keeps_verdicts_apart(opened):
     opened.judge_until_fitted()
     model, box = opened.context.model.learned, opened.label.stage.bar.smallest
     for value, expected in ((400, None), (50, model)):
-        box.setValue(value)
-        box.editingFinished.emit()
+        box.setCurrentText(f"{value} px")
+        box.activated.emit(box.currentIndex())
         opened.settle()
         assert opened.context.model.learned == expected
         assert opened.wait_for_tile().ladder.request.setup.segmenter.min_size == value
@@ -252,13 +253,57 @@ def test_review_puts_contradictions_first_and_changes_or_deletes(opened):
     assert {record.k for record, _ in review.rows.rows[:2]} == {1, 10_000}
 
     review.table.selectRow(0)
+    opened.settle()
     (chosen,) = review.selected()
     assert (opened.wait_for_tile().question.tile, opened.shown.question.k) == (tile, chosen.k)
     opened.press("2")
     opened.settle()
-    assert [(each.k, each.verdict) for each in review.selected()] == [(chosen.k, Verdict.WELL)]
+    assert {each.verdict for each in opened.state.verdicts.of_tile(tile) if each.k == chosen.k} == {"well"}
+    assert review.table.currentIndex().row() == 0
     opened.press("Del")
     assert len(opened.state.project.records) == count - 1
+
+
+def test_in_review_no_key_changes_a_verdict_that_is_not_showing(opened):
+    opened.judge_until_fitted()
+    opened.press("L")
+    opened.settle()
+    opened.label.review.table.selectRow(0)
+    opened.settle()
+    before = opened.state.project.records
+    opened.press("G", "G")
+    question = opened.wait_for_tile().question
+    opened.press("4")
+    *kept, added = opened.state.project.records
+    assert (tuple(kept), added.tile, added.verdict) == (before, question.tile, Verdict.BOTH)
+
+
+def test_undo_takes_back_a_change_of_settings_and_no_hidden_verdict(opened):
+    opened.judge(3)
+    before = opened.state.settings
+    opened.state.replace_settings(before.with_paper_preset())
+    assert not opened.state.verdicts.records
+    opened.press("Ctrl+Z")
+    assert (opened.state.settings, len(opened.state.verdicts.records)) == (before, 3)
+    opened.press("Ctrl+Y")
+    assert opened.state.settings == before.with_paper_preset()
+
+    dialog = settings_dialog(opened)
+    dialog.defaults.click()
+    dialog.accept()
+    assert opened.state.settings == before
+
+
+def test_a_control_that_has_the_focus_keeps_its_keys(opened):
+    opened.judge(1)
+    bar = opened.label.stage.bar
+    bar.smallest.setFocus()
+    opened.press("Down")
+    assert opened.state.settings.setup.segmenter.min_size == 100
+    opened.press("Esc")
+    k = opened.wait_for_tile().question.k
+    opened.press("Left")
+    assert opened.wait_for_tile().question.k < k
 
 
 def test_a_point_shows_its_tile_and_leads_to_it(opened):
@@ -278,6 +323,7 @@ def test_the_scatter_saves_as_png_and_svg(opened, choose, tmp_path):
         choose(tmp_path / name)
         opened.context.actions["save_scatter"].trigger()
     assert len(np.unique(np.asarray(Image.open(tmp_path / "scatter.png")))) > 50
+    assert is_output(tmp_path / "scatter.png")
     drawing = ElementTree.parse(tmp_path / "scatter.svg")
     assert len(drawing.findall(".//{*}path")) > len(opened.state.project.records)
     assert not drawing.findall(".//{*}image")

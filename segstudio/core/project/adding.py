@@ -88,8 +88,8 @@ def take_images(project: Project, images: list[ProjectImage]) -> list[ProjectIma
     bands = project.settings.setup.bands
     found = intensity_range(images, bands.use) if bands.range is None else None
     settings = project.settings  # Read only now: the user may have changed them meanwhile.
-    if not project.images and settings.working_sizes == (NATIVE,) and are_large_photos(images):
-        settings = settings.changed(working_sizes=(PHOTO_SIZE,))
+    if not project.images and settings.working_sizes == (NATIVE,):
+        settings = settings.changed(working_sizes=(usual_size(images),))
     if found and settings.setup.bands.range is None:
         settings = settings.changed(bands=settings.setup.bands.model_copy(update={"range": found}))
     if settings != project.settings:
@@ -98,9 +98,10 @@ def take_images(project: Project, images: list[ProjectImage]) -> list[ProjectIma
     return images
 
 
-def are_large_photos(images: Sequence[ProjectImage]) -> bool:
+def usual_size(images: Sequence[ProjectImage]) -> WorkingSize:
+    """The working size that a new project of these images starts at."""
     sides = [max(image.shape) if image.is_photo else 0 for image in images]
-    return bool(sides) and statistics.median_high(sides) > LARGE_PHOTO
+    return PHOTO_SIZE if sides and statistics.median_high(sides) > LARGE_PHOTO else NATIVE
 
 
 def intensity_range(

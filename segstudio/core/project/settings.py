@@ -24,6 +24,11 @@ class ProjectSettings(BaseModel):
     contrast: tuple[float, float] = (0, 255)
     """The levels shown as black and white. No result depends on it."""
 
+    @property
+    def questions(self) -> tuple[Setup, tuple[WorkingSize, ...], bool]:
+        """All that decides what is asked, and so which verdicts are in sight."""
+        return self.setup, self.working_sizes, self.exhaustive
+
     def changed(self, **fields: Any) -> Self:
         """A validated copy with other values. Fields of `setup` and `training` are named directly."""
         setup = {name: fields.pop(name) for name in Setup.model_fields if name in fields}
@@ -35,6 +40,11 @@ class ProjectSettings(BaseModel):
         except ValidationError as error:
             raise SegstudioError(f"That setting cannot be used: {first_problem(error)}.") from error
 
+    def with_setup(self, setup: Setup) -> Self:
+        """A setup from before there were images that need an intensity range takes the present one."""
+        limits = setup.bands.range or self.setup.bands.range
+        return self.changed(setup=setup, bands=setup.bands.model_copy(update={"range": limits}))
+
     def with_paper_preset(self) -> Self:
         """Frosio and Ratner's protocol, as written."""
         return self.changed(
@@ -45,11 +55,9 @@ class ProjectSettings(BaseModel):
             exhaustive=True,
         )
 
-    def with_defaults(self) -> Self:
-        """The settings of a new project, but for those that follow from the images."""
-        return type(self)(
-            setup=Setup(bands=self.setup.bands), working_sizes=self.working_sizes, contrast=self.contrast
-        )
+    def with_defaults(self, size: WorkingSize) -> Self:
+        """The settings of a new project at that working size, with the same bands and contrast."""
+        return type(self)(setup=Setup(bands=self.setup.bands), working_sizes=(size,), contrast=self.contrast)
 
 
 def project_segmenter(name: str) -> Segmenter:

@@ -1,11 +1,14 @@
 """The project's settings. Changing any of them loses no verdict and mixes none."""
 
+from collections import Counter
+
 from pydantic import BaseModel
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QPushButton, QWidget
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.project import ProjectSettings
+from segstudio.core.project.adding import usual_size
 from segstudio.core.setups import Setup
 from segstudio.core.verdicts import matching, setups_of
 from segstudio.core.words import counted
@@ -29,12 +32,14 @@ class SettingsDialog(QDialog):
         )
         self._forms = self.segmenter, self.learning, self.images
         self.earlier = self._earlier_settings()
-        self.paper, defaults, cancel = (
+        self.paper, self.defaults, cancel = (
             QPushButton(words, autoDefault=False) for words in ("Paper preset", "Defaults", "Cancel")
         )
         self.paper.setToolTip(tooltip(_PAPER_TIP))
         self.paper.clicked.connect(lambda: self._show(self._base.with_paper_preset()))
-        defaults.clicked.connect(lambda: self._show(self._base.with_defaults()))
+        self.defaults.clicked.connect(
+            lambda: self._show(self._base.with_defaults(usual_size(self._state.images)))
+        )
         cancel.clicked.connect(self.reject)
         apply = QPushButton("Apply", default=True)
         apply.setObjectName("primary")
@@ -43,7 +48,7 @@ class SettingsDialog(QDialog):
         note = text("Verdicts belong to the settings they were given under, and return with them.", "muted")
         left = column(_section("Segmenter", self.segmenter), _section("Learning", self.learning))
         sections = row((left, 1), (_section("Images", self.images), 1))
-        buttons = row(self.paper, defaults, STRETCH, cancel, apply)
+        buttons = row(self.paper, self.defaults, STRETCH, cancel, apply)
         self.setLayout(column(sections, note, self.earlier, self.problem, buttons, margin=14))
         self.earlier.setVisible(len(self._state.project.records) > len(self._state.verdicts.records))
         self.setMinimumWidth(700)
@@ -76,9 +81,9 @@ class SettingsDialog(QDialog):
         )
 
         def return_to(index: int) -> None:
-            bands = setups[index].bands
-            bands = bands.model_copy(update={"range": bands.range or self._base.setup.bands.range})
-            self._show(self._base.changed(setup=setups[index], bands=bands))
+            sizes = Counter(record.working_size for record in matching(records, setups[index]))
+            most_judged_first = [size for size, _ in sizes.most_common()]
+            self._show(self._base.with_setup(setups[index]).changed(working_sizes=most_judged_first))
 
         box.activated.connect(return_to)
         return box

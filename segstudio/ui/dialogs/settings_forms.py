@@ -137,7 +137,7 @@ class ImagesForm(QFormLayout):
         try:
             return BandMapping.model_validate(fields)
         except ValidationError as error:
-            raise SegstudioError(f"Those bands cannot be used: {first_problem(error)}.") from error
+            raise SegstudioError(f"That cannot be used: {first_problem(error)}.") from error
 
     def _line(self, title: str, placeholder: str, tip: str) -> QLineEdit:
         return add_field(self, title, QLineEdit(placeholderText=placeholder), tip)

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QDoubleSpinBox
 from segstudio.core.errors import SegstudioError
 from segstudio.core.progress import Progress
 from segstudio.core.project import Change
+from segstudio.core.project.history import VerdictStep
 from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.teaching import Teaching, teach_project
 from segstudio.core.verdicts import VerdictRecord
@@ -63,7 +64,7 @@ class TeachDialog(TaskDialog):
         def done(stored: tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]) -> None:
             change, records, index = stored
             state.adopt_index(records, index)
-            state.note_undoable("teaching", change)
+            state.note_undoable(VerdictStep("teaching", change))
             self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])
 
         self.run("Saving the verdicts", work, done, stoppable=False)

@@ -8,17 +8,17 @@ from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.learning.questions import Question, range_verdicts
 from segstudio.core.project import Change, ProjectImage, ProjectSettings
+from segstudio.core.project.history import Step, VerdictStep
 from segstudio.core.tiles import LADDER, ladder_step
 from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
 from segstudio.ui.label.cursor import Cursor
 from segstudio.ui.label.guide import Guide
-from segstudio.ui.project_state import UndoStep
 from segstudio.ui.widgets.parts import deferred
 from segstudio.ui.workspace import Context
 
 _PLACE = TypeAdapter(tuple[bool, Question | None])
 _FIRST_K = 100.0
-_NO_MORE = "No tile is left to ask about. Add images, or press G to browse freely."
+_NO_MORE = "No tile with something to judge is left. Add images, or press G to browse freely."
 
 
 class LabelController(QObject):
@@ -243,7 +243,9 @@ class LabelController(QObject):
         elif shown is None or shown.ladder.request.image != image:
             self.cursor.go(question)
 
-    def _show_retraced(self, step: UndoStep) -> None:
+    def _show_retraced(self, step: Step) -> None:
+        if not isinstance(step, VerdictStep):
+            return
         records = matching(step.change.removed or step.change.added, self._state.settings.setup)
         if self._visible and len({record.tile for record in records}) == 1 and records[0].tile:
             well = sorted((record for record in records if record.verdict is Verdict.WELL), key=lambda r: r.k)

@@ -96,11 +96,7 @@ class Guide(QObject):
         now = self._state.settings
         if now.setup != before.setup:
             self._studies = {}
-        if (now.setup, now.working_sizes, now.exhaustive) != (
-            before.setup,
-            before.working_sizes,
-            before.exhaustive,
-        ):
+        if now.questions != before.questions:
             self._queue = []
             self._resample()
         self._work_soon.start(0)

@@ -19,6 +19,7 @@ from segstudio.ui.widgets.verdict_marks import draw_marker
 
 _GAP = 4
 _STRIP_COLUMNS = 11
+_STEPS_A_DECADE = 8
 _ORIGINAL = range(0)
 """The cell that holds no step."""
 
@@ -104,6 +105,12 @@ class LadderView(QWidget):
                         rect.adjusted(0, rect.height() - 4, 0, 0), QColor(VERDICT_COLOURS[verdict])
                     )
                     draw_marker(painter, verdict, QPointF(rect.right() - 8, rect.top() + 9), 10)
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.setPen(QPen(faded(shades.muted, 90), 1))
+                painter.drawRect(QRectF(rect).adjusted(0.5, 0.5, -0.5, -0.5))
+                if not self._folded and run[0] % _STEPS_A_DECADE == 0:
+                    corner = QPointF(rect.left() + 1, rect.bottom() - self.fontMetrics().height() - 4)
+                    draw_caption(painter, corner, format_k(LADDER[run[0]]), rect.width() + 8)
                 if self._folded:
                     draw_caption(
                         painter, QPointF(rect.left() + 3, rect.top() + 3), _ks(run), rect.width() - 6

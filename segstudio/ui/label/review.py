@@ -5,8 +5,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QPushButton, QTableView, QWidget
 
 from segstudio.core.learning.review import Review, review
@@ -15,7 +21,7 @@ from segstudio.core.verdicts import Verdict, VerdictRecord
 from segstudio.core.words import format_k
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.theme import icon
-from segstudio.ui.widgets.parts import STRETCH, column, describe, row, text, tooltip
+from segstudio.ui.widgets.parts import STRETCH, column, deferred, describe, row, text, tooltip
 from segstudio.ui.widgets.verdict_marks import verdict_button, verdict_icon
 from segstudio.ui.workspace import Context
 
@@ -49,10 +55,10 @@ def _time(record: VerdictRecord, _: Review) -> str:
 
 
 _COLUMNS = (
-    _Column("Verdict", 11, lambda record, _: record.verdict.title(), lambda record, _: record.verdict),
+    _Column("Verdict", 10, lambda record, _: record.verdict.title(), lambda record, _: record.verdict),
     _Column("Doubt", 13, _doubt, lambda _, doubts: (not doubts.contradicted, -doubts.disagreement)),
     _Column("k", 7, lambda record, _: format_k(record.k), lambda record, _: record.k),
-    _Column("Image", 15, _image, _image),
+    _Column("Image", 13, _image, _image),
     _Column("Observer", 12, lambda record, _: record.observer, lambda record, _: record.observer),
     _Column("How", 10, lambda record, _: record.origin, lambda record, _: record.origin),
     _Column("When", 19, _time, lambda record, _: record.time),
@@ -64,6 +70,8 @@ _DOUBT_TIP = (
 
 
 class ReviewPanel(QWidget):
+    selection_changed = Signal()
+
     def __init__(self, context: Context, controller: LabelController) -> None:
         super().__init__()
         self._context, self._controller = context, controller
@@ -84,8 +92,11 @@ class ReviewPanel(QWidget):
         self.table.setSortingEnabled(True)
         for index, each in enumerate(_COLUMNS):
             header.resizeSection(index, each.letters * self.fontMetrics().horizontalAdvance("n") * 7 // 8 + 4)
-        self._restoring = False
-        self.table.selectionModel().currentRowChanged.connect(self._visit)
+        self._current: VerdictRecord | None = None
+        self._visit_soon = deferred(self, self._visit)  # The selection and the current row change in turn.
+        self.table.selectionModel().selectionChanged.connect(lambda: self._visit_soon.start())
+        self.rows.modelReset.connect(self._visit_soon.start)
+        controller.cursor.moved.connect(self._follow_cursor)
         self.buttons: dict[Verdict | None, QPushButton] = {
             verdict: verdict_button(verdict) for verdict in Verdict
         }
@@ -115,6 +126,18 @@ class ReviewPanel(QWidget):
         else:
             self._context.tell("Select verdicts in the list first.")
 
+    def answer(self, verdict: Verdict) -> None:
+        """A verdict's key changes the selection, once the picture of its current verdict is there."""
+        if (
+            self._controller.cursor.shown
+            and self._is_on_screen(self._current)
+            and not self._visit_soon.isActive()
+        ):
+            self.revise(verdict)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._deselect()
+
     def showEvent(self, event: QShowEvent) -> None:
         self._reload()
 
@@ -133,27 +156,40 @@ class ReviewPanel(QWidget):
         self._context.jobs.submit("review", work, self._show)
 
     def _show(self, rows: list[Row]) -> None:
-        """The selection stays on its verdict, wherever that now ranks, or else on the same line."""
-        line = self.table.currentIndex().row()
-        chosen = self.rows.rows[line][0] if line >= 0 else None
+        """The selection stays on its verdict. Once that is changed or gone, it takes the next in line."""
+        line, chosen = self.table.currentIndex().row(), self._current
         self.rows.replace(rows)
         if chosen and rows:
-            subject = chosen.k, chosen.observer, chosen.tile
-            lines = (
-                i
-                for i, (each, _) in enumerate(self.rows.rows)
-                if (each.k, each.observer, each.tile) == subject
-            )
-            kept = next(lines, None)
-            flags = QItemSelectionModel.SelectionFlag.ClearAndSelect | QItemSelectionModel.SelectionFlag.Rows
-            self._restoring = kept is not None or not self.table.hasFocus()
-            index = self.rows.index(min(line, len(rows) - 1) if kept is None else kept, 0)
-            self.table.selectionModel().setCurrentIndex(index, flags)
-            self._restoring = False
+            kept = next((i for i, (each, _) in enumerate(self.rows.rows) if each is chosen), None)
+            self.table.selectRow(min(line, len(rows) - 1) if kept is None else kept)
 
-    def _visit(self, current: QModelIndex) -> None:
-        if current.isValid() and not self._restoring:
-            self._controller.open_verdict(self.rows.rows[current.row()][0])
+    def _visit(self) -> None:
+        line = self.table.currentIndex().row()
+        record = self.rows.rows[line][0] if line >= 0 and self.selected() else None
+        if record is not self._current:
+            self._current = record
+            if record:
+                self._controller.open_verdict(record)
+        self.selection_changed.emit()
+
+    def _is_on_screen(self, record: VerdictRecord | None) -> bool:
+        question = self._controller.cursor.question
+        return bool(
+            record
+            and question
+            and question.tile == record.tile
+            and math.isclose(question.k, record.k, rel_tol=1e-5)
+        )
+
+    def _follow_cursor(self) -> None:
+        """A verdict stays selected only while its tile is showing, so that no key changes one unseen."""
+        if self._current and not self._is_on_screen(self._current):
+            self._deselect()
+
+    def _deselect(self) -> None:
+        self._current = None
+        self.table.selectionModel().clear()
+        self.selection_changed.emit()
 
 
 class _Rows(QAbstractTableModel):

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from segstudio.core.tiles import LADDER
-from segstudio.core.verdicts import Origin, Verdict
+from segstudio.core.verdicts import Origin, Verdict, VerdictRecord
 from segstudio.core.words import counted, format_k
 from segstudio.ui.label.answer_button import AnswerButton
 from segstudio.ui.label.controller import LabelController
@@ -30,6 +30,7 @@ _MEANINGS = {
     Verdict.BOTH: "wrong",
 }
 _LADDER_HINT = "← → change k. Drag over the steps that look right to judge them all."
+_FIRST_WAIT = "Preparing the first tile…\n\nAfter installing, this takes longer once."
 _RANGE_HINT = "Go to the other end of the range that looks right, then press R. Esc cancels."
 
 
@@ -38,10 +39,9 @@ class Stage(QFrame):
         super().__init__()
         self._context, self._controller, self._viewport = context, controller, viewport
         self._drawn: Shown | None = None
+        self._has_shown = False
+        self._under_review: list[VerdictRecord] = []
         self.setObjectName("panel")
-        self.setAccessibleName("Tile to judge")
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        context.actions.attach_local_keys(self)
 
         self.bar = TileBar(context, controller)
         self.original = Canvas("Original tile", viewport)
@@ -61,13 +61,13 @@ class Stage(QFrame):
         skip = AnswerButton(context.actions["skip"], "Skip", "not sure")
         answers = row(*((button, 3) for button in self.buttons[:3]), (self.buttons[3], 2), (skip, 2), gap=6)
         heading = row((self.place, 1), self._kind)
-        self.setLayout(
-            column(
-                *(self.bar, heading, (self._panes, 1), (self.sheet, 1), self.filmstrip, self._hint, answers),
-                margin=10,
-                gap=6,
-            )
-        )
+        pictures = holder(column((self._panes, 1), (self.sheet, 1), self.filmstrip, self._hint, gap=6))
+        pictures.setAccessibleName("Tile to judge")
+        context.actions.attach_local_keys(pictures)
+        for widget in (pictures, self):  # A click anywhere here returns the keys to the pictures.
+            widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusProxy(pictures)
+        self.setLayout(column(self.bar, heading, (pictures, 1), answers, margin=10, gap=6))
 
         # A brief gap between two tiles keeps the old picture, which spares the eye a flash.
         self._clear_soon = deferred(self, self._clear, 120)
@@ -97,7 +97,7 @@ class Stage(QFrame):
             self._clear() if cursor.problem or before is None else self._clear_soon.start()
             return
         self._clear_soon.stop()
-        self._drawn, tile = shown, shown.question.tile
+        self._drawn, self._has_shown, tile = shown, True, shown.question.tile
         if before is None or before.question.tile != tile:
             self._viewport.fit()
         regions = counted(shown.source.study.region_counts[shown.step], "region")
@@ -110,16 +110,30 @@ class Stage(QFrame):
         self.place.setText(
             f"{shown.ladder.request.image.ref.name} · row {tile.row + 1}, column {tile.col + 1}{size}"
         )
-        asked = shown.question.origin in (Origin.GUIDED, Origin.RANDOM)
-        self._kind.setText(
-            "How is it segmented?" if asked else "Nothing to judge here" * shown.ladder.study.blank
-        )
+        self._show_prompt()
         if self.sheet.isVisible():
             self._show_ladder()
         if shown is not before:
             # Now, so that the next key cannot land on a tile that was never on the screen.
             (self.sheet if self.sheet.isVisible() else self._panes).repaint()
         self._show_ladder()
+
+    def show_under_review(self, records: list[VerdictRecord]) -> None:
+        """Say that an answer will change these verdicts, if there are any."""
+        self._under_review = records
+        self._show_prompt()
+
+    def _show_prompt(self) -> None:
+        shown, records, words = self._drawn, self._under_review, ""
+        if len(records) > 1:
+            words = f"An answer changes {len(records):,} selected verdicts"
+        elif records:
+            words = f"An answer changes {records[0].observer or 'someone'}’s {records[0].verdict.title()}"
+        elif shown and shown.question.origin in (Origin.GUIDED, Origin.RANDOM):
+            words = "How is it segmented?"
+        elif shown and shown.ladder.study.blank:
+            words = "Nothing to judge here"
+        self._kind.setText(words)
 
     def _show_ladder(self) -> None:
         controller = self._controller
@@ -133,7 +147,7 @@ class Stage(QFrame):
     def _clear(self) -> None:
         self._clear_soon.stop()
         self._drawn = None
-        words = self._controller.cursor.problem or "Segmenting…"
+        words = self._controller.cursor.problem or ("Segmenting…" if self._has_shown else _FIRST_WAIT)
         if not self._context.state.images:
             adding = self._context.jobs.is_busy("add images")
             words = "Reading the images…" if adding else "Drop images or a folder here, or press Ctrl+I."

@@ -42,7 +42,7 @@ class Standing(QWidget):
         plane, assessment = self._model.plane, self._model.assessment
         curve = assessment.curve if plane.fit else ()
         if plane.fit is None:
-            self.headline.setText("No model yet" if plane.records else "Press 1, 2 or 3 to judge the tile")
+            self.headline.setText("No model yet" if plane.records else "No verdicts yet")
             self.agreement.setText(self._model.what_is_missing)
         else:
             self.headline.setText(
@@ -84,6 +84,8 @@ class Standing(QWidget):
             )
         if aside := len(state.project.records) - len(state.verdicts.records):
             doubts.append(f"Kept aside: {counted(aside, 'verdict')} given under other settings.")
+        if not plane.records and (others := [str(size) for size in self._model.planes]):
+            doubts.append(f"The verdicts so far are at another working size: {', '.join(others)}.")
         return doubts
 
 
@@ -94,6 +96,8 @@ class _LearningCurve(Plot):
         self._shown: list[tuple[int, HeldOut]] = []
         self._baseline, self._agreement = (self.plot(antialias=True) for _ in range(2))
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "50 %"), (1, "100 %")]])
+        self._key = pg.TextItem("— model    - - k alone", anchor=(0, 1))
+        self.addItem(self._key, ignoreBounds=True)
         self.setYRange(-0.08, 1.15, padding=0)
         self.restyle()
 
@@ -109,8 +113,10 @@ class _LearningCurve(Plot):
 
     def restyle(self) -> None:
         super().restyle()
-        self._agreement.setPen(pg.mkPen(colours().accent, width=2))
-        self._baseline.setPen(pg.mkPen(colours().muted, style=Qt.PenStyle.DashLine))
+        self._agreement.setPen(self.pen(colours().accent, width=2))
+        self._key.setColor(colours().muted)
+        self._key.setPos(0, -0.12)
+        self._baseline.setPen(self.pen(colours().muted, style=Qt.PenStyle.DashLine))
 
 
 def _percent(share: float) -> str:
@@ -119,8 +125,9 @@ def _percent(share: float) -> str:
 
 def _agreement(figures: HeldOut) -> str:
     low, high = figures.interval
+    kind = "unguided verdict" if figures.counted == "unguided" else "verdict"
     return (
-        f"It agrees with {_percent(figures.agreement)} of {counted(figures.count, 'verdict')} on unseen "
+        f"It agrees with {_percent(figures.agreement)} of {counted(figures.count, kind)} on unseen "
         f"{figures.split} ({100 * low:.0f}–{_percent(high)}). With k alone: {_percent(figures.baseline)}."
     )
 

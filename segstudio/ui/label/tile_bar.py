@@ -1,7 +1,8 @@
 """The controls above the tile: how questions come, how regions are drawn, and what shapes them."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QSlider, QSpinBox, QWidget
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 
 from segstudio.core.project.sampling import nearest_value, parameter_ladder
 from segstudio.core.segmenters.base import Parameter
@@ -10,7 +11,6 @@ from segstudio.ui.widgets.parts import (
     STRETCH,
     Choice,
     column,
-    deferred,
     describe,
     holder,
     row,
@@ -20,6 +20,7 @@ from segstudio.ui.widgets.parts import (
 from segstudio.ui.widgets.style_menu import StyleMenu
 from segstudio.ui.workspace import Context
 
+_SMALLEST_OBJECTS = (5, 10, 20, 50, 100, 200, 400, 800)
 _MODE_TIPS = {
     "guided": "Be asked about the tile and k that teach the model most (G).",
     "browse": "Walk the tiles with ↑ ↓ and the ladder with ← → (G).",
@@ -32,13 +33,10 @@ class TileBar(QWidget):
         self._context, self._controller = context, controller
         self.mode = Choice("Questions", {"guided": "Guided", "browse": "Browse"}, _MODE_TIPS)
         self.mode.chosen.connect(lambda mode: controller.set_guided(mode == "guided"))
-        self.smallest = QSpinBox(minimum=1, maximum=99_999, singleStep=10, suffix=" px")
-        self.smallest.setKeyboardTracking(False)
+        self.smallest = _SizeMenu()
         tip = "Smaller regions join a neighbour. Verdicts are kept apart for each value, and none is lost."
         describe(self.smallest, "Smallest object", tip)
-        self._apply_soon = deferred(self, self._apply_smallest, 350)
-        self.smallest.valueChanged.connect(lambda: self._apply_soon.start())
-        self.smallest.editingFinished.connect(self._apply_smallest)
+        self.smallest.activated.connect(self._apply_smallest)
         self._smallest_part = holder(row(text("Smallest object", "muted", tip=tip), self.smallest, gap=6))
         self.sliders: dict[Parameter, _ParameterSlider] = {}
         buttons = (tool_button(context.actions[name]) for name in ("contact_sheet", "blind", "undo", "redo"))
@@ -56,8 +54,7 @@ class TileBar(QWidget):
         segmenter = self._context.state.settings.setup.segmenter
         smallest = getattr(segmenter, "min_size", None)
         self._smallest_part.setVisible(smallest is not None)
-        with QSignalBlocker(self.smallest):
-            self.smallest.setValue(smallest or 1)
+        self.smallest.show_size(smallest or 1)
         for parameter in segmenter.parameters:
             if parameter not in self.sliders:
                 self.sliders[parameter] = _ParameterSlider(parameter, self._controller)
@@ -72,15 +69,27 @@ class TileBar(QWidget):
                 slider.show_value(question.parameters.get(parameter.name, parameter.default))
 
     def _apply_smallest(self) -> None:
-        self._apply_soon.stop()
-        state = self._context.state
-        segmenter = state.settings.setup.segmenter
-        if getattr(segmenter, "min_size", self.smallest.value()) != self.smallest.value():
-            state.change_settings(segmenter=segmenter.model_dump() | {"min_size": self.smallest.value()})
-        if self.smallest.hasFocus():
-            self._context.actions[
-                "back"
-            ].trigger()  # Or the next verdict's digit would be typed into the box.
+        state, size = self._context.state, self.smallest.currentData()
+        if size:
+            state.change_settings(segmenter=state.settings.setup.segmenter.model_dump() | {"min_size": size})
+        else:
+            self._refresh()
+            self._context.actions["settings"].trigger()
+
+
+class _SizeMenu(QComboBox):
+    """A list, because a box to type in would swallow the digits that are meant as verdicts."""
+
+    def show_size(self, size: int) -> None:
+        sizes = sorted({*_SMALLEST_OBJECTS, size})
+        self.clear()
+        for each in sizes:
+            self.addItem(f"{each:,} px", each)
+        self.addItem("Other…")
+        self.setCurrentIndex(sizes.index(size))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
 
 
 class _ParameterSlider(QWidget):

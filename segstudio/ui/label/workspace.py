@@ -71,6 +71,7 @@ class LabelWorkspace(Workspace):
     @cached_property
     def review(self) -> ReviewPanel:
         made = ReviewPanel(self.context, self.controller)
+        made.selection_changed.connect(lambda: self.stage.show_under_review(made.selected()))
         self._side_pages.addWidget(made)
         return made
 
@@ -111,8 +112,10 @@ class LabelWorkspace(Workspace):
         actions["review"].toggled.connect(self._show_review)
 
     def _judge(self, verdict: Verdict) -> None:
-        reviewing = self._side_choice.current == "review" and self.review.table.hasFocus()
-        self.review.revise(verdict) if reviewing else self.controller.judge(verdict)
+        if self._side_choice.current == "review" and self.review.selected():
+            self.review.answer(verdict)
+        else:
+            self.controller.judge(verdict)
 
     def _show_review(self, shown: bool) -> None:
         self._side_choice.set_current("review" if shown else "model")

@@ -3,16 +3,19 @@
 from pathlib import Path
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QImage, QPaintDevice, QPainter
+from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QGraphicsItem
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.atomic import atomic_path
+from segstudio.core.io.folders import OUTPUT_MARK
 from segstudio.ui.theme import colours
 
 _PNG_SCALE = 3
+_KEY_HEIGHT = 44
+_RESTYLING = QEvent.Type.PaletteChange, QEvent.Type.DevicePixelRatioChange
 
 
 class Plot(pg.PlotWidget):
@@ -20,6 +23,7 @@ class Plot(pg.PlotWidget):
 
     def __init__(self, name: str, x_label: str = "", y_label: str = "") -> None:
         self._axis_labels: dict[str, str] = {}
+        self._export_scale = 0
         super().__init__(enableMenu=False)
         self._axis_labels = {"bottom": x_label, "left": y_label}
         self.setAccessibleName(name)
@@ -30,6 +34,13 @@ class Plot(pg.PlotWidget):
         for side in self._axis_labels:
             self.getAxis(side).setStyle(tickLength=3, maxTickLevel=0, hideOverlappingLabels=False)
             self.getAxis(side).enableAutoSIPrefix(False)
+
+    def pen(self, colour: QColor | str, width: float = 1, **style: Qt.PenStyle) -> QPen:
+        """Its width is in the window's units: pyqtgraph's pens count the pixels of the device."""
+        return pg.mkPen(colour, width=width * (self._export_scale or self.devicePixelRatioF()), **style)
+
+    def draw_key(self, painter: QPainter, place: QRectF) -> None:
+        """For subclasses: explain the marks, in a strip under a saved picture."""
 
     def restyle(self) -> None:
         self.setBackground(colours().panel)
@@ -42,25 +53,27 @@ class Plot(pg.PlotWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange and self._axis_labels and self.parent():
+        if event.type() in _RESTYLING and self._axis_labels and self.parent():
             self.restyle()
 
     def save(self, path: Path, inputs: list[Path]) -> None:
         """Write an SVG or PNG file, by the path's suffix."""
         if path.suffix.lower() not in (".png", ".svg"):
             raise SegstudioError(f"{path} cannot be written: its name must end in .png or .svg.")
+        size = self.size() + QSize(0, _KEY_HEIGHT)
         with atomic_path(path, inputs) as temporary:
             temporary.touch()
             if path.suffix.lower() == ".svg":
-                drawing = QSvgGenerator()
+                drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # SVG Tiny cannot clip.
                 drawing.setFileName(str(temporary))
-                drawing.setSize(self.size())
-                drawing.setViewBox(self.rect())
+                drawing.setSize(size)
+                drawing.setViewBox(QRect(0, 0, size.width(), size.height()))
                 drawing.setResolution(self.logicalDpiX())
                 drawing.setTitle(self.accessibleName())
                 self._draw_on(drawing, 1)
             else:
-                image = QImage(self.size() * _PNG_SCALE, QImage.Format.Format_RGB32)
+                image = QImage(size * _PNG_SCALE, QImage.Format.Format_RGB32)
+                image.setText("Software", OUTPUT_MARK)  # Or it would join the images of its folder.
                 self._draw_on(image, _PNG_SCALE)
                 if not image.save(str(temporary)):
                     raise OSError("the picture could not be stored")
@@ -73,9 +86,18 @@ class Plot(pg.PlotWidget):
             item.setCacheMode(QGraphicsItem.CacheMode.NoCache)
         for item in exporting:
             item.setExportMode(True, {"antialias": True, "resolutionScale": scale})
+        self._export_scale = scale
+        self.restyle()
         with QPainter(device) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self.render(painter, QRectF(0, 0, self.width() * scale, self.height() * scale))
+            painter.scale(scale, scale)
+            painter.setFont(self.font())
+            key = QRectF(0, self.height(), self.width(), _KEY_HEIGHT)
+            painter.fillRect(key, QColor(colours().panel))
+            self.draw_key(painter, key.adjusted(12, 2, 0, -4))
+        self._export_scale = 0
+        self.restyle()
         for item in exporting:
             item.setExportMode(False)
         for item, mode in caching.items():

@@ -5,17 +5,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainterPath
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsPathItem
 
 from segstudio.core.learning.fits import Fit, Line
 from segstudio.core.project.assessment import Plane
 from segstudio.core.tiles import K_MAX, K_MIN
+from segstudio.core.verdicts import Verdict
 from segstudio.ui import theme
 from segstudio.ui.widgets import line_shapes
 from segstudio.ui.widgets.plot import Plot
 from segstudio.ui.widgets.point_cloud import PointCloud
+from segstudio.ui.widgets.verdict_marks import draw_marker
 
 _X_RANGE = math.log(K_MIN) - 0.25, math.log(K_MAX) + 0.75
 _HOVER_REACH = 9
@@ -91,12 +93,21 @@ class Scatter(Plot):
         for item, hue in zip(self._bands, hues[::2], strict=True):
             item.setBrush(theme.faded(hue, 40))
         for item, hue, width in zip(self.lines, hues, (1.5, 2.5, 1.5), strict=False):
-            item.setPen(pg.mkPen(hue, width=width))
-        self._other[0].setPen(pg.mkPen(theme.faded(colours.muted, 130), style=Qt.PenStyle.DashLine))
-        self._curve.setPen(pg.mkPen(theme.faded(colours.text, 170), width=1))
-        self._marks.setPen(pg.mkPen(colours.text, width=1.8))
+            item.setPen(self.pen(hue, width=width))
+        self._other[0].setPen(self.pen(theme.faded(colours.muted, 130), style=Qt.PenStyle.DashLine))
+        self._curve.setPen(self.pen(theme.faded(colours.text, 170), width=1))
+        self._marks.setPen(self.pen(colours.text, width=1.8))
         self._marks.setBrush(QColor(0, 0, 0, 0))
         self._marks.setSize(13)
+
+    def draw_key(self, painter: QPainter, place: QRectF) -> None:
+        line = place.height() / 2
+        for index, verdict in enumerate(Verdict):
+            left = place.left() + 72 * index
+            draw_marker(painter, verdict, QPointF(left + 5, place.top() + line / 2), 9, rim=False)
+            painter.setPen(QColor(theme.colours().muted))
+            painter.drawText(QRectF(left + 14, place.top(), 58, line), Qt.AlignmentFlag.AlignVCenter, verdict)
+        painter.drawText(place, Qt.AlignmentFlag.AlignBottom, "Green line: the aim. Dashed: the other fit.")
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._hover(self._nearest(event.position()), event.globalPosition().toPoint())

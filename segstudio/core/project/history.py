@@ -1,0 +1,53 @@
+"""Steps that can be taken back. Reverting one gives the step that would redo it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from segstudio.core.project.entries import ProjectImage
+from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.project.store import Change, Project
+
+
+@dataclass(frozen=True)
+class VerdictStep:
+    words: str
+    change: Change
+
+    def revert(self, project: Project) -> Self:
+        return replace(self, change=project.apply(self.change.inverse()))
+
+
+@dataclass(frozen=True)
+class RemovalStep:
+    words: str
+    images: tuple[ProjectImage, ...]
+    removed: bool = True
+
+    def revert(self, project: Project) -> Self:
+        if self.removed:
+            project.put_images(self.images)
+        else:
+            project.remove_images(image.ref for image in self.images)
+        return replace(self, removed=not self.removed)
+
+
+@dataclass(frozen=True)
+class SettingsStep:
+    before: ProjectSettings
+    after: ProjectSettings
+    words: str = "change of settings"
+
+    @property
+    def hides_verdicts(self) -> bool:
+        """If so it has to be a step: Undo would otherwise take back a verdict that is out of sight."""
+        return self.before.questions != self.after.questions
+
+    def revert(self, project: Project) -> Self:
+        """Only what this step changed goes back."""
+        fields = {name: value for name, value in self.before if value != getattr(self.after, name)}
+        setup = fields.pop("setup", project.settings.setup)
+        project.save_settings(project.settings.changed(**fields).with_setup(setup))
+        return replace(self, before=self.after, after=self.before)
+
+
+Step = VerdictStep | RemovalStep | SettingsStep
