@@ -20,8 +20,8 @@ from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import VerdictRecord
 
 SEEDS = 10
-GUIDED_COUNTS = (10, 20, 30, 40, 50, 75, 100)
-RANDOM_COUNTS = (*GUIDED_COUNTS, 150, 200, 300, 400)
+GUIDED_COUNTS = (10, 15, 20, 30, 40, 50, 75)
+RANDOM_COUNTS = (*GUIDED_COUNTS, 100, 150, 200, 400)
 FIRST_POOL, POOL_GROWTH, LARGEST_POOL = 6, 4, 300
 SETUP = Setup()
 

@@ -25,7 +25,7 @@ def folds(table: VerdictTable, groups: np.ndarray) -> Iterator[tuple[np.ndarray,
 def choose_terms(
     table: VerdictTable, groups: np.ndarray, base: Sequence[str], starter: OrdinalFit | None
 ) -> list[str]:
-    """Add further terms one at a time, while the held-out loss falls by more than its standard error."""
+    """Add further terms one at a time, while the held-out loss falls by two standard errors."""
     offered = [term for term in FURTHER if term in table.columns]
     chosen = [*base, *(term for term in offered if starter and term in starter.coefficients)]
     if not _can_validate(table, groups):
@@ -43,7 +43,7 @@ def choose_terms(
     current = group_losses(chosen)
     while trials := {term: group_losses([*chosen, term]) for term in offered if term not in chosen}:
         best = min(trials, key=lambda term: trials[term].sum())
-        if not _clearly_lower(trials[best], current):
+        if not _clearly_lower(trials[best], current, errors=2):
             break
         chosen.append(best)
         current = trials[best]
@@ -89,7 +89,7 @@ def _can_validate(table: VerdictTable, groups: np.ndarray) -> bool:
     return table.weights.sum() >= _FEWEST_VERDICTS and len(np.unique(groups)) >= FOLDS
 
 
-def _clearly_lower(group_losses: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the mean gain over the groups exceeds its standard error."""
+def _clearly_lower(group_losses: np.ndarray, others: np.ndarray, errors: int = 1) -> bool:
+    """Whether the mean gain over the groups exceeds so many standard errors."""
     gains = others - group_losses
-    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+    return bool(gains.mean() > errors * gains.std(ddof=1) / np.sqrt(len(gains)))
