@@ -31,11 +31,9 @@ def load_core() -> None:
 
 @cache
 def _load_core() -> None:
-    import numpy as np
+    from segstudio.core.rehearsal import rehearse_drawing
 
-    from segstudio.core.pictures import region_picture
-
-    region_picture(np.zeros((2, 2, 3), np.uint8), np.ones((2, 2), np.int32))
+    rehearse_drawing()
     import_module("segstudio.ui.studio")  # It only defines classes, which any thread may do.
     gc.freeze()  # A collection that walks all these modules would stall the window.
 
@@ -43,20 +41,9 @@ def _load_core() -> None:
 def rehearse(progress: Progress) -> None:
     """On a worker: load, or on the first start compile, the kernels that the first question needs."""
     load_core()
-    import numpy as np
+    from segstudio.core.rehearsal import rehearse_question
 
-    from segstudio.core.features import tile_features
-    from segstudio.core.levels import to_levels
-    from segstudio.core.segmentation import prepare_tile
-    from segstudio.core.setups import Setup
-    from segstudio.core.tiles import Rect
-
-    progress(0, 2)
-    levels = to_levels(np.zeros((8, 8, 3), np.uint8))
-    tile = prepare_tile(Setup().segmenter, levels, Rect(0, 0, 4, 4))
-    progress(1, 2)
-    tile.step(100)
-    tile_features(levels)
+    rehearse_question(progress)
     gc.freeze()
 
 

@@ -19,6 +19,7 @@ from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.verdict_marks import verdict_icon
 from segstudio.ui.workspace import Context
 
+_LINES_DUE = 60
 _FIT_TIPS = {
     "ordinal": "Two parallel lines from an ordinal regression, which copes with noisy verdicts.",
     "paper": "Frosio and Ratner's two independent lines.",
@@ -60,16 +61,14 @@ class ModelPanel(QWidget):
         filters = row((self.images, 1), (self.observers, 1), (self.sizes, 1), gap=4)
         self.setLayout(column(filters, (self.scatter, 1), row(legend, STRETCH, key), self.standing, gap=6))
 
-        # The tile is painted first; the plot follows in the next turn of the event loop.
         self._follow_soon = deferred(self, self._follow_cursor)
-        controller.cursor.moved.connect(self._follow_soon.start)
-        state.current_changed.connect(self._follow_soon.start)
+        controller.cursor.moved.connect(self._follow_later)
+        state.current_changed.connect(self._follow_later)
         state.settings_changed.connect(self._show_filters)
         model.planes_changed.connect(self._show_plane)
         model.assessed.connect(self._show_fit)
         context.actions["save_scatter"].triggered.connect(self._save)
         self._show_plane()
-        self._follow_soon.start()
 
     def _show_plane(self) -> None:
         self._size = self._context.state.size
@@ -77,14 +76,23 @@ class ModelPanel(QWidget):
             count.setText(f"{self._context.model.plane.count(verdict):,} {verdict}")
         self._show_filters()
         self._show_points()
-        self._show_fit()
+        self._show_tile()
         self.standing.refresh()
+
+    def _follow_later(self) -> None:
+        """The tile is painted first. If new lines are on their way, the plot is drawn once, with them."""
+        self._follow_soon.start(_LINES_DUE if self._context.model.is_stale else 0)
 
     def _follow_cursor(self) -> None:
         if self._size != self._context.state.size:
             self._show_plane()
-        elif self.images.currentIndex():
+            return
+        if self.images.currentIndex():
             self._show_points()
+        self._show_tile()
+
+    def _show_tile(self) -> None:
+        self._follow_soon.stop()
         if shown := self._controller.cursor.shown:
             columns, values = shown.ladder.study.columns, shown.values
             self.scatter.show_curve(

@@ -1,5 +1,6 @@
 """The fields of the filter that sets background regions to 0."""
 
+import numpy as np
 from pydantic import ValidationError
 from PySide6.QtWidgets import QFormLayout, QLineEdit
 
@@ -24,6 +25,13 @@ def add_filter_fields(form: QFormLayout) -> dict[str, QLineEdit]:
             fields[f"{end}_{measure}"] = edit
         add_field(form, title, holder(row((low, 1), text("to"), (high, 1))), tip)
     return fields
+
+
+def show_filter(fields: dict[str, QLineEdit], keep: RegionFilter) -> None:
+    for name, limit in keep:
+        words = "" if limit is None else np.format_float_positional(limit, trim="-")
+        # Three decimals alone could be read as thousands.
+        fields[name].setText(words + "0" * (len(words.partition(".")[2]) == 3))
 
 
 def read_filter(fields: dict[str, QLineEdit]) -> RegionFilter:

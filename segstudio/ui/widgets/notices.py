@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QToolButton, QWidget
 
 from segstudio.ui.jobs import JobRunner
-from segstudio.ui.widgets.parts import deferred, describe, row, text
+from segstudio.ui.widgets.parts import STRETCH, deferred, describe, row, text
 
 
 class Banner(QFrame):
@@ -45,7 +45,7 @@ class JobStatus(QWidget):
         self.cancel.setFixedHeight(self.fontMetrics().height() + 2)
         describe(self.cancel, "Cancel the running job")
         self.cancel.clicked.connect(self._cancel)
-        self.setLayout(row(self._title, self._bar, self.cancel))
+        self.setLayout(row(STRETCH, self._title, self._bar, self.cancel))
         self._appear = deferred(self, self.show, 250)
         jobs.changed.connect(self._refresh)
         self.hide()

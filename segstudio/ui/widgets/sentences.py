@@ -6,6 +6,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
 
+def typeset(words: str) -> str:
+    """Words with real subscripts on Q. Commands and tables keep the underscores, which can be typed."""
+    return words.replace("Q_0", "Q₀").replace("Q_r", "Qᵣ")
+
+
 class Sentences(QPlainTextEdit):
     """Plain text that wraps, and scrolls when it has to."""
 
