@@ -45,11 +45,6 @@ def tile_features(tile_levels: Levels) -> dict[str, float]:
     }
 
 
-def step_features(tile_levels: Levels, tile_features: Mapping[str, float], step: Step) -> dict[str, float]:
-    """All the features that a verdict on this step stores."""
-    return {**tile_features, **StepMeter(tile_levels)(step)}
-
-
 class StepMeter:
     """Measures many steps of one tile: U_w, the region count and, if `with_q0`, Q_0 (0 where undefined)."""
 

@@ -8,10 +8,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.terms import PLANE, Values, source_of, term_values
 from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import ORDERED, Verdict
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 K = Annotated[float, Field(ge=K_MIN, le=K_MAX)]
@@ -125,10 +123,6 @@ class BaseFit(Stored, ABC):
         # Where the lines have crossed, no step is well, and the line between them decides.
         return np.where((over > 0) & (under <= 0), 1, np.where(over + under > 0, 2, 0))
 
-    def predict(self, values: Mapping[str, float]) -> Verdict:
-        """The verdict expected for one step, from its parameters and features."""
-        return ORDERED[int(self.classes(values))]
-
     def lines(self, context: Mapping[str, float] | None = None) -> Lines:
         """The lines in the (log k, U_w) plane for a tile with the parameters and features in `context`."""
         over, under = self.boundaries()
@@ -138,12 +132,8 @@ class BaseFit(Stored, ABC):
         """Lines that fit the verdicts about as well, the same on every call. Empty where that is unknown."""
         return []
 
-    def chosen_step(self, study: TileStudy) -> int:
-        """The index of the step nearest to where the tile's curve meets the optimal line."""
-        return int(self.chosen_steps(study.columns))
-
     def chosen_steps(self, values: Values) -> np.ndarray:
-        """The same for many tiles, whose ladders run along the last axis of `values`."""
+        """For ladders along the last axis of `values`, each one's step nearest to the optimal line."""
         scores, log_ks = self.score(values), np.log(values["k"])
         crossing = np.count_nonzero(scores <= 0, axis=-1, keepdims=True)
         distances = np.where(np.isin(np.arange(scores.shape[-1]) - crossing, (-1, 0)), np.abs(scores), np.inf)

@@ -17,6 +17,9 @@ from segstudio.core.verdicts import Origin, Tile, Verdict, VerdictRecord
 RANDOM_EVERY = 5
 _RECENT = 1000
 _REPEAT_PENALTY = 0.25
+_REACH = 0.4
+"""Questions on the boundaries themselves chase the tiles that stay well up to any k, and end too coarse."""
+_FAINT_CONTRAST, _FAINT_SHARE = 4.0, 0.15
 
 
 class Question(NamedTuple):
@@ -29,7 +32,7 @@ class Question(NamedTuple):
 
 
 def next_questions(
-    studies: Iterable[TileStudy],
+    studies: Sequence[TileStudy],
     records: Sequence[VerdictRecord],
     fit: Fit | None,
     count: int = 1,
@@ -39,8 +42,8 @@ def next_questions(
     """The questions that teach most, in the order to ask them, each on another tile.
 
     A guided question is the one whose answer is expected to make the optimal line most certain. Every
-    fifth is drawn at random instead, so that agreement can be measured on ordinary cases. Blank and
-    skipped tiles and answered steps are passed over, so there may be fewer than `count`.
+    fifth is drawn at random instead, so that agreement can be measured on ordinary cases. Blank, faint
+    and skipped tiles and answered steps are passed over, so there may be fewer than `count`.
 
     Parameters
     ----------
@@ -52,6 +55,7 @@ def next_questions(
     pool = [study for study in studies if not study.blank and not (passed and study.tile in passed)]
     if not pool:
         return []
+    pool = _without_faint(pool, studies)
     recent = records[-_RECENT:]
     values = {name: np.array([study.columns[name] for study in pool]) for name in pool[0].columns}
     is_open = _open_steps(pool, values["k"], records)
@@ -60,7 +64,7 @@ def next_questions(
     images = np.unique([f"{s.tile.image.digest} {s.tile.image.frame}" for s in pool], return_inverse=True)[1]
     asked = Counter(tile.image for tile in visits if tile)
     freshness /= 1 + 0.5 * np.array([asked[study.tile.image] for study in pool])
-    design = _Design(_with_covariance(fit, recent), values)
+    design = _Design(_with_covariance(fit, recent), values, _REACH if fit else 1.0)
 
     questions = []
     for turn in range(len(records), len(records) + count):
@@ -101,32 +105,42 @@ def range_verdicts(first: int, last: int, steps: int = len(LADDER)) -> list[Verd
 
 
 class _Design:
-    """How much each step's answer would narrow the optimal line where the pool's tiles meet it."""
+    """How much each step's answer would narrow the optimal line at the pool's average tile.
 
-    def __init__(self, fit: OrdinalFit, values: Mapping[str, np.ndarray]) -> None:
-        shape = values["k"].shape
-        terms = [np.broadcast_to(fit.term(term, values), shape) for term in fit.coefficients]
-        chances = fit.probabilities(values)
+    It supposes the boundaries to lie at the share `reach` of their distance from the optimal line.
+    """
+
+    def __init__(self, fit: OrdinalFit, values: Mapping[str, np.ndarray], reach: float) -> None:
+        shape, (low, high) = values["k"].shape, fit.thresholds
+        inset = (1 - reach) * (high - low) / 2
+        chances = fit.model_copy(update={"thresholds": (low + inset, high - inset)}).probabilities(values)
         nearer_under = chances[..., 2] > chances[..., 0]
         # An answer tells about the nearer boundary as a yes or no would.
         beyond = np.maximum(chances[..., 0], chances[..., 2])
         self.information = beyond * (1 - beyond)
+        terms = [np.broadcast_to(fit.term(term, values), shape) for term in fit.coefficients]
         self.directions = np.stack([*terms, nearer_under - 1.0, -1.0 * nearer_under], axis=-1)
-        self.targets = self.directions[np.arange(shape[0]), np.abs(fit.score(values)).argmin(axis=1)]
-        self.targets[:, -2:] = -0.5
+        self.target = self.directions[np.arange(shape[0]), np.abs(fit.score(values)).argmin(axis=1)].mean(0)
+        self.target[-2:] = -0.5
         self.covariance = np.array(fit.covariance)
 
     def gains(self) -> np.ndarray:
         moves = self.directions @ self.covariance
-        narrowing = np.einsum("tsi,tsi->ts", moves @ (self.targets.T @ self.targets), moves)
         doubt = np.einsum("tsi,tsi->ts", moves, self.directions)
-        return self.information * narrowing / (1 + self.information * doubt)
+        return self.information * (moves @ self.target) ** 2 / (1 + self.information * doubt)
 
     def expect(self, row: int, step: int) -> None:
         """Count a question as answered, so that the next one asks something else."""
         direction, information = self.directions[row, step], self.information[row, step]
         move = self.covariance @ direction
         self.covariance -= np.outer(move, move) * information / (1 + information * direction @ move)
+
+
+def _without_faint(pool: list[TileStudy], studies: Sequence[TileStudy]) -> list[TileStudy]:
+    """Leave out tiles that show mere shading beside the collection's richest, unless no others are left."""
+    contrasts = [study.features[0].get("contrast", 0.0) for study in studies]
+    least = min(_FAINT_CONTRAST, _FAINT_SHARE * max(contrasts))
+    return [study for study in pool if study.features[0].get("contrast", 0.0) >= least] or pool
 
 
 def _with_covariance(fit: Fit | None, records: Sequence[VerdictRecord]) -> OrdinalFit:

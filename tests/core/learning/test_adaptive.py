@@ -9,7 +9,7 @@ from segstudio.core import Model, adaptive_segment, segment, starter_model, swee
 from segstudio.core.adaptive import PreparedImage, adapt
 from segstudio.core.adaptive_map import smooth_map, stepped_map
 from segstudio.core.adaptive_search import find_crossings
-from segstudio.core.features import nothing_to_judge, step_features, tile_features
+from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.training import train
 from segstudio.core.levels import to_levels
@@ -110,7 +110,7 @@ def test_features_measure_noise_and_contrast_apart():
     assert tile_features(split)["contrast"] == pytest.approx(10, rel=0.05)
     assert [nothing_to_judge(tile, tile_features(tile)) for tile in (blank, split)] == [True, False]
     step = sweep(split, [1000], min_size=500)[0]
-    features = step_features(split, tile_features(split), step)
+    features = StepMeter(split)(step)
     assert (features["uw"], features["regions"], features["q0"] > 0) == (step.uw, 2, True)
 
 

@@ -69,7 +69,7 @@ def test_paper_fit_recovers_two_lines_that_are_not_parallel():
     fit = fit_verdicts(records, SETUP, PAPER)
     expected = [(0.04, -1, -0.4), (0.03, -1, -0.275), (0.02, -1, -0.15)]
     assert np.array(fit.lines()) == pytest.approx(np.array(expected), abs=0.005)
-    assert all(fit.predict({"k": record.k, "uw": record.uw}) is record.verdict for record in records)
+    assert all(ORDERED[fit.classes({"k": record.k, "uw": record.uw})] is record.verdict for record in records)
     assert (fit.note, fit.k_range, fit.shrinkage) == ("", (1, 10_000), 0)
 
 
@@ -130,7 +130,7 @@ def test_three_verdicts_give_a_first_guess_and_no_figures(training):
     model = train(records, SETUP, training)
     assert "first guess" in model.fit_at().note
     assert model.provenance.evidence[NATIVE].held_out is None
-    assert [model.fit_at().predict({"k": r.k, "uw": r.uw}) for r in records] == list(ORDERED)
+    assert [model.fit_at().classes({"k": r.k, "uw": r.uw}) for r in records] == [0, 1, 2]
 
 
 def test_swapped_verdicts_are_pointed_out(simulate):

@@ -40,7 +40,7 @@ def test_guided_questions_find_the_observers_range_wherever_it_lies(well, kind):
         records.append(answer(next_questions(POOL, records, fit)[0], *well))
         if not missing_verdicts(records):
             fit = fit_verdicts(records, Setup(), Training(fit=kind))
-    assert well[0] <= np.median([fit.chosen_step(each) for each in POOL]) <= well[1]
+    assert well[0] <= np.median([fit.chosen_steps(each.columns) for each in POOL]) <= well[1]
     assert sum(record.origin is Origin.RANDOM for record in records) == 5
     assert len({record.tile.image for record in records}) == 10
 
@@ -51,6 +51,16 @@ def test_questions_pass_over_blank_skipped_and_answered():
     questions = next_questions(pool, answered, None, count=9, skipped=[POOL[1].tile])
     assert [question.tile for question in questions] == [POOL[3].tile]
     assert next_questions([], [], None) == []
+
+
+def test_faint_tiles_are_asked_about_only_when_no_others_are_left():
+    pool = [
+        replace(each, features=[step | {"contrast": contrast} for step in each.features])
+        for each, contrast in zip(POOL, (1.2, 30, 2, 10, 1), strict=False)
+    ]
+    rich = {pool[1].tile, pool[3].tile}
+    assert {question.tile for question in next_questions(pool, [], None, count=5)} == rich
+    assert len(next_questions(pool, [], None, count=5, skipped=rich)) == 3
 
 
 def test_questions_ahead_lie_on_distinct_tiles_and_repeat_with_the_seed():
