@@ -1,6 +1,7 @@
 """Libraries that only some users install."""
 
 import importlib
+import sys
 from types import ModuleType
 
 from segstudio.core.errors import SegstudioError
@@ -11,6 +12,7 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise SegstudioError(
-            f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" in segstudio\'s folder.'
-        ) from error
+        # The pip on the path may be another environment's: the launcher's is never activated.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        command = f'{python} -m pip install "segstudio[{extra}]"'
+        raise SegstudioError(f"{purpose} needs the {extra} extra, which {command} adds.") from error

@@ -45,5 +45,6 @@ def test_truncated_video(write_video, rng):
 def test_the_missing_extra_is_named(write_video, clip, monkeypatch):
     path = write_video("a.mp4", clip[:2])
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(SegstudioError, match=r"pip install .*\[video\]"):
+    with pytest.raises(SegstudioError, match=r'-m pip install "segstudio\[video\]"') as refusal:
         probe_image(path)
+    assert sys.executable in str(refusal.value)
