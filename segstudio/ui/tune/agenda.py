@@ -96,6 +96,9 @@ class Agenda(QObject):
             self._jobs.cancel(channel)
 
     def _note_cancelled(self, channel: str) -> None:
+        """One Cancel stops all of Tune's work, or the next job would take its place in the status bar."""
         if outcome := self._outcomes.get(channel):
             outcome.stopped, outcome.running = True, False
+            for other in [name for name, each in self._outcomes.items() if each.running]:
+                self._jobs.cancel(other)
             self.touch()
