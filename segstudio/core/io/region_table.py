@@ -40,15 +40,20 @@ class RegionFilter(BaseModel):
             return labels
         regions = _regions(image, labels)
         means = [_mean(regions, image.pixels[..., band]) for band in bands or range(image.band_count)]
-        kept = regions.areas > 0
+        kept = self.keeps(np.mean(means, axis=0), regions.areas * pixel_area)
+        return (np.cumsum(kept) * kept).astype(np.int32)[labels]
+
+    def keeps(self, intensities: np.ndarray, areas: np.ndarray) -> np.ndarray:
+        """Whether each region is an object."""
+        kept = areas > 0
         for values, low, high in (
-            (np.mean(means, axis=0), self.min_intensity, self.max_intensity),
-            (regions.areas * pixel_area, self.min_area, self.max_area),
+            (intensities, self.min_intensity, self.max_intensity),
+            (areas, self.min_area, self.max_area),
         ):
             kept &= (values >= (-math.inf if low is None else low)) & (
                 values <= (math.inf if high is None else high)
             )
-        return (np.cumsum(kept) * kept).astype(np.int32)[labels]
+        return kept
 
 
 def region_table(image: Image, labels: Labels) -> Table:

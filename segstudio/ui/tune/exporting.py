@@ -1,6 +1,7 @@
 """Writing a result, or the view, to a file."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ from segstudio.core.io.label_files import write_png
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.progress import Progress
 from segstudio.core.words import counted
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Regions
-from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter
+from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 from segstudio.ui.workspace import Context
 
@@ -31,7 +33,7 @@ _FILTER_NOTE = "Limits drop the background, so that objects can be counted."
 
 
 class ExportDialog(QDialog):
-    """It keeps its format and limits from one export to the next."""
+    """It keeps its format from one export to the next, and shares its limits with batches."""
 
     def __init__(self, context: Context, controller: TuneController, view: QWidget) -> None:
         super().__init__(view)
@@ -45,16 +47,19 @@ class ExportDialog(QDialog):
             self.format.addItem(each.description, name)
         self.segmentation = add_field(form, "Result", QComboBox())
         self.limits = add_filter_fields(form)
+        self._remembered = Remembered(context)
+        self.count = text(role="muted")
         self.problem = text(role="warning", wrap=True)
         cancel, save = QPushButton("Cancel", autoDefault=False), QPushButton("Save as…", default=True)
         save.setObjectName("primary")
         cancel.clicked.connect(self.reject)
         save.clicked.connect(self.accept)
-        layout = column(
-            form, text(_FILTER_NOTE, "muted"), self.problem, row(STRETCH, cancel, save), margin=14
-        )
+        layout = column(form, self.count, self.problem, row(STRETCH, cancel, save), margin=14)
         self.setLayout(layout)
         self.format.currentIndexChanged.connect(self._enable_fields)
+        self.segmentation.activated.connect(self._show_count)
+        for edit in self.limits.values():
+            edit.textChanged.connect(self._show_count)
 
     def ask(self) -> None:
         """Open on the result that is showing."""
@@ -72,6 +77,8 @@ class ExportDialog(QDialog):
         self.segmentation.addItems([controller.layers[key].caption for key in results])
         if controller.arrangement.keys[0] == "kmap":
             self.format.setCurrentIndex(self.format.findData("kmap"))
+        show_filter(self.limits, self._remembered.region_filter)
+        self._show_count()
         self.problem.hide()
         self.format.setFocus()
         self.open()
@@ -87,6 +94,8 @@ class ExportDialog(QDialog):
             self.problem.show()
             return
         super().accept()
+        if name not in _UNFILTERED:
+            self._remembered.region_filter = keep
         inputs = [*self._context.state.inputs, *self._controller.files.paths]
         write = _view_writer(self._view, inputs) if name == "view" else _writer(name, regions, keep, inputs)
         (suffix, description), picture = _FORMATS[name], regions.picture
@@ -106,6 +115,18 @@ class ExportDialog(QDialog):
         self.segmentation.setEnabled(self.format.currentData() != "view")
         for edit in self.limits.values():
             edit.setEnabled(self.format.currentData() not in _UNFILTERED)
+        self._show_count()
+
+    def _show_count(self) -> None:
+        self.count.setText(_FILTER_NOTE)
+        with suppress(SegstudioError):  # It may be half typed.
+            keep = read_filter(self.limits)
+            if keep != RegionFilter() and self.format.currentData() not in _UNFILTERED:
+                regions = self._results[self.segmentation.currentIndex()]
+                bands = regions.picture.prepared.setup.bands.use
+                intensities = regions.means[:, list(bands) if bands else slice(None)].mean(axis=1)
+                kept = np.count_nonzero(keep.keeps(intensities, regions.areas)[1:])
+                self.count.setText(f"These limits keep {kept:,} of {counted(regions.count, 'region')}.")
 
 
 def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path]) -> Writer:
