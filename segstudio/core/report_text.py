@@ -62,11 +62,12 @@ def model_facts(report: Report) -> list[tuple[str, str]]:
     return [(title, text) for title, text in facts if text] + evidence_facts(model)
 
 
-def evidence_facts(model: Model) -> list[tuple[str, str]]:
+def evidence_facts(model: Model, only: WorkingSize | None = None) -> list[tuple[str, str]]:
     """The verdicts behind each fit, its held-out figures and any reason to doubt it, as (title, text)."""
-    evidence = sorted(model.provenance.evidence.items())
+    evidence = [each for each in sorted(model.provenance.evidence.items()) if only in (None, each[0])]
+    fits = [each for each in sorted(model.fits.items()) if only in (None, each[0])]
     facts = [(size_title(size), f"{_verdicts(each)} {_agreement(each)}") for size, each in evidence]
-    return facts + [(f"Caution at {size}", fit.note) for size, fit in sorted(model.fits.items()) if fit.note]
+    return facts + [(f"Caution at {size}", fit.note) for size, fit in fits if fit.note]
 
 
 def _verdicts(evidence: Evidence) -> str:

@@ -1,17 +1,17 @@
 import random
 import threading
+import time
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QSlider
 
 from segstudio.core import adaptive_segment, load_model, read_image, scale_quality, starter_model
 from segstudio.core.levels import to_levels
-from segstudio.core.metrics.score_info import format_score
 from segstudio.core.model import save_model
 from segstudio.core.segmenters import SEGMENTERS
 from segstudio.core.segmenters.graph import GraphSegmenter
@@ -48,7 +48,7 @@ def test_it_opens_on_the_starter_with_its_k_map_and_q_r(opened):
     tune.scale.scale.setValue(25)
     settle(opened)
     quality = scale_quality(read_image(opened.state.image.path), expected.labels, 25)
-    assert f"Q_0 {format_score(quality.q0)} · Q_r {format_score(quality.qr)}" in tune.scale.adaptive.text()
+    assert f"Q₀ {quality.q0:.2f} · Qᵣ {quality.qr:.2f}" in tune.scale.adaptive.text()
 
 
 def test_the_exported_model_writes_the_labels_of_the_preview(opened, choose, run, tmp_path):
@@ -313,3 +313,34 @@ def test_after_any_run_of_keys_the_preview_is_the_current_models(opened):
     expected = adaptive_segment(read_image(opened.state.image.path), opened.context.model.current)
     assert np.array_equal(tune.controller.layers["adaptive"].scene.labels, expected.labels)
     assert not tune.controller.is_renewing and not opened.problem
+
+
+def test_controls_take_the_wheel_and_the_arrows_only_with_the_focus(opened):
+    tune = open_tune(opened)
+    window = opened.window
+    for control in (tune.scale.scale, tune.scale.slider, tune.stage.model.slider):
+        before = control.value()
+        QTest.wheelEvent(
+            window.windowHandle(), control.mapTo(window, control.rect().center()), QPoint(0, 120)
+        )
+        assert control.value() == before
+        control.setFocus()
+        opened.press("Up")
+        assert control.value() > before
+        settle(opened)
+        tune.setFocus()
+
+
+def test_one_cancel_stops_all_of_tunes_jobs(opened, monkeypatch):
+    def endless(_, progress):
+        while True:
+            progress(0, 0)
+            time.sleep(0.01)
+
+    tune = open_tune(opened)
+    monkeypatch.setattr(controller, "_RIVALS", {"constant": endless, "slic": endless})
+    tune.controller.arrangement.set_layout("methods")
+    jobs = opened.context.jobs
+    wait_until(lambda: len(jobs.titled()) == 2)
+    jobs.cancel(jobs.titled()[-1].channel)
+    assert not jobs.titled()

@@ -11,6 +11,7 @@ from segstudio.core.batch import Recipe, run_batch
 from segstudio.core.io.formats import FORMATS
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.metrics.scores import score_all
+from segstudio.ui.widgets.sentences import typeset
 from tests.ui.driver import wait_until
 from tests.ui.tuning import open_tune, settle, shown_labels
 
@@ -61,7 +62,7 @@ def test_other_maps_are_ranked_beside_ours_against_a_truth(opened, choose, tmp_p
     image = read_image(opened.state.image.path)
     expected = score_all(image, shown_labels(tune), tune.controller.target.scale, [truth])
     assert dict(cells(page.scores)) == {
-        SCORE_INFO[key].title: format_score(expected[key]) for key in SCORE_INFO
+        typeset(SCORE_INFO[key].title): format_score(expected[key]) for key in SCORE_INFO
     }
     page.scores.setCurrentCell(0, 0)
     assert SCORE_INFO["covering"].explanation in page.explanation.text()
@@ -90,7 +91,7 @@ def test_a_map_of_the_wrong_size_is_refused(opened, choose, tmp_path):
 def test_a_constant_or_empty_image_has_undefined_scores(driver, tmp_path, alpha):
     Image.new("RGBA", (160, 120), (9, 9, 9, alpha)).save(tmp_path / "flat.png")
     tune = open_tune(driver, tmp_path / "flat.png")
-    assert "Q_r undefined" in tune.scale.adaptive.text()
+    assert "Qᵣ undefined" in tune.scale.adaptive.text()
     for key in "JTS":
         driver.press(key)
         settle(driver)

@@ -10,6 +10,7 @@ from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.teaching import Teaching, teach_project
 from segstudio.core.verdicts import VerdictRecord
 from segstudio.ui.dialogs.task import TaskDialog
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.widgets.parts import add_field
 from segstudio.ui.widgets.path_field import PathField
 from segstudio.ui.workspace import Context
@@ -35,6 +36,8 @@ class TeachDialog(TaskDialog):
         self.detail = QDoubleSpinBox(maximum=100, decimals=1, singleStep=0.5)
         self.detail.setSpecialValueText("Automatic")
         add_field(self.form, "Detail", self.detail, _DETAIL_TIP)
+        self._remembered = Remembered(context)
+        self.truth.set_path(self._remembered.truth_folder)
         self.truth.setFocus()
 
     def begin(self) -> None:
@@ -63,6 +66,7 @@ class TeachDialog(TaskDialog):
 
         def done(stored: tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]) -> None:
             change, records, index = stored
+            self._remembered.truth_folder = self.path_in(self.truth)
             state.adopt_index(records, index)
             state.note_undoable(VerdictStep("teaching", change))
             self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])

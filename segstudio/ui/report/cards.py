@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 from segstudio.core.model import Model
 from segstudio.core.report import ReportTable
 from segstudio.core.report_text import evidence_facts
+from segstudio.core.working_size import WorkingSize
 from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, describe, row, text
 from segstudio.ui.widgets.sentences import Sentences
 
@@ -26,8 +27,11 @@ class Card(QFrame):
         self.setMinimumHeight((1 + max(len(sentences), 4)) * self.fontMetrics().height() + 20)
 
 
-def model_sentences(model: Model) -> list[str]:
-    facts = [f"{title}: {words}" for title, words in evidence_facts(model)]
+def model_sentences(model: Model, size: WorkingSize) -> list[str]:
+    """Of several working sizes only the one in view, since the card has no room for more."""
+    facts = [
+        f"{title}: {words}" for title, words in evidence_facts(model, size if size in model.fits else None)
+    ]
     if model.is_starter:
         return ["These figures are of the starter's own photographs, not of your images.", *facts]
     return facts or ["The model file holds no held-out figures."]

@@ -13,6 +13,7 @@ from segstudio.core.report import Report, ReportImage, ReportTable
 from segstudio.core.report_files import write_report
 from segstudio.core.report_text import findings
 from segstudio.core.working_size import WorkingSize
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.workspace import Context
 
 _CHANNEL = "report"
@@ -57,7 +58,7 @@ class ReportController(QObject):
 
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
-        self.truth_folder: Path | None = None
+        self.remembered = Remembered(context)
         self._context, self._state = context, context.state
         self._visible = False
         self._latest: Result | None = None
@@ -84,7 +85,7 @@ class ReportController(QObject):
             observers &= {only}
         named = tuple(sorted(observers)) if model is live.learned else ()
         sizes = state.settings.working_sizes
-        return ReportRequest(model, tuple(state.images), sizes, self.truth_folder, named)
+        return ReportRequest(model, tuple(state.images), sizes, self.remembered.truth_folder, named)
 
     @property
     def result(self) -> Result | None:
@@ -108,7 +109,7 @@ class ReportController(QObject):
         self._follow()
 
     def set_truth_folder(self, folder: Path | None) -> None:
-        self.truth_folder = folder
+        self.remembered.truth_folder = folder
         self._follow()
 
     def start(self, unasked: bool = False) -> None:

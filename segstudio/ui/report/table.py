@@ -10,7 +10,8 @@ from segstudio.core.report_text import SHORT_TITLES, cell_text, score_heading
 from segstudio.ui.report.controller import Sheet
 from segstudio.ui.report.rows import Line, ScoreRows
 from segstudio.ui.theme import colours
-from segstudio.ui.widgets.parts import column
+from segstudio.ui.widgets.parts import column, deferred
+from segstudio.ui.widgets.sentences import typeset
 
 _PAD = 3
 _NAME_LETTERS = 14
@@ -44,6 +45,8 @@ class ScoreTable(QWidget):
             leader.horizontalScrollBar().valueChanged.connect(follower.horizontalScrollBar().setValue)
         self.setLayout(column((self.body, 1), self._foot, gap=0))
         self.setFocusProxy(self.body)
+        # The body has its final height only after the layouts have run.
+        self._reveal_soon = deferred(self, lambda: self.body.scrollTo(self.body.currentIndex()))
         self._lines: list[Line] = []
         self._widths: list[int] = []
 
@@ -61,9 +64,11 @@ class ScoreTable(QWidget):
         self._show_lines(chosen)
         self._widths = [self._least_width(key, sheet.largest[key]) for key in keys for _ in METHODS if sheet]
         self._lay_out()
+        self._reveal_soon.start()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()
+        self._reveal_soon.start()
 
     def _sort(self) -> None:
         with QSignalBlocker(self):  # The same image stays chosen.
@@ -147,7 +152,7 @@ class _Headings(QHeaderView):
                     group = QRect(left + indent, 0, len(METHODS) * width - indent - _PAD, half)
                     painter.setFont(self.font())
                     painter.setPen(QColor(theme.text))
-                    painter.drawText(group, _Align.AlignCenter | _UNCLIPPED, score_heading(key))
+                    painter.drawText(group, _Align.AlignCenter | _UNCLIPPED, typeset(score_heading(key)))
                     painter.setPen(QColor(theme.border))
                     painter.drawLine(group.bottomLeft(), group.bottomRight())
                 self._draw_title(painter, section, QRect(left + _PAD, half, width - 2 * _PAD, half))

@@ -70,7 +70,9 @@ class ReportWorkspace(Workspace):
 
     def open_in_tune(self) -> None:
         if self._result and self._sheet and (line := self.table.chosen):
-            self.context.state.look_at(self._result.images[line.image].ref, self._sheet.table.working_size)
+            size, default = self._sheet.table.working_size, self._result.report.model.default_size
+            self.controller.remembered.preview_size = "" if size == default else str(size)
+            self.context.state.look_at(self._result.images[line.image].ref, size)
             self.context.actions["show_tune"].trigger()
 
     def go_back(self) -> None:
@@ -137,7 +139,7 @@ class ReportWorkspace(Workspace):
         self.sizes.clear()
         self.sizes.addItems([size_title(size) for size in sizes])
         self.sizes.setCurrentIndex(sizes.index(state.size) if state.size in sizes else 0)
-        folder = controller.truth_folder
+        folder = controller.remembered.truth_folder
         name = self.fontMetrics().elidedText(folder.name if folder else "", Qt.TextElideMode.ElideMiddle, 150)
         self.truth.setText(f"Ground truth: {name.replace('&', '&&')}" if folder else "Ground truth…")
         self.truth.setToolTip(tooltip(str(folder) if folder else _TRUTH_TIP))
@@ -178,7 +180,7 @@ class ReportWorkspace(Workspace):
         live = self.context.model
         model = None if live.is_stale else live.current
         self.model_card.heading.setText("Model" if live.is_stale else live.origin)
-        self.model_card.sentences.say(model_sentences(model) if model else [])
+        self.model_card.sentences.say(model_sentences(model, self.context.state.size) if model else [])
         self.findings.sentences.setPlaceholderText(
             "No score is defined for all three methods." if sheet else "They appear with the table."
         )

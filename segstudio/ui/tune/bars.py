@@ -4,7 +4,7 @@ import math
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QPushButton, QSlider, QStyle, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QSlider, QStyle, QToolButton, QWidget
 
 from segstudio.core.model import Model
 from segstudio.ui.theme import icon
@@ -15,6 +15,7 @@ from segstudio.ui.workspace import Context
 _STEPS = 20
 """Of the slider, to one unit of log k."""
 _SHIFT_TIP = "Moves the model's optimal line (← and →). The exported model keeps this."
+_SIZE_TIP = "The working size of this preview. The exported model uses the first, unless asked for another."
 _WARM_TIP = (
     "segstudio segment starts each frame's search from the frame before. After a jump the search starts "
     "elsewhere, so k can differ by about a ladder step. Play from the first frame for the very same labels."
@@ -77,6 +78,9 @@ class ModelBar(QWidget):
         self.unload = QPushButton("Unload")
         describe(self.unload, "Unload the model", "Go back to this project's own model.")
         self.unload.clicked.connect(lambda: self._live.load(None))
+        self.sizes = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        describe(self.sizes, "Working size", _SIZE_TIP)
+        self.sizes.activated.connect(controller.choose_size)
         self.slider = Slider("Finer or coarser", _SHIFT_TIP, -3 * _STEPS, 3 * _STEPS)
         self.slider.setFixedWidth(150)
         self.slider.setSingleStep(2)
@@ -86,7 +90,7 @@ class ModelBar(QWidget):
         describe(self.factor, "Reset finer or coarser", "About how far k is moved. Click to go back to × 1.")
         self.factor.clicked.connect(lambda: self.slider.setValue(0))
         self._shifting = text("Finer", "muted"), self.slider, text("Coarser", "muted"), self.factor
-        self.setLayout(row((self.origin, 1), self.unload, *self._shifting, gap=6))
+        self.setLayout(row((self.origin, 1), self.unload, self.sizes, *self._shifting, gap=6))
         self._apply_soon = deferred(self, lambda: self._live.shift(self.slider.value() / _STEPS), 90)
         controller.changed.connect(self._refresh)
         self._show_factor()
@@ -103,11 +107,21 @@ class ModelBar(QWidget):
     def _show_factor(self) -> None:
         self.factor.setText(f"k × {math.exp(self.slider.value() / _STEPS):.2f}")
 
+    def _show_sizes(self) -> None:
+        sizes = self._controller.sizes
+        titles = [f"Size {size}" for size in sizes]
+        if titles != [self.sizes.itemText(index) for index in range(self.sizes.count())]:
+            self.sizes.clear()
+            self.sizes.addItems(titles)
+        self.sizes.setCurrentIndex(sizes.index(self._controller.size))
+        self.sizes.setVisible(len(sizes) > 1)
+
     def _refresh(self) -> None:
         model = self._controller.model
         self.origin.setText(self._live.origin)
         self.origin.setToolTip(tooltip(f"{self._live.origin}.\n{_facts(model)}" if model else ""))
         self.unload.setVisible(self._live.loaded is not None)
+        self._show_sizes()
         for part in self._shifting:
             part.setVisible(model is not None)
         up_to_date = self._live.loaded or not self._live.is_stale

@@ -8,6 +8,8 @@ from PySide6.QtCore import QObject
 from segstudio.core.comparison import METHODS
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model import Model
+from segstudio.core.working_size import WorkingSize
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.frames import FrameCursor
@@ -49,11 +51,12 @@ class TuneController(QObject):
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
         self._state, self._live = context.state, context.model
+        self._remembered = Remembered(context)
         self.agenda = Agenda(context.jobs, self._plan, self)
         self.changed = self.agenda.changed
         self.arrangement = Arrangement(self.agenda)
         self.frames = FrameCursor(context.state, self.agenda)
-        self.target = Target(self.agenda, self.arrangement)
+        self.target = Target(self.agenda, self.arrangement, self._remembered)
         self.inspection = Inspection(context, self.agenda, self.arrangement)
         self.files = LabelFiles(self.agenda, context.warn)
         self.model: Model | None = None
@@ -87,6 +90,21 @@ class TuneController(QObject):
             if layer.regions and layer.regions.picture is self.picture and not layer.k_range
         }
 
+    @property
+    def sizes(self) -> list[WorkingSize]:
+        """The working sizes that can be previewed: the model's default first."""
+        own = (self.model.default_size, *sorted(self.model.fits)) if self.model else ()
+        return list(dict.fromkeys(own or self._state.settings.working_sizes))
+
+    @property
+    def size(self) -> WorkingSize:
+        sizes = self.sizes
+        return next((size for size in sizes if str(size) == self._remembered.preview_size), sizes[0])
+
+    def choose_size(self, index: int) -> None:
+        self._remembered.preview_size = str(self.sizes[index]) if index else ""
+        self.agenda.touch()
+
     def _plan(self) -> None:
         self.model, self.problems, self.is_renewing = self._live.current, [], False
         loading = self._plan_picture()
@@ -119,10 +137,8 @@ class TuneController(QObject):
         if image is None:
             self._subject = self.adapted = None
             return Outcome(None, stopped=True)
-        setup, size = (
-            (model.setup, model.default_size) if model else (settings.setup, settings.working_sizes[0])
-        )
-        subject = self._subject = Subject(image, setup, size, settings.contrast)
+        setup = model.setup if model else settings.setup
+        subject = self._subject = Subject(image, setup, self.size, settings.contrast)
         if subject != before:
             self._restless.start()
             if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:

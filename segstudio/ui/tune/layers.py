@@ -189,6 +189,12 @@ def _figure(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def physical_length(pixels: float, side: float) -> str:
+    length = pixels * side
+    unit, size = ("µm", 1e-6) if side < 1e-3 else ("km", 1e3) if length >= 1e3 else ("m", 1)
+    return f"{_figure(length / size)} {unit}"
+
+
 def _physical_area(pixels: int, side: float) -> str:
     area = pixels * side**2
     unit, size = ("µm²", 1e-12) if side < 1e-3 else ("km²", 1e6) if area >= 1e6 else ("m²", 1)

@@ -3,29 +3,34 @@
 import math
 
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
-from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QToolButton, QWidget
 
 from segstudio.core.metrics.quality import ScaleQuality
-from segstudio.core.metrics.score_info import SCORE_INFO, format_score
+from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.words import counted, format_k
 from segstudio.ui.theme import colours
 from segstudio.ui.tune.bars import Slider
 from segstudio.ui.tune.colour_bar import ColourBar
 from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.layers import physical_length
 from segstudio.ui.tune.pane import Pane
 from segstudio.ui.tune.scale_plot import ScalePlot
 from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.parts import STRETCH, column, describe, follow_action, row, text, tooltip
+from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.workspace import Context
 
 _STEPS = 40
 """Of the slider, to one unit of log scale."""
 _SCALE_TIP = "The side, in pixels, of a square as large as the mean region that you want."
-_PLOT_TIP = (
+_PLOT_TIP = typeset(
     "Each dot is a candidate segmentation, placed by its scale in pixels. The suggestion has the highest Q_r "
     "in the shaded band: the highest of all would ignore the target. Click or drag to move the target."
 )
-_Q_TIP = "\n".join(f"{SCORE_INFO[key].title}: {SCORE_INFO[key].explanation}" for key in ("q0", "qr"))
+_SUGGESTION_TIP = (
+    "The suggestion goes by the target scale alone and ignores your verdicts, so its k may differ."
+)
+_Q_TIP = typeset("\n".join(f"{SCORE_INFO[key].title}: {SCORE_INFO[key].explanation}" for key in ("q0", "qr")))
 
 
 class ScalePage(QWidget):
@@ -54,15 +59,23 @@ class ScalePage(QWidget):
         self.plot.scale_chosen.connect(target.set_scale)
         self._legend = text(role="muted", tip=_PLOT_TIP)
         self._legend.setTextFormat(Qt.TextFormat.RichText)
-        self.adaptive, self.suggestion = text(tip=_Q_TIP), text(wrap=True, tip=_Q_TIP)
+        self.adaptive, self.suggestion = text(tip=_Q_TIP), text(wrap=True, tip=f"{_SUGGESTION_TIP}\n{_Q_TIP}")
         self.suggestion.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.note = text(role="warning", wrap=True)
         self.jump = follow_action(QPushButton("Show"), context.actions["jump"])
         describe(self.jump, "Show the suggestion", "Show the suggested segmentation in the picture (J).")
-        self._unset = text("not set: it follows the result", "muted")
+        self._unset = text("not set: follows the result", "muted")
+        self.length, self.clear = text(role="muted"), QToolButton()
+        self.clear.setText("Clear")
+        self.clear.setStyleSheet("padding: 0 4px")
+        self.clear.setFixedHeight(self._unset.sizeHint().height())
+        describe(self.clear, "Clear the target scale", "Let the target follow the adaptive result again.")
+        self.clear.clicked.connect(target.clear)
         layout = column(
             *((self.k_map, 4), self.colour_bar),
-            row(text("Target scale", "heading", tip=_SCALE_TIP), STRETCH, self._unset),
+            row(
+                text("Target scale", "heading", tip=_SCALE_TIP), self.length, STRETCH, self._unset, self.clear
+            ),
             *(self.slider, row((self.scale, 2), (self.regions, 3), self.box, gap=4)),
             *((self.plot, 4), self._legend, self.adaptive, row((self.suggestion, 1), self.jump), self.note),
             gap=5,
@@ -82,7 +95,7 @@ class ScalePage(QWidget):
     def _show_legend(self) -> None:
         shades = colours()
         keys = (
-            *((shades.muted, "●", "Q_0"), (shades.accent, "●", "Q_r")),
+            *((shades.muted, "●", "Q₀"), (shades.accent, "●", "Qᵣ")),
             *((shades.text, "○", "suggested"), (shades.text, "◆", "adaptive")),
         )
         self._legend.setText(
@@ -98,6 +111,9 @@ class ScalePage(QWidget):
         self.colour_bar.show_range(heat.k_range if heat else None)
         self.box.setChecked(target.drawing)
         self._unset.setVisible(target.chosen is None and controller.model is not None)
+        self.clear.setVisible(target.chosen is not None)
+        side = controller.picture.info.pixel_size if controller.picture else None
+        self.length.setText(physical_length(target.scale, side) if side else "")
         for name in ("draw_box", "jump"):
             self._actions.allow(name, bool(controller.layers))
         self._show_target()
@@ -130,6 +146,8 @@ class ScalePage(QWidget):
                 self.scale.setValue(scale)
             if self.regions.value() != (count := max(round(picture.pixel_count / scale**2), 1)):
                 self.regions.setValue(count)
+            if self.regions.suffix() != (suffix := " region" + "s" * (count != 1)):
+                self.regions.setSuffix(suffix)
 
     def _suggestion(self) -> str:
         controller, target = self._controller, self._controller.target
@@ -149,5 +167,5 @@ class ScalePage(QWidget):
 
 
 def _scores(quality: ScaleQuality) -> str:
-    regions = counted(quality.n_regions, "region")
-    return f"{regions} · Q_0 {format_score(quality.q0)} · Q_r {format_score(quality.qr)}"
+    q0, qr = ("undefined" if each is None else f"{each:.2f}" for each in (quality.q0, quality.qr))
+    return f"{counted(quality.n_regions, 'region')} · Q₀ {q0} · Qᵣ {qr}"

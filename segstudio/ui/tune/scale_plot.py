@@ -63,11 +63,11 @@ class ScalePlot(Plot):
         scales = [each.scale or 1 for each in defined] if candidates and defined else [target / 5, target * 5]
         low, high = math.log(min(scales)) - 0.25, math.log(max(scales)) + 0.3
         self.getAxis("bottom").setTicks([[(x, f"{words} px") for x, words in log_ticks(low, high)]])
-        self.setRange(
-            xRange=(low, high),
-            yRange=(0, 1.12 * (max((each.q0 or 0 for each in defined), default=0) or 1)),
-            padding=0,
-        )
+        top = max((each.q0 or 0 for each in defined), default=0) or 1
+        # The headroom has no tick, whose label the upper edge would cut.
+        ticks = self.getAxis("left").tickValues(0, top, 100)[0][1]
+        self.getAxis("left").setTicks([[(y, f"{y:g}") for y in ticks if 0 <= y <= top]])
+        self.setRange(xRange=(low, high), yRange=(0, 1.12 * top), padding=0)
 
     def restyle(self) -> None:
         super().restyle()

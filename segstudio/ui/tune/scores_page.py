@@ -17,6 +17,7 @@ from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERV
 from segstudio.core.metrics.scores import rank, ranking_key
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.widgets.parts import column, describe, follow_action, row, text, tool_button, tooltip
+from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.workspace import Context
 
 _MOST_RANKS_IN_VIEW = 6
@@ -59,8 +60,9 @@ class ScoresPage(QWidget):
 
     def _explain(self) -> None:
         index = self.scores.currentRow()
-        info = SCORE_INFO[self._listed[index] if index >= 0 else self.rank_by.currentData()]
-        self.explanation.setText(f"{info.title}: {info.explanation}")
+        self.explanation.setText(
+            _explanation(self._listed[index] if index >= 0 else self.rank_by.currentData())
+        )
 
     def _refresh(self) -> None:
         controller = self._controller
@@ -78,7 +80,7 @@ class ScoresPage(QWidget):
         if self.rank_by.count() != len(offered):
             self.rank_by.clear()
             for key in offered:
-                self.rank_by.addItem(SCORE_INFO[key].title, key)
+                self.rank_by.addItem(_title(key), key)
         # A target that only follows the adaptive result would favour it.
         usual = ranking_key(
             [each.at(self._controller.target.chosen) for each in self._controller.scores.values()]
@@ -102,9 +104,7 @@ class ScoresPage(QWidget):
             )
             for key in self._ranked
         ]
-        self.ranking.fill(
-            ("#", "Result", "Regions", SCORE_INFO[score].title), rows, [each[1] for each in rows]
-        )
+        self.ranking.fill(("#", "Result", "Regions", _title(score)), rows, [each[1] for each in rows])
         self.ranking.fit_rows(min(max(len(rows), 3), _MOST_RANKS_IN_VIEW))
         first = controller.arrangement.keys[0]
         index = self._ranked.index(first) if first in self._ranked else -1
@@ -115,10 +115,8 @@ class ScoresPage(QWidget):
     def _show_scores(self) -> None:
         controller = self._controller
         keys = [key for key in controller.arrangement.keys if key in self._ranked] or self._ranked[:1]
-        rows = [
-            (SCORE_INFO[score].title, *(self._figure(key, score) for key in keys)) for score in self._listed
-        ]
-        tips = [f"{SCORE_INFO[score].title}: {SCORE_INFO[score].explanation}" for score in self._listed]
+        rows = [(_title(score), *(self._figure(key, score) for key in keys)) for score in self._listed]
+        tips = [_explanation(score) for score in self._listed]
         self.scores.fill(("Score", *(controller.titles[key] for key in keys)), rows, tips)
 
     def _is_own_truth(self, key: str, score: str) -> bool:
@@ -129,6 +127,14 @@ class ScoresPage(QWidget):
         if self._is_own_truth(key, score):
             return "truth"
         return "…" if scores is None else format_score(scores.get(score))
+
+
+def _title(score: str) -> str:
+    return typeset(SCORE_INFO[score].title)
+
+
+def _explanation(score: str) -> str:
+    return f"{_title(score)}: {typeset(SCORE_INFO[score].explanation)}"
 
 
 class _Table(QTableWidget):

@@ -5,20 +5,25 @@ import math
 from segstudio.core.progress import Progress
 from segstudio.core.target_scale import ScaleCandidates, Suggestion, scale_for_regions
 from segstudio.core.tiles import Rect
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
+from segstudio.ui.widgets.parts import deferred
 
 _USUAL_REGIONS = 100
+_REMEMBER_AFTER = 300
+"""Milliseconds of rest, so that dragging the slider does not wait for the disk."""
 
 
 class Target:
     """Until the user sets it, `scale` is the adaptive result's own."""
 
-    def __init__(self, agenda: Agenda, arrangement: Arrangement) -> None:
-        self._agenda, self._arrangement = agenda, arrangement
-        self.chosen: float | None = None
-        self.scale = 40.0
+    def __init__(self, agenda: Agenda, arrangement: Arrangement, remembered: Remembered) -> None:
+        self._agenda, self._arrangement, self._remembered = agenda, arrangement, remembered
+        self._remember_soon = deferred(agenda, self.remember, _REMEMBER_AFTER)
+        self.chosen = remembered.target_scale
+        self.scale = self.chosen or 40.0
         self.drawing = False
         self._picture: Picture | None = None
         self._box: Rect | None = None
@@ -34,9 +39,15 @@ class Target:
         return aimed and "target" in self._arrangement.keys
 
     def set_scale(self, scale: float) -> None:
-        self.chosen = self.scale = max(scale, 1.0)
-        self._box = None
-        self._agenda.touch()
+        self.scale = max(scale, 1.0)
+        self._choose(self.scale)
+
+    def clear(self) -> None:
+        self._choose(None)
+
+    def remember(self) -> None:
+        self._remember_soon.stop()
+        self._remembered.target_scale = self.chosen
 
     def set_regions(self, count: int) -> None:
         if self._picture:
@@ -54,6 +65,7 @@ class Target:
 
     def jump(self) -> None:
         self.chosen, self._aim = self.scale, None
+        self._remember_soon.start()
         self._show()
 
     def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
@@ -84,6 +96,11 @@ class Target:
         if wanted and (self._aim is None or self.candidates.has_labels(self.suggestion.candidate)):
             self._aim = self.suggestion
         return self._plan_result(picture, self.candidates, self._aim) if self._aim else Outcome(None)
+
+    def _choose(self, scale: float | None) -> None:
+        self.chosen, self._box = scale, None
+        self._remember_soon.start()
+        self._agenda.touch()
 
     def _show(self) -> None:
         if "target" not in self._arrangement.keys:

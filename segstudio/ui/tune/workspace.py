@@ -1,8 +1,8 @@
 """The Tune workspace: images on the left, the result in the middle, scale, tile and scores on the right."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QSlider, QSplitter, QStackedWidget, QWidget
 
 from segstudio.core.io.label_maps import LABEL_SUFFIXES
 from segstudio.core.verdicts import Verdict
@@ -53,12 +53,24 @@ class TuneWorkspace(Workspace):
         splitter.setSizes([190, 710, 350])
         self.setLayout(row(splitter))
         self.export = ExportDialog(context, controller, self.stage.panes)
+        for control in self.findChildren(QWidget):
+            if isinstance(control, QAbstractSpinBox | QComboBox | QSlider):
+                control.installEventFilter(self)
+                if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+                    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._connect_actions()
         controller.changed.connect(self._refresh)
 
     def go_back(self) -> None:
         self.controller.target.set_drawing(False)
         super().go_back()
+
+    def eventFilter(self, control: QObject, event: QEvent) -> bool:
+        """A zooming wheel that slips off the picture must not change a setting."""
+        return event.type() == QEvent.Type.Wheel and isinstance(control, QWidget) and not control.hasFocus()
+
+    def leave(self) -> None:
+        self.controller.target.remember()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.controller.agenda.set_active(True)
