@@ -115,7 +115,11 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
                 outputs.add(frame, apply(replace(image, stack_range=shared_range)))
     digests_by_ending = {ending: file_digest(path) for ending, path in outputs.staged.items()}
     entry = Entry(
-        source=source_of(job.path), stem=job.stem, fingerprint=fingerprint, outputs=digests_by_ending
+        source=source_of(job.path),
+        stem=job.stem,
+        fingerprint=fingerprint,
+        outputs=digests_by_ending,
+        counts=outputs.counts,
     )
     return Outcome(entry, list(outputs.staged.values()))
 

@@ -26,12 +26,14 @@ class Entry(BaseModel):
     source : the input's absolute path, percent-encoded so that any name can be stored
     fingerprint : of the recipe and of the content of all that was read
     outputs : each one's digest, by what follows the stem in its path
+    counts : the number of regions in each frame
     """
 
     source: str
     stem: str
     fingerprint: str
     outputs: dict[str, str]
+    counts: list[int]
 
     def paths(self, folder: Path) -> list[Path]:
         return [folder / (self.stem + ending) for ending in self.outputs]

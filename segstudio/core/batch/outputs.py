@@ -23,10 +23,12 @@ class Outputs(ExitStack):
         self._stacked = self._count > 1 and not excerpt and not info.georeference
         self._writers: dict[str, Callable[[Segmented], None]] = {}
         self.staged: dict[str, Path] = {}
+        self.counts: list[int] = []
         if excerpt and set(formats) != {"tif"}:
             doubt("It is too large to hold, so only the label TIFF has its full size.")
 
     def add(self, frame: int, result: Segmented) -> None:
+        self.counts.append(int(result.labels.max()))
         for format in self._formats:
             ending = FORMATS[format].suffix
             if self._stacked and format in STACK_FORMATS:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from segstudio.core.batch.counts import COUNTS_FILE, is_count_table, write_counts
 from segstudio.core.batch.executors import on_cluster, on_threads
 from segstudio.core.batch.job import Job, Outcome
 from segstudio.core.batch.journal import Journal
@@ -20,8 +21,10 @@ from segstudio.core.batch.recipe import Recipe
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.atomic import atomic_path
 from segstudio.core.io.folders import is_output, scan_images
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.parallel import core_count
 from segstudio.core.progress import Progress, no_progress
+from segstudio.core.words import counted
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Summary:
     written : the new outputs
     left_out : masks and earlier outputs that lay among the images
     failures, warnings : a sentence each, naming the file
+    objects : how many regions the recipe's filter kept in all, if it has one
     """
 
     segmented: list[Path] = field(default_factory=list)
@@ -42,6 +46,7 @@ class Summary:
     left_out: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    objects: int | None = None
 
     def __str__(self) -> str:
         parts = [f"Segmented {len(self.segmented)} file{'s' * (len(self.segmented) != 1)}"]
@@ -49,6 +54,8 @@ class Summary:
             parts.append(f"{len(self.skipped)} already done")
         if self.failures:
             parts.append(f"{len(self.failures)} failed")
+        if self.objects is not None:
+            parts.append(f"{counted(self.objects, 'object')}, listed by image in {COUNTS_FILE}")
         if self.left_out:
             example = self.left_out[0].name + ", ..." * (len(self.left_out) > 1)
             parts.append(f"{len(self.left_out)} left out as masks or earlier outputs ({example})")
@@ -122,7 +129,26 @@ def run_batch(
                 waiting = len(jobs) - ended - len(under_way)
                 done, total = (finished + sum(frames[side] for frames in under_way) for side in (0, 1))
                 progress(done, total + waiting)
+        # An earlier run's table must not outlast the labels that it counted.
+        if recipe.keep != RegionFilter() or is_count_table(folder / COUNTS_FILE):
+            _count(jobs, folder, summary, report)
     return summary
+
+
+def _count(jobs: list[Job], folder: Path, summary: Summary, report: Callable[[str], None] | None) -> None:
+    journal, done = Journal(folder), {*summary.segmented, *summary.skipped}
+    entries = [entry for job in jobs if job.path in done and (entry := journal.entry(job.stem))]
+    if not entries:
+        return
+    try:
+        write_counts(folder / COUNTS_FILE, entries, jobs[0].staging)
+    except SegstudioError as error:
+        summary.failures.append(str(error))
+        if report:
+            report(str(error))
+    else:
+        summary.objects = sum(sum(entry.counts) for entry in entries)
+        summary.written.append(folder / COUNTS_FILE)
 
 
 def _without_masks(images: dict[Path, Path], mask: Path) -> dict[Path, Path]:
@@ -143,8 +169,9 @@ def _deliver(job: Job, outcome: Outcome, journal: Journal, inputs: set[Path], su
             for target in filter(os.path.exists, targets):
                 _check_replaceable(target, job, inputs)
             journal.add(outcome.entry)  # First, so that no output is ever there without its record.
+            # In the staging folder, even what a kill leaves behind is cleared by the next run.
             for staged, target in zip(outcome.staged, targets, strict=True):
-                with atomic_path(target) as temporary:
+                with atomic_path(target, scratch=job.staging) as temporary:
                     shutil.move(staged, temporary)
             summary.segmented.append(job.path)
             summary.written += targets
