@@ -24,7 +24,7 @@ UNSUPERVISED_SCORES = {
     "scale": ScoreInfo("Scale s", "The side, in pixels, of a square as large as the mean region.", None),
     "d_intra": ScoreInfo("d_intra", "How far pixels stray from the colour of their own region.", False),
     "d_inter": ScoreInfo("d_inter", "How much neighbouring regions differ, allowing for their sizes.", True),
-    "q0": ScoreInfo("Q_0", "Difference between regions over variation within; a cut ramp has 1.", True),
+    "q0": ScoreInfo("Q_0", "How much neighbouring regions differ, over how much they vary within.", True),
     "qr": ScoreInfo("Q_r", "Q_0 divided by the factor by which the scale misses the target scale.", True),
     "f": ScoreInfo("F", "Colour error within regions, with a penalty for having many.", False),
     "q": ScoreInfo("Q", "Like F, with a further penalty for many tiny regions.", False),
