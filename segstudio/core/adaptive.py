@@ -25,6 +25,8 @@ from segstudio.core.setups import Setup
 from segstudio.core.tiles import K_MAX, K_MIN, Rect, TileGrid, tile_grid
 from segstudio.core.working_size import NATIVE, WorkingSize
 
+_TILES_BETWEEN_REPORTS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveResult:
@@ -185,7 +187,9 @@ class _Search:
             start = fill_from_neighbours(np.log(expected_ks)).ravel()[self.tiles]
         if each_its_own:
             return self._on_grid(
-                find_crossings(self._scores, len(self.tiles), fit.log_k_limits, fit.slope, start)
+                find_crossings(
+                    self._scores, len(self.tiles), fit.log_k_limits, fit.slope, start, fit.shrinkage
+                )
             )
         return self._on_grid(
             find_crossings(
@@ -234,7 +238,11 @@ class _Search:
             self.steps[tile].append((step.k, step.uw))
             return StepMeter(levels, with_q0="q0" in self.needs)(step)
 
-        return parallel_map(measure, self.tiles.tolist())
+        found = []
+        for first in range(0, len(self.tiles), _TILES_BETWEEN_REPORTS):
+            self.progress(self.passes, MOST_STEPS + 1)
+            found += parallel_map(measure, self.tiles[first : first + _TILES_BETWEEN_REPORTS].tolist())
+        return found
 
 
 def _ks(log_ks: np.ndarray) -> np.ndarray:

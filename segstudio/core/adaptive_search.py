@@ -17,6 +17,7 @@ def find_crossings(
     limits: tuple[float, float],
     slope: float,
     start: np.ndarray | None = None,
+    shrinkage: float = 0.0,
 ) -> np.ndarray:
     """Bisect `count` rising curves for their zeros, or the nearer of `limits` where they have none.
 
@@ -27,6 +28,8 @@ def find_crossings(
     start : where the zeros are expected
         A curve that is found near 0 there is done at once. Otherwise its search steps to where the
         slope puts the zero, and twice as boldly each time, until the zero is enclosed.
+    shrinkage : how far the zeros will be drawn to their mean
+        A search with a `start` ends once what is left to find would hardly move any k.
     """
     low, high = np.full(count, limits[0], float), np.full(count, limits[1], float)
     low_score, high_score = np.full((2, count), np.nan)
@@ -46,6 +49,9 @@ def find_crossings(
             between, quarter = _interpolated(low, high, low_score, high_score), (high - low) / 4
             outward = np.clip(trial - 2**step * scores / slope, low, high)
             following = np.where(np.isnan(between), outward, np.clip(between, low + quarter, high - quarter))
+            left = np.where(searching, np.minimum(np.abs(scores) / slope, high - low), 0)
+            if (1 - shrinkage) * left.max() + shrinkage * left.mean() < _LADDER_STEP / 2 * min(step + 1, 2):
+                break
         trial = np.where(searching, following, trial)
     found = _interpolated(low, high, low_score, high_score)
     for beyond in (low - low_score / slope, high - high_score / slope, trial):
