@@ -1,0 +1,42 @@
+"""A project and a model of each format version open whole. These files are never made again.
+
+Their verdicts follow a rule on k, and their images are cut from scikit-image's samples.
+"""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from segstudio.core import Project, adaptive_segment, load_model, read_image, train_from_file
+from segstudio.core.project.locating import locate_images
+from segstudio.core.verdicts import matching
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "fixtures" / "format-1", tmp_path / "copy")
+
+
+@pytest.mark.filterwarnings("ignore:.*other settings")
+def test_a_project_of_version_1_opens_whole(version_1):
+    with Project(version_1 / "project.segstudio") as project:
+        assert not locate_images(project)
+        assert sorted(ref.name for ref in project.images) == ["coffee.png", "coins.tif"]
+        settings, records = project.settings, project.records
+    assert list(map(str, settings.working_sizes)) == ["native", "120"]
+    assert (settings.training.shift, settings.setup.segmenter.min_size) == (0.25, 50)
+    assert settings.setup.bands.range is not None
+    assert Counter(record.verdict for record in records) == {"over": 6, "well": 6, "under": 6, "both": 6}
+    assert Counter(record.observer for record in records) == {"rule a": 12, "rule b": 12}
+    assert Counter(record.parameters.get("compactness") for record in records) == {None: 16, 20: 8}
+    assert len(matching(records, settings.setup)) == 16
+    assert set(train_from_file(version_1 / "project.segstudio").fits) == set(settings.working_sizes)
+
+
+def test_a_model_of_version_1_gives_the_labels_that_it_gave(version_1):
+    result = adaptive_segment(read_image(version_1 / "coffee.png"), load_model(version_1 / "model.json"))
+    assert np.array_equal(result.labels, np.asarray(Image.open(version_1 / "coffee.labels.png")))
