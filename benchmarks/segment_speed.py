@@ -18,14 +18,17 @@ def opencv(image, k):
     return cv2.ximgproc.segmentation.createGraphSegmentation(SIGMA, k, MIN_SIZE).processImage(image)
 
 
-def one_call(name, images, rounds):
+def one_call(name, images, rounds, slowest_rounds):
+    """scikit-image takes most of a minute on the large photograph, so it may run less often."""
     seconds = race(
         {
             "segstudio": lambda: [segment(image, K) for image in images],
             "OpenCV": lambda: [opencv(image, K) for image in images],
-            "scikit-image": lambda: [felzenszwalb(image, K, SIGMA, MIN_SIZE) for image in images],
         },
         rounds,
+    )
+    seconds |= race(
+        {"": lambda: [felzenszwalb(image, K, SIGMA, MIN_SIZE) for image in images]}, slowest_rounds
     )
     ours, *peers = (1000 * each / len(images) for each in seconds.values())
     return [name, f"{ours:.2f}", *(f"{peer:.1f} ({peer / ours:.1f}x)" for peer in peers)]
@@ -59,9 +62,9 @@ def main():
     print_table(
         [f"k = {K}", "segstudio, ms", "OpenCV, ms", "scikit-image, ms"],
         [
-            one_call("160×120 tile", tiles, rounds=9),
-            one_call("BSDS500 image", photos, rounds=3),
-            one_call(large_name, [large], rounds=1),
+            one_call("160×120 tile", tiles, 9, 9),
+            one_call("BSDS500 image", photos, 3, 3),
+            one_call(large_name, [large], 3, 1),
             ladder(tiles[:4]),
         ],
     )

@@ -106,6 +106,10 @@ def _grow(
                     u, v = edge_ends(edges[uint64(i + BLOCK)].number, offsets)
                     prefetch(links, u)
                     prefetch(links, v)
+                    # These links have arrived by now, so their parents can be sent for.
+                    u, v = edge_ends(edges[uint64(i + BLOCK // 4)].number, offsets)
+                    prefetch(links, max(links[uint64(u)], 0))
+                    prefetch(links, max(links[uint64(v)], 0))
                 u, v = edge_ends(edges[uint64(i)].number, offsets)
                 a, b = _climb(links, u), _climb(links, v)
                 place = uint64(count)
