@@ -16,15 +16,16 @@ CUTS = 10
 
 
 def compare(prepared, model, warm):
-    """Both searches' tile segmentations, and each tile's difference in k, in ladder steps."""
+    """Both searches' tile segmentations, and each tile's difference in k after and before shrinkage."""
     cold = adapt(prepared, model)
-    steps = np.abs(np.log(warm.crossings / cold.crossings)) / LADDER_STEP
-    return warm.tile_segmentations, cold.tile_segmentations, steps[~np.isnan(steps)]
+    used = np.abs(np.log(warm.tile_ks / cold.tile_ks)).ravel() / LADDER_STEP
+    found = np.abs(np.log(warm.crossings / cold.crossings)) / LADDER_STEP
+    return warm.tile_segmentations, cold.tile_segmentations, used, found[~np.isnan(found)]
 
 
 def row(title, comparisons):
-    warm, cold, steps = zip(*comparisons, strict=True)
-    steps = np.concatenate(steps)
+    warm, cold, *gaps = zip(*comparisons, strict=True)
+    steps, unshrunk = map(np.concatenate, gaps)
     share = f"{sum(warm) / sum(cold):.2f}" if sum(cold) else "no search needed"
     return (
         title,
@@ -33,6 +34,7 @@ def row(title, comparisons):
         share,
         f"{np.mean(steps <= 1):.1%}",
         f"{steps.max():.1f}",
+        f"{np.mean(unshrunk <= 1):.1%}",
     )
 
 
@@ -57,7 +59,7 @@ def main():
             cuts.append(compare(prepared, model, result))
 
     print_table(
-        ["frames", "warm", "cold", "warm / cold", "tiles within one ladder step", "largest gap (steps)"],
+        ["frames", "warm", "cold", "warm / cold", "within one step", "largest gap", "before shrinkage"],
         [
             row(f"the clip, every {COLD_EVERY}th", clip),
             row(f"the first after each of {len(cuts)} cuts", cuts),

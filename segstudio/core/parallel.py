@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+from segstudio.core.progress import checkpoint
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -61,6 +63,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     index, item = queue.pop()
                 except IndexError:
                     return
+                checkpoint()
                 results[index] = function(item)
 
     helpers = [_pool().submit(work) for _ in range(min(core_count(), len(queue)) - 1)]

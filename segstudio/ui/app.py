@@ -13,7 +13,7 @@ from segstudio.ui.main_window import MainWindow
 from segstudio.ui.preferences import Preferences
 from segstudio.ui.theme import apply_theme
 
-_SWITCH_INTERVAL = 0.0002
+_SWITCH_INTERVAL = 0.00005
 """Seconds that the GUI thread waits for the GIL. Python's 5 ms, many times a paint, would drop frames."""
 
 

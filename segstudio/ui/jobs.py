@@ -3,17 +3,20 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.progress import Cancelled, Progress
+from segstudio.core.parallel import serial
+from segstudio.core.progress import Cancelled, Progress, at_checkpoints, checkpoint
 
 Result = TypeVar("Result")
 
 _REPORT_EVERY = 0.05
+_ANSWER_TIME = 0.06
 
 
 @dataclass(eq=False)
@@ -24,6 +27,7 @@ class Job:
     failed: Callable[[str], None] | None
     progressed: Callable[[int, int], None] | None
     title: str
+    background: bool
     cancelled: bool = False
     progress: tuple[int, int] = (0, 0)
 
@@ -49,6 +53,7 @@ class JobRunner(QObject):
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
+        self._paused_until = 0.0
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self._advanced.connect(self._report, Qt.ConnectionType.QueuedConnection)
 
@@ -61,11 +66,15 @@ class JobRunner(QObject):
         failed: Callable[[str], None] | None = None,
         progressed: Callable[[int, int], None] | None = None,
         title: str = "",
+        background: bool = False,
     ) -> None:
-        """A `title` shows the job in the status bar, with its progress and a Cancel button."""
+        """A `title` shows the job in the status bar, with its progress and a Cancel button.
+
+        A `background` job keeps to one core, and pauses whenever the window asks it to give way.
+        """
         if self._closed:
             return
-        job = Job(channel, work, done, failed, progressed, title)
+        job = Job(channel, work, done, failed, progressed, title, background)
         if channel in self._running:
             self._running[channel].cancelled = True
             self._waiting[channel] = job
@@ -80,6 +89,10 @@ class JobRunner(QObject):
             self._running[channel].cancelled = True
             self.changed.emit()
             self.cancelled.emit(channel)
+
+    def give_way(self) -> None:
+        """The user has acted. Python that runs on a worker would slow the answer several times over."""
+        self._paused_until = time.monotonic() + _ANSWER_TIME
 
     def is_busy(self, channel: str) -> bool:
         return channel in self._waiting or (channel in self._running and not self._running[channel].cancelled)
@@ -116,13 +129,26 @@ class JobRunner(QObject):
             nonlocal reported
             if job.cancelled:
                 raise Cancelled
+            checkpoint()
             job.progress = done, total
             if (job.title or job.progressed) and time.monotonic() - reported > _REPORT_EVERY:
                 reported = time.monotonic()
                 self._advanced.emit(job)
 
+        def pause() -> None:
+            while not job.cancelled and (left := self._paused_until - time.monotonic()) > 0:
+                time.sleep(left)
+            if job.cancelled:
+                raise Cancelled
+
         try:
-            self._finished.emit(job, job.work(progress), None)
+            with ExitStack() as manners:
+                if job.background:
+                    manners.enter_context(serial())
+                    manners.enter_context(at_checkpoints(pause))
+                    pause()
+                result = job.work(progress)
+            self._finished.emit(job, result, None)
         except Exception as error:  # It is raised again on the GUI thread.
             self._finished.emit(job, None, error)
 

@@ -6,7 +6,6 @@ from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.learning.training import train
 from segstudio.core.model import Model
-from segstudio.core.parallel import serial
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectSettings
 from segstudio.core.project.assessment import Assessment, Plane, assess, fit_planes, project_starter
@@ -122,7 +121,8 @@ class LiveModel(QObject):
         records, settings = self._state.verdicts.records, self._state.settings
         like = {size: plane.fit for size, plane in self.planes.items() if plane.fit}
         like |= self.learned.fits if self.learned else {}
-        self._jobs.submit("lines", lambda _: fit_planes(records, settings, like), self._take_planes)
+        earlier = self.planes
+        self._jobs.submit("lines", lambda _: fit_planes(records, settings, like, earlier), self._take_planes)
 
     def _take_planes(self, planes: dict[WorkingSize, Plane]) -> None:
         self.planes = planes
@@ -135,6 +135,7 @@ class LiveModel(QObject):
             lambda _: train(records, settings.setup, settings.training, settings.working_sizes[0]),
             self._take_model,
             failed=lambda _: self._take_model(None),
+            background=True,
         )
 
     def _take_model(self, model: Model | None, assess_again: bool = True) -> None:
@@ -148,14 +149,13 @@ class LiveModel(QObject):
 
     def _assess(self) -> None:
         records, settings = self._state.verdicts.records, self._state.settings
-        like = self.learned.fits if self.learned else {}
+        like, earlier = self.learned.fits if self.learned else {}, self.planes
 
         def work(progress: Progress) -> dict[WorkingSize, Assessment]:
-            with serial():
-                planes = fit_planes(records, settings, like)
-                return {size: assess(plane, records, settings, progress) for size, plane in planes.items()}
+            planes = fit_planes(records, settings, like, earlier)
+            return {size: assess(plane, records, settings, progress) for size, plane in planes.items()}
 
-        self._jobs.submit("assessment", work, self._take_assessments)
+        self._jobs.submit("assessment", work, self._take_assessments, background=True)
 
     def _take_assessments(self, assessments: dict[WorkingSize, Assessment]) -> None:
         self.assessments = assessments

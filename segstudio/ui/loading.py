@@ -59,3 +59,13 @@ def open_sample(current: "Project | None") -> "tuple[Project, list[Path]]":
     from segstudio.core.project.opening import sample_folder
 
     return open_paths([sample_folder()], None, current)
+
+
+@cache
+def rehearse_widgets() -> None:
+    """On the GUI thread: the first plot takes several times as long to build and paint as any later one."""
+    from segstudio.ui.widgets.scatter import Scatter
+
+    scatter = Scatter()
+    scatter.grab()
+    scatter.deleteLater()

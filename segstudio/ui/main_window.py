@@ -69,6 +69,7 @@ class MainWindow(QMainWindow):
         loading.load_widgets()
         self.commands.load_icons()
         self.jobs.submit("warm up", loading.rehearse)
+        self.jobs.submit("load", lambda _: loading.load_core(), lambda _: loading.rehearse_widgets())
 
     def open(self, paths: list[Path], project_path: Path | None = None) -> None:
         if paths or project_path:
@@ -80,6 +81,7 @@ class MainWindow(QMainWindow):
             self._job_status.deleteLater()
             self.studio = None
         self.banner.hide()
+        self.start_page.show_opening(False)
         self.statusBar().clearMessage()
         self.setWindowTitle("segstudio")
         self.commands.show_workspace(None)
@@ -108,19 +110,17 @@ class MainWindow(QMainWindow):
     def _show_project(self, project: "Project", paths: list[Path]) -> None:
         from segstudio.ui.studio import Studio
 
-        self.start_page.show_opening(False)
         if self.studio and self.studio.context.state.project is project:
             self.studio.commands.add(paths)
             return
         self.close_project()
-        self.studio = Studio(project, self.commands, self.preferences, self.tell, self.banner.say)
+        self.start_page.show_opening(True)
+        self.studio = studio = Studio(project, self.commands, self.preferences, self.tell, self.banner.say)
         self._job_status = JobStatus(self.studio.context.jobs)
         self.statusBar().addPermanentWidget(self._job_status)
         self._job_status.hide()
         self._pages.addWidget(self.studio)
-        self.studio.start(paths)
-        self._pages.setCurrentWidget(self.studio)
-        self.studio.workspace.setFocus()
+        self.studio.start(paths, lambda: self._pages.setCurrentWidget(studio))
         self.setWindowTitle(f"{project.path.stem}{' (read-only)' * project.read_only} – segstudio")
         self.preferences.note_recent(project.path)
         if project.read_only:

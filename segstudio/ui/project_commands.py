@@ -103,9 +103,13 @@ class ProjectCommands(QObject):
             self._context.warn(message)
 
         def advance(done: int, total: int) -> None:
+            if len(self._state.project.images) != len(self._state.images):
+                self._context.jobs.give_way()
             self._state.catch_up()
 
-        self._context.jobs.submit(channel, work, finish, failed=fail, progressed=advance, title=title)
+        self._context.jobs.submit(
+            channel, work, finish, failed=fail, progressed=advance, title=title, background=True
+        )
 
     def _after_cancelling(self, channel: str) -> None:
         if channel == "add images":

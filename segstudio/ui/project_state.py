@@ -1,8 +1,7 @@
 """The open project as the window sees it. Views read it; only its methods change it."""
 
-import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,8 +17,6 @@ from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
 Result = TypeVar("Result")
-
-_NUMBER = re.compile(r"\d+")
 
 
 class ProjectState(QObject):
@@ -184,13 +181,8 @@ class ProjectState(QObject):
 
     def _list(self, images: dict[ImageRef, ProjectImage]) -> None:
         following, self._known_images = self.neighbour(1), images
-        self.images = sorted(images.values(), key=lambda image: (_natural_order(image.path), image.ref.frame))
+        self.images = sorted(images.values(), key=attrgetter("order"))
         self.row_of = {image.ref: row for row, image in enumerate(self.images)}
         if self._current not in images:
             spares = (image.ref for image in (following, *self.images[:1]) if image and image.ref in images)
             self._current = next(spares, None)
-
-
-@lru_cache(100_000)
-def _natural_order(path: Path) -> str:
-    return _NUMBER.sub(lambda digits: digits[0].zfill(12), str(path).casefold())

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from segstudio.core.project import Project
@@ -28,6 +29,7 @@ WORKSPACES: dict[str, Callable[[Context], Workspace]] = {
     "report": ReportWorkspace,
 }
 _PAN = 0.2
+_TURN = 3
 
 
 class Studio(QWidget):
@@ -76,16 +78,38 @@ class Studio(QWidget):
         )
         self._refresh_undo()
 
-    def start(self, paths: list[Path]) -> None:
-        """Show Label, check the images that the project has, and add those at `paths`."""
-        self.commands.check_then_add(paths, restore=not any(map(Path.is_dir, paths)))
-        self.show_workspace("label")
+    def start(self, paths: list[Path], appear: Callable[[], None]) -> None:
+        """Check the project's images, add those at `paths`, build Label, and then `appear`.
 
-    def show_workspace(self, name: str) -> None:
+        Each takes a turn of the event loop: together they would stall the window.
+        """
+
+        def show() -> None:
+            appear()
+            self.show_workspace("label")
+
+        self.context.jobs.give_way()
+        self.commands.check_then_add(paths, restore=not any(map(Path.is_dir, paths)))
+        self._in_turns(lambda: self._build("label"), lambda: self._build("label").complete(), show)
+
+    def _in_turns(self, step: Callable[[], object], *later: Callable[[], object]) -> None:
+        def take() -> None:
+            self.context.jobs.give_way()
+            step()
+            self.context.jobs.give_way()
+            if later:
+                self._in_turns(*later)
+
+        QTimer.singleShot(_TURN, self, take)
+
+    def _build(self, name: str) -> Workspace:
         if name not in self.workspaces:
             self.workspaces[name] = WORKSPACES[name](self.context)
             self._pages.addWidget(self.workspaces[name])
-        self.workspace = self.workspaces[name]
+        return self.workspaces[name]
+
+    def show_workspace(self, name: str) -> None:
+        self.workspace = self._build(name)
         self._pages.setCurrentWidget(self.workspace)
         self.header.workspaces.set_current(name)
         self.context.actions.show_workspace(name)

@@ -48,6 +48,9 @@ class Workspace(QWidget):
         self.context = context
         self.viewport = Viewport(self)
 
+    def complete(self) -> None:
+        """Build the parts that were left for another turn of the event loop."""
+
     def step_image(self, step: int) -> None:
         if image := self.context.state.neighbour(step):
             self.context.state.look_at(image.ref)

@@ -67,7 +67,7 @@ class Driver:
 
     @property
     def shown(self):
-        return self.label.controller.cursor.shown
+        return self.label.controller.cursor.shown if self.studio.isVisible() else None
 
     @property
     def problem(self):
@@ -80,7 +80,13 @@ class Driver:
         self.window.open(list(paths), project)
         wait_until(lambda: not self.window.jobs.is_busy("open"))
         if self.studio:
-            wait_until(lambda: not self.context.jobs.is_busy("add images") and (self.shown or self.problem))
+            wait_until(self.studio.isVisible)
+            wait_until(
+                lambda: (
+                    not self.context.jobs.is_busy("add images")
+                    and (self.shown or self.problem or self.label.controller.cursor.problem)
+                )
+            )
 
     def press(self, *keys):
         for key in keys:

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.progress import checkpoint
 from segstudio.ui.jobs import JobRunner
 
 
@@ -47,3 +48,20 @@ def test_a_refusal_is_reported(jobs):
     jobs.submit("refused", refuse)
     jobs.wait_until_idle()
     assert messages == ["No."]
+
+
+def test_a_background_job_is_cancelled_at_a_checkpoint(jobs):
+    started, gate, reached = threading.Event(), threading.Event(), []
+
+    def work(_):
+        started.set()
+        gate.wait()
+        checkpoint()
+        reached.append("end")
+
+    jobs.submit("slow", work, background=True)
+    started.wait()
+    jobs.cancel("slow")
+    gate.set()
+    jobs.wait_until_idle()
+    assert not reached

@@ -7,6 +7,7 @@ import numpy as np
 from segstudio.core.jit import kernel
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.table import OVER, UNDER, VerdictTable
+from segstudio.core.progress import checkpoint
 
 # The prior's mean and deviation. It leans to "only k matters", and to a well zone a factor 5 wide.
 _LOG_K = (1.5, 0.35)
@@ -28,6 +29,7 @@ def solve_ordinal(
 
     The prior expects the `starter`'s optimal line, if `terms` include its own. The search begins at `near`.
     """
+    checkpoint()
     centres = {term: table.mean(table.columns[term]) if len(table) else _MIDDLE_LOG_K for term in terms}
     centre = np.array(list(centres.values()))
     matrix = table.matrix(terms) - centre

@@ -6,6 +6,7 @@ import numpy as np
 
 from segstudio.core.learning.fits import Boundary, PaperFit
 from segstudio.core.learning.table import OVER, WELL, VerdictTable
+from segstudio.core.progress import checkpoint
 
 _START_SLOPES = (-0.05, 0.0, 0.05, 0.3, 2.0)
 _STEEPEST = 1e4  # As good as vertical, which U_w = m log k + b cannot be.
@@ -35,6 +36,7 @@ def _boundary(table: VerdictTable, terms: list[str], finer: int, like: Boundary 
 
     def cost(line: np.ndarray) -> float:
         """The summed distance of the points on the wrong side or, with none, minus the margin."""
+        checkpoint()
         if np.abs(line[:-1]).max() > _STEEPEST:
             return np.inf
         wrong = line @ signed - signed_uw

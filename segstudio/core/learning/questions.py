@@ -11,6 +11,7 @@ from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.table import VerdictTable, fittable
 from segstudio.core.learning.terms import PLANE
+from segstudio.core.progress import checkpoint
 from segstudio.core.tiles import LADDER, ladder_step
 from segstudio.core.verdicts import Origin, Tile, Verdict, VerdictRecord
 
@@ -68,6 +69,7 @@ def next_questions(
 
     questions = []
     for turn in range(len(records), len(records) + count):
+        checkpoint()
         if not is_open.any():
             break
         luck = np.random.default_rng([seed, turn]).random(is_open.shape)

@@ -8,6 +8,7 @@ import numpy as np
 
 from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
 from segstudio.core.levels import Levels
+from segstudio.core.parallel import parallel_map
 from segstudio.core.segmentation import Step
 from segstudio.core.verdicts import Tile
 
@@ -45,7 +46,7 @@ def study_tile(
 ) -> TileStudy:
     """Sum up the `steps` of a tile's sweep, made with the segmenter's further `parameters`."""
     constant, meter = tile_features(tile_levels), StepMeter(tile_levels)
-    features = [constant | meter(step) for step in steps]
+    features = parallel_map(lambda step: constant | meter(step), steps)
     return TileStudy(
         tile,
         ks=tuple(step.k for step in steps),

@@ -1,6 +1,5 @@
 """Verdicts as arrays."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -9,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from segstudio.core.learning.terms import source_of, term_values
-from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
+from segstudio.core.verdicts import ORDERED, Origin, VerdictRecord
 
 OVER, WELL, UNDER = range(3)
 LADDER_WEIGHT = 4.0
@@ -72,7 +71,7 @@ class VerdictTable:
 
 def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
     """The records that say over, well or under."""
-    return [record for record in records if record.verdict is not Verdict.BOTH]
+    return [record for record in records if record.verdict in _CLASSES]
 
 
 def in_fixed_order(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
@@ -126,9 +125,14 @@ def _place(record: VerdictRecord) -> tuple[str, str, int, tuple[int, ...]]:
 
 
 def _weights(records: Sequence[VerdictRecord]) -> np.ndarray:
-    ladders: list[Hashable] = [
-        _place(record) if record.origin in _IN_ONE_GO and record.tile else None for record in records
-    ]
-    shares = {ladder: min(LADDER_WEIGHT / count, 1.0) for ladder, count in Counter(ladders).items()}
-    shares[None] = 1.0
-    return np.fromiter(map(shares.__getitem__, ladders), float, len(ladders))
+    numbers: dict[Hashable, int] = {None: 0}
+    ladders = np.array(
+        [
+            numbers.setdefault(_place(record), len(numbers))
+            if record.origin in _IN_ONE_GO and record.tile
+            else 0
+            for record in records
+        ],
+        np.int64,
+    )
+    return np.where(ladders > 0, np.minimum(LADDER_WEIGHT / np.bincount(ladders)[ladders], 1.0), 1.0)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,16 @@ class Plane:
     codes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     fit: Fit | None = None
 
+    def with_records(self, records: list[VerdictRecord]) -> "Plane":
+        kept = len(self.records) if records[: len(self.records)] == self.records else 0
+        new = records[kept:]
+        return Plane(
+            records,
+            np.append(self.log_k[:kept], np.log([record.k for record in new])),
+            np.append(self.uw[:kept], [record.uw for record in new]),
+            np.append(self.codes[:kept], np.array([_CODES[record.verdict] for record in new], int)),
+        )
+
     def count(self, verdict: Verdict) -> int:
         return int(np.count_nonzero(self.codes == _CODES[verdict]))
 
@@ -52,9 +62,15 @@ class Assessment:
 
 
 def fit_planes(
-    records: Iterable[VerdictRecord], settings: ProjectSettings, like: Mapping[WorkingSize, Fit]
+    records: Iterable[VerdictRecord],
+    settings: ProjectSettings,
+    like: Mapping[WorkingSize, Fit],
+    earlier: Mapping[WorkingSize, Plane],
 ) -> dict[WorkingSize, Plane]:
-    """A plane for each working size. A fit in `like` lends its cross-validated choices, which is quick."""
+    """A plane for each working size. A fit in `like` lends its cross-validated choices, which is quick.
+
+    The points of an `earlier` plane are kept where verdicts were only added.
+    """
     by_size: dict[WorkingSize, list[VerdictRecord]] = defaultdict(list)
     observer, size, group = settings.training.observer, None, list[VerdictRecord]()
     for record in records:
@@ -63,12 +79,9 @@ def fit_planes(
                 size, group = record.working_size, by_size[record.working_size]
             group.append(record)
     return {
-        size: Plane(
-            group,
-            np.log([record.parameters["k"] for record in group]),
-            np.array([record.features["uw"] for record in group]),
-            np.array([_CODES[record.verdict] for record in group]),
-            _fit_or_none(group, settings, settings.training, like.get(size)),
+        size: replace(
+            (earlier.get(size) or Plane()).with_records(group),
+            fit=_fit_or_none(group, settings, settings.training, like.get(size)),
         )
         for size, group in by_size.items()
     }

@@ -1,7 +1,9 @@
 """An image as a project knows it."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 from segstudio.core.tiles import TileGrid, tile_grid
@@ -30,6 +32,11 @@ class ProjectImage:
     is_photo: bool = False
     stamp: tuple[int, int] = (0, 0)
     state: ImageState = ImageState.PRESENT
+
+    @cached_property
+    def order(self) -> tuple[str, int]:
+        """Sorts by path as people would: 9 before 10, whatever the case."""
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(self.path).casefold()), self.ref.frame
 
     def suits(self, size: WorkingSize) -> bool:
         """Whether tiles of it can be shown at that working size."""

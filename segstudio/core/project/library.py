@@ -103,7 +103,9 @@ class Library:
         levels = self._window(image, setup.bands, size, shown)
         original = Scene.of(display_rgb(levels, request.contrast), levels.valid, tile.rect.relative_to(shown))
         study = study_tile(tile, surroundings.crop(inside), steps, parameters)
-        return Ladder(request, study, original, [original.with_regions(step.labels) for step in steps])
+        return Ladder(
+            request, study, original, parallel_map(lambda step: original.with_regions(step.labels), steps)
+        )
 
 
 class _Swept:

@@ -1,7 +1,7 @@
 """The order in which a project's tiles are studied, so that any number of them is a fair sample."""
 
-import hashlib
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -56,4 +56,4 @@ def _tiles_of(
 
 
 def _seed(image: ProjectImage) -> int:
-    return int.from_bytes(hashlib.sha256(f"{image.ref.digest} {image.ref.frame}".encode()).digest()[:8])
+    return zlib.crc32(f"{image.ref.digest} {image.ref.frame}".encode())

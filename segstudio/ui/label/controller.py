@@ -72,6 +72,7 @@ class LabelController(QObject):
 
     def judge(self, verdict: Verdict) -> None:
         """Only what is on the screen can be judged: with nothing showing, the key does nothing."""
+        self._context.jobs.give_way()
         if shown := self.cursor.shown:
             record = shown.source.record(shown.step, verdict, self._state.observer, shown.question.origin)
             if self._state.commit("verdict", Change((record,))):

@@ -48,6 +48,7 @@ class Cursor(QObject):
         self.problem = ""
 
     def go(self, question: Question | None, problem: str = "") -> None:
+        self._jobs.give_way()
         self._jobs.cancel("tile")
         self.question = question = question and question._replace(k=_snapped(question.k))
         self.shown, self.problem = None, problem

@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.learning.questions import Question
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.parallel import serial
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectSettings
 from segstudio.core.project.ladders import LadderRequest
@@ -22,7 +21,6 @@ from segstudio.ui.workspace import Context
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
 _PLANNED, _PREFETCHED = 12, 6
-_BREATHER = 50
 
 
 def ladder_request(
@@ -70,7 +68,7 @@ class Guide(QObject):
     def set_active(self, active: bool) -> None:
         """Only an active guide computes."""
         self._active = active
-        self._work_soon.start(0)
+        self._work_soon.start()
 
     def take(self) -> Question | None:
         """The best question whose pictures are ready."""
@@ -98,29 +96,32 @@ class Guide(QObject):
             self._studies = {}
         if now.questions != before.questions:
             self._queue = []
+            for channel in ("study", "prefetch"):
+                self._jobs.cancel(channel)
             self._resample()
-        self._work_soon.start(0)
+        self._work_soon.start()
+
+    def _is_usable(self, tile: Tile) -> bool:
+        image, size = self._state.find(tile.image), tile.working_size
+        return image is not None and size in self._state.settings.working_sizes and image.suits(size)
 
     def _resample(self) -> None:
         state, sizes = self._state, self._state.settings.working_sizes
-
-        def usable(tile: Tile) -> bool:
-            image = state.find(tile.image)
-            return image is not None and tile.working_size in sizes and image.suits(tile.working_size)
-
-        for channel in ("study", "plan", "prefetch"):
-            self._jobs.cancel(channel)
-        self._studies = {tile: study for tile, study in self._studies.items() if usable(tile)}
-        self._queue = [question for question in self._queue if usable(question.tile)]
+        self._jobs.cancel("plan")
+        self._studies = {tile: study for tile, study in self._studies.items() if self._is_usable(tile)}
+        self._queue = [question for question in self._queue if self._is_usable(question.tile)]
         self._unstudied = sample_tiles(state.images, sizes, state.settings.setup)
         self._unreadable.clear()
         self._replan()
 
     def _replan(self) -> None:
         self._plan_outdated = True
-        # With questions in hand there is no hurry, and the lines get the interpreter first.
-        if not self._work_soon.isActive():
-            self._work_soon.start(_BREATHER if len(self._queue) > 3 else 0)
+        self._work_soon.start()
+
+    @property
+    def _has_reserve(self) -> bool:
+        """With a question in hand there is no hurry."""
+        return any(map(self._is_ready, self._queue))
 
     @property
     def _wants_studies(self) -> bool:
@@ -179,7 +180,7 @@ class Guide(QObject):
             self._queue = [question for question in questions if question not in meanwhile]
             self._announce()
 
-        self._jobs.submit("plan", work, done)
+        self._jobs.submit("plan", work, done, background=self._has_reserve)
 
     def _prefetch(self) -> bool:
         for question in self._queue[:_PREFETCHED]:
@@ -201,16 +202,10 @@ class Guide(QObject):
         self.changed.emit()
 
     def _compute(self, channel: str, request: LadderRequest) -> None:
-        library, in_a_hurry = self._state.library, not self._queue
-
-        def work(_: Progress) -> TileStudy:
-            if in_a_hurry:
-                return library.ladder(request).study
-            with serial():  # Leaves a core to the window.
-                return library.ladder(request).study
+        library = self._state.library
 
         def done(study: TileStudy) -> None:
-            if channel == "study":
+            if channel == "study" and self._is_usable(study.tile):
                 self._studies[study.tile] = study
                 self._plan_outdated |= len(self._queue) < _PLANNED or len(self._studies) % 10 == 0
             self._announce()
@@ -223,9 +218,14 @@ class Guide(QObject):
             self._warn(message)
             self._replan()
 
-        self._jobs.submit(channel, work, done, failed=failed)
+        self._jobs.submit(
+            channel,
+            lambda _: library.ladder(request).study,
+            done,
+            failed=failed,
+            background=self._has_reserve,
+        )
 
     def _announce(self) -> None:
-        if not (self._work_soon.isActive() and self._queue):
-            self._work_soon.start(0)
+        self._work_soon.start()
         self.changed.emit()

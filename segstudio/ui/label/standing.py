@@ -42,7 +42,9 @@ class Standing(QWidget):
         plane, assessment = self._model.plane, self._model.assessment
         curve = assessment.curve if plane.fit else ()
         if plane.fit is None:
-            self.headline.setText("No model yet" if plane.records else "No verdicts yet")
+            several = len({self._state.size, *self._model.planes}) > 1
+            where = f" at size {self._state.size}" if several else ""
+            self.headline.setText(f"No {'model' if plane.records else 'verdicts'}{where} yet")
             self.agreement.setText(self._model.what_is_missing)
         else:
             self.headline.setText(

@@ -101,6 +101,7 @@ class TileMap(QWidget):
             lambda _: library.overview(*wanted),
             lambda pixels: self._show(image, pixels),
             failed=lambda _: self._show(None, None),
+            background=True,
         )
 
     def _show(self, image: ProjectImage | None, pixels: np.ndarray | None) -> None:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
@@ -45,7 +45,6 @@ class LabelWorkspace(Workspace):
         self._side_pages = QStackedWidget()
         self._tools = row()
         self._model_tools = holder(self._tools)
-        QTimer.singleShot(30, self, lambda: self.model_panel)  # Built together, they would stall the window.
         self.side = panel(
             column(row(self._side_choice, STRETCH, self._model_tools), (self._side_pages, 1), margin=10)
         )
@@ -61,12 +60,10 @@ class LabelWorkspace(Workspace):
             signal.connect(self._refresh)
         self._refresh()
 
-    @cached_property
-    def model_panel(self) -> ModelPanel:
-        made = ModelPanel(self.context, self.controller)
-        self._tools.addLayout(made.tools)
-        self._side_pages.addWidget(made)
-        return made
+    def complete(self) -> None:
+        self.model_panel = ModelPanel(self.context, self.controller)
+        self._tools.addLayout(self.model_panel.tools)
+        self._side_pages.addWidget(self.model_panel)
 
     @cached_property
     def review(self) -> ReviewPanel:

@@ -9,7 +9,6 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.parallel import serial
 from segstudio.core.progress import Progress
 from segstudio.core.project import ImageState, ProjectImage
 from segstudio.core.words import counted
@@ -90,7 +89,7 @@ class ImageList(QListView):
 
         def work(progress: Progress) -> None:
             for image in images:
-                with serial(), suppress(SegstudioError):  # Its tiles tell the user what is wrong.
+                with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
                     library.overview(image, settings.setup.bands, settings.contrast, _THUMBNAIL_SIDE)
 
         def done(_: None) -> None:
@@ -98,7 +97,7 @@ class ImageList(QListView):
             self.viewport().update()
 
         if not self._jobs.is_busy("thumbnails"):
-            self._jobs.submit("thumbnails", work, done)
+            self._jobs.submit("thumbnails", work, done, background=True)
 
 
 class _Rows(QAbstractListModel):
