@@ -54,7 +54,7 @@ def install_project(extra: str) -> None:
     if subprocess.call([PYTHON, "-m", "pip", *install], cwd=ROOT, stdout=sys.stderr):
         sys.exit("The install failed, for the reason above. Run the same command again to retry.")
     tell("Compiling the kernels for this machine, which takes up to a minute.")
-    subprocess.run([PYTHON, "-P", "-m", "segstudio.core.rehearsal"], check=True)
+    subprocess.run([PYTHON, "-P", "-m", "segstudio.core.rehearsal"], stdout=sys.stderr, check=True)
     for covered in {extra, "video"}:
         stamp.with_name(f"segstudio-{covered}.stamp").write_text(wanted)
 

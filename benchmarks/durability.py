@@ -44,7 +44,9 @@ def kill_trials(folder: Path, scratch: Path, trials: int) -> Outcome:
             stdout=subprocess.PIPE,
             text=True,
             cwd=Path(__file__).parents[1],
-            env=os.environ | own_home(scratch) | {"QT_QPA_PLATFORM": "offscreen"},
+            env=os.environ
+            | own_home(scratch)
+            | {"QT_QPA_PLATFORM": "offscreen", "QT_LOGGING_RULES": "default=false"},
         ) as window:
             first = window.stdout.readline()
             time.sleep(rng.uniform(0, 0.4))

@@ -150,7 +150,7 @@ def main() -> None:
         wait_until(lambda: driver.window.jobs.is_idle)
         stalls, start = Stalls(), time.perf_counter()
         driver.window.open([folder])
-        wait_until(lambda: driver.studio and driver.studio.workspaces and driver.shown)
+        wait_until(lambda: driver.studio and driver.shown)
         first = time.perf_counter() - start
         wait_until(lambda: len(driver.state.images) == 2000)
         loaded = time.perf_counter() - start

@@ -19,7 +19,7 @@ def open_tune(driver, path=None):
     """With a path, open that first. It need have no tile worth judging."""
     if path:
         driver.window.open([path])
-        wait_until(lambda: driver.studio and driver.state.images)
+        wait_until(lambda: driver.studio and driver.studio.isVisible() and driver.state.images)
     driver.press("Ctrl+2")
     settle(driver)
     return driver.studio.workspace

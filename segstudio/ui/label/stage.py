@@ -19,7 +19,6 @@ from segstudio.ui.widgets.parts import (
     deferred,
     holder,
     row,
-    text,
 )
 from segstudio.ui.workspace import Context
 
@@ -52,7 +51,8 @@ class Stage(QFrame):
             view.step_chosen.connect(lambda step: controller.set_k(LADDER[step]))
             view.range_chosen.connect(controller.judge_range)
         self.place, self._hint = ElidedText("heading"), ElidedText("muted")
-        self._kind = text(role="muted")
+        self._kind = ElidedText("muted")
+        self._kind.setAlignment(Qt.AlignmentFlag.AlignRight)
         self._panes = holder(row(self.original, self.segmented, gap=4))
         self.buttons = [
             AnswerButton(context.actions[verdict], verdict.title(), meaning, verdict)
@@ -60,7 +60,7 @@ class Stage(QFrame):
         ]
         skip = AnswerButton(context.actions["skip"], "Skip", "not sure")
         answers = row(*((button, 3) for button in self.buttons[:3]), (self.buttons[3], 2), (skip, 2), gap=6)
-        heading = row((self.place, 1), self._kind)
+        heading = row((self.place, 3), (self._kind, 2))
         pictures = holder(column((self._panes, 1), (self.sheet, 1), self.filmstrip, self._hint, gap=6))
         pictures.setAccessibleName("Tile to judge")
         context.actions.attach_local_keys(pictures)
