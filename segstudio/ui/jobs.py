@@ -16,7 +16,7 @@ from segstudio.core.progress import Cancelled, Progress, at_checkpoints, checkpo
 Result = TypeVar("Result")
 
 _REPORT_EVERY = 0.05
-_ANSWER_TIME = 0.06
+_ANSWER_TIME = 0.09
 
 
 @dataclass(eq=False)

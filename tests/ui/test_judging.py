@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
@@ -93,6 +94,18 @@ def test_the_lines_move_with_each_verdict(opened):
         seen.append(opened.context.model.plane.fit.lines())
     assert len(set(seen)) == 4
     assert not any(line.path().isEmpty() for line in lines)
+
+
+def test_the_lines_drawn_are_those_of_a_fresh_fit(opened):
+    opened.judge_until_fitted()
+    for act in (lambda: opened.judge(2), lambda: opened.press("R", "R"), lambda: opened.press("Ctrl+Z")):
+        opened.wait_for_tile()
+        act()
+        opened.settle()
+        plane, records, settings = opened.context.model.plane, stored(opened), opened.state.settings
+        fresh = train(records, settings.setup, settings.training).fit_at()
+        assert np.allclose(plane.fit.lines(), fresh.lines(), atol=0.01)
+        assert sorted(plane.uw) == sorted(record.uw for record in records)
 
 
 def test_after_an_undo_the_model_equals_a_fresh_fit(opened):

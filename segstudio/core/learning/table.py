@@ -53,6 +53,13 @@ class VerdictTable:
         columns = {term: column[rows] for term, column in self.columns.items()}
         return type(self)(columns, self.classes[rows], self.weights[rows])
 
+    def followed_by(self, other: Self) -> Self:
+        shared = (term for term in self.columns if term in other.columns)
+        columns = {term: np.append(self.columns[term], other.columns[term]) for term in shared}
+        return type(self)(
+            columns, np.append(self.classes, other.classes), np.append(self.weights, other.weights)
+        )
+
     def matrix(self, terms: Iterable[str]) -> np.ndarray:
         return np.column_stack([self.columns[term] for term in terms])
 
@@ -67,6 +74,25 @@ class VerdictTable:
     @property
     def has_every_class(self) -> bool:
         return bool(np.bincount(self.classes, minlength=3).all())
+
+
+class GrowingTable:
+    """Makes tables as `VerdictTable.of` does, but reads only the new records where some were merely added."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Sequence[VerdictRecord], tuple[str, ...], VerdictTable] | None = None
+
+    def __call__(self, records: Sequence[VerdictRecord], terms: Iterable[str]) -> VerdictTable:
+        terms, last = tuple(terms), self._last
+        new = records[len(last[0]) :] if last else records
+        # A step of a ladder changes the weights of that ladder's other steps.
+        single = all(record.origin not in _IN_ONE_GO for record in new)
+        if last and single and last[1] == terms and records[: len(last[0])] == last[0]:
+            table = last[2].followed_by(VerdictTable.of(new, terms)) if new else last[2]
+        else:
+            table = VerdictTable.of(records, terms)
+        self._last = records, terms, table
+        return table
 
 
 def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from segstudio.core.errors import SegstudioError
 from segstudio.core.learning.fits import Fit, OrdinalFit
 from segstudio.core.learning.fitting import Fitter
-from segstudio.core.learning.table import VerdictTable, fittable
+from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable
 from segstudio.core.learning.validation import held_out
 from segstudio.core.model import Evidence, Model, Provenance
 from segstudio.core.setups import Setup, Training
@@ -26,7 +26,11 @@ def missing_verdicts(records: Iterable[VerdictRecord]) -> tuple[Verdict, ...]:
 
 
 def fit_verdicts(
-    records: Iterable[VerdictRecord], setup: Setup, training: Training, like: Fit | None = None
+    records: Iterable[VerdictRecord],
+    setup: Setup,
+    training: Training,
+    like: Fit | None = None,
+    tables: GrowingTable | None = None,
 ) -> Fit:
     """Fit all of `records`, which the caller has narrowed to one setup, working size and observer.
 
@@ -34,6 +38,8 @@ def fit_verdicts(
     ----------
     like : Fit, optional
         An earlier fit whose cross-validated choices are kept, which is many times faster.
+    tables : GrowingTable, optional
+        Kept from one such refit to the next, it spares reading the same records again.
 
     Raises
     ------
@@ -44,7 +50,7 @@ def fit_verdicts(
     fitter = Fitter(setup, training)
     if like and like.kind == training.fit:
         terms = dict.fromkeys([*fitter.base_terms, *(term for term in like.terms if term in fitter.terms)])
-        return fitter.refit(VerdictTable.of(records, terms), like)
+        return fitter.refit((tables or VerdictTable.of)(records, terms), like)
     return fitter.fit(records)
 
 

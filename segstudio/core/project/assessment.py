@@ -8,6 +8,7 @@ import numpy as np
 
 from segstudio.core.learning.fits import Fit, HeldOut
 from segstudio.core.learning.observers import Agreement, ordinal_alpha
+from segstudio.core.learning.table import GrowingTable
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts
 from segstudio.core.learning.validation import has_settled, learning_curve
 from segstudio.core.model import Model, starter_model, starter_names
@@ -32,6 +33,7 @@ class Plane:
     uw: np.ndarray = field(default_factory=lambda: np.empty(0))
     codes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     fit: Fit | None = None
+    tables: GrowingTable = field(default_factory=GrowingTable)
 
     def with_records(self, records: list[VerdictRecord]) -> "Plane":
         kept = len(self.records) if records[: len(self.records)] == self.records else 0
@@ -41,6 +43,7 @@ class Plane:
             np.append(self.log_k[:kept], np.log([record.k for record in new])),
             np.append(self.uw[:kept], [record.uw for record in new]),
             np.append(self.codes[:kept], np.array([_CODES[record.verdict] for record in new], int)),
+            tables=self.tables,
         )
 
     def count(self, verdict: Verdict) -> int:
@@ -78,12 +81,10 @@ def fit_planes(
             if record.working_size is not size:  # Hashing a size for each of thousands is slow.
                 size, group = record.working_size, by_size[record.working_size]
             group.append(record)
+    planes = {size: (earlier.get(size) or Plane()).with_records(group) for size, group in by_size.items()}
     return {
-        size: replace(
-            (earlier.get(size) or Plane()).with_records(group),
-            fit=_fit_or_none(group, settings, settings.training, like.get(size)),
-        )
-        for size, group in by_size.items()
+        size: replace(plane, fit=_fit_or_none(plane, settings, settings.training, like.get(size)))
+        for size, plane in planes.items()
     }
 
 
@@ -103,7 +104,7 @@ def assess(
     progress(0, 0)
     settled = has_settled(plane.records, setup, training)
     progress(0, 0)
-    return Assessment(curve, settled, _fit_or_none(plane.records, settings, other, None), observers)
+    return Assessment(curve, settled, _fit_or_none(plane, settings, other, None), observers)
 
 
 def project_starter(settings: ProjectSettings) -> Model | None:
@@ -116,10 +117,8 @@ def project_starter(settings: ProjectSettings) -> Model | None:
     return starter.model_copy(update=fields).shifted(settings.training.shift)
 
 
-def _fit_or_none(
-    records: Sequence[VerdictRecord], settings: ProjectSettings, training: Training, like: Fit | None
-) -> Fit | None:
+def _fit_or_none(plane: Plane, settings: ProjectSettings, training: Training, like: Fit | None) -> Fit | None:
     try:
-        return fit_verdicts(records, settings.setup, training, like)
+        return fit_verdicts(plane.records, settings.setup, training, like, plane.tables)
     except TooFewVerdicts:
         return None
