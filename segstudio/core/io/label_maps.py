@@ -108,11 +108,12 @@ def _integers(values: np.ndarray, valid: Mask | None, path: Path) -> np.ndarray:
         values = whole
     if (values == values[..., :1]).all():
         return np.ascontiguousarray(values[..., 0])
-    if values.shape[2] > 4 or values.min() < 0 or values.max() > 65535:
+    lowest, highest = int(values.min()), int(values.max())
+    if values.shape[2] > 4 or lowest < 0 or highest > 65535:
         raise SegstudioError(
             f"{path} is not a label map: it has {values.shape[2]} bands that are not colours."
         )
-    return values.astype(np.int64) @ (256 if values.max() < 256 else 65536) ** np.arange(values.shape[2])
+    return values.astype(np.int64) @ (256 if highest < 256 else 65536) ** np.arange(values.shape[2])
 
 
 def find_truth(image_path: str | Path, truth_folder: str | Path) -> Path | None:

@@ -140,3 +140,16 @@ def test_large_rasters_are_averaged_by_blocks(path, photo, monkeypatch):
     whole = read_levels(path, 0, mapping, size)
     assert np.abs(whole.values - exact.values).mean() < 1
     assert_array_equal(read_levels(path, 0, mapping, size, window).values, whole.crop(window).values)
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (1, 1), (1, 9, 3), (9, 1, 3), (1, 1, 3)])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"metadata": None}, {"ome": True}, {"imagej": True}, {"metadata": None, "compression": "zlib"}],
+)
+def test_a_side_of_one_pixel_is_kept(tmp_path, shape, options):
+    pixels = np.arange(np.prod(shape), dtype=np.uint8).reshape(shape)
+    tifffile.imwrite(
+        tmp_path / "thin.tif", pixels, photometric="rgb" if shape[2:] else "minisblack", **options
+    )
+    assert np.array_equal(read_image(tmp_path / "thin.tif").pixels, np.atleast_3d(pixels))

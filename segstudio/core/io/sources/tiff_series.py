@@ -21,8 +21,10 @@ class Frames:
         axes, sizes = series.axes, series.shape
         if axes == "QYX" and sizes[2] <= _MOST_UNNAMED_BANDS < min(sizes[:2]):
             axes = "YXS"  # An (H, W, bands) array that was saved with no word about its axes.
-        elif not {"Y", "X"} <= set(axes):
-            axes, sizes = series.get_axes(False), series.get_shape(False)
+        for axis, following in (("X", "S"), ("Y", "X")):  # tifffile drops a side of one pixel.
+            if axis not in axes:
+                at = axes.index(following) if following in axes else len(axes)
+                axes, sizes = axes[:at] + axis + axes[at:], (*sizes[:at], 1, *sizes[at:])
         self._axes, self._sizes = axes, sizes
         self._frame_axes = [i for i, axis in enumerate(axes) if axis not in _BAND_AXES + "YX"]
         self.shape = sizes[axes.index("Y")], sizes[axes.index("X")]
