@@ -64,7 +64,9 @@ class VideoSource(Source):
 
 def _open_container(path: Path) -> Any:
     av = import_extra("av", "video", f"Reading {path}")
-    return av.open(f"file:{path.absolute()}", container_options=_OPTIONS, metadata_errors="replace")
+    # Before PyAV 19, which needs Python 3.12, a tag that is not UTF-8 would stop the file from opening.
+    lenient = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+    return av.open(f"file:{path.absolute()}", container_options=_OPTIONS, **lenient)
 
 
 @lru_cache(maxsize=8)
