@@ -25,8 +25,8 @@ def compare(
     from segstudio.cli.progress import progress_bar
     from segstudio.core.model import load_model, starter_model
     from segstudio.core.report import make_report, report_images
-    from segstudio.core.report_files import report_paths, write_report
-    from segstudio.core.report_text import findings, size_title
+    from segstudio.core.report.files import report_paths, write_report
+    from segstudio.core.report.text import findings, size_title
     from segstudio.core.working_size import WorkingSize
 
     targets = report_paths(output)

@@ -62,7 +62,7 @@ def train(
     """Fit a model to the verdicts of a project or a table."""
     from segstudio.core.model import save_model
     from segstudio.core.project.exchange import train_from_file
-    from segstudio.core.report_text import evidence_facts
+    from segstudio.core.report.text import evidence_facts
 
     model = train_from_file(source, fit=fit, observer=observer)
     save_model(model, output, (source,))

@@ -28,13 +28,13 @@ def score(
 ) -> None:
     """Score and rank segmentations of an image, whichever tool made them."""
     from segstudio.core.io.images import read_image
-    from segstudio.core.metrics.label_files import read_regions, read_truths
+    from segstudio.core.io.label_maps import read_regions
+    from segstudio.core.io.truths import read_truths, truth_source
     from segstudio.core.metrics.scores import Scorer, rank, ranking_key
 
     picture = read_image(image, frame)
-    scorer = Scorer(
-        picture, [each for path in truth or () for each in read_truths(path, image, picture.shape, frame)]
-    )
+    truths = (read_truths(truth_source(path), image, picture.shape, frame) for path in truth or ())
+    scorer = Scorer(picture, [each for maps in truths for each in maps])
     names, scores = [], []
     for path in labels:
         for name, regions in read_regions(path, picture.shape, frame).items():

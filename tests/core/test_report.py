@@ -13,7 +13,7 @@ from skimage import data as samples
 from segstudio.core import SegstudioError, WorkingSize, adaptive_segment, score_all, segment, starter_model
 from segstudio.core.progress import Cancelled
 from segstudio.core.report import best_methods, make_report, report_images
-from segstudio.core.report_files import write_report
+from segstudio.core.report.files import write_report
 
 MODEL = starter_model("graph")
 SIZES = [WorkingSize.parse(100), WorkingSize.parse("native")]

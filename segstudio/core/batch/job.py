@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from segstudio.core.batch.budget import MemoryBudget
@@ -14,10 +15,10 @@ from segstudio.core.doubts import gathered_doubts
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.folders import file_digest
 from segstudio.core.io.images import file_range
-from segstudio.core.io.label_maps import find_truth
 from segstudio.core.io.limits import fits, memory_needed
 from segstudio.core.io.masks import limited
 from segstudio.core.io.sources import open_source
+from segstudio.core.io.truths import TruthFolder
 from segstudio.core.levels import needs_range
 from segstudio.core.parallel import core_count, serial
 from segstudio.core.progress import Cancelled, Progress, no_progress
@@ -124,10 +125,15 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
     return Outcome(entry, list(outputs.staged.values()))
 
 
+@lru_cache(maxsize=1)
+def _mask_folder(folder: Path, _run: Path) -> TruthFolder:
+    return TruthFolder(folder)
+
+
 def _own_mask(job: Job) -> Path | None:
     mask = job.recipe.mask
     if mask is None or not mask.is_dir():
         return mask
-    if own := find_truth(job.path, mask):
+    if own := _mask_folder(mask, job.staging).find(job.path):
         return own
     raise SegstudioError(f"{mask} holds no mask for {job.path}.")

@@ -49,7 +49,7 @@ class Summary:
     objects: int | None = None
 
     def __str__(self) -> str:
-        parts = [f"Segmented {len(self.segmented)} file{'s' * (len(self.segmented) != 1)}"]
+        parts = [f"Segmented {counted(len(self.segmented), 'file')}"]
         if self.skipped:
             parts.append(f"{len(self.skipped)} already done")
         if self.failures:

@@ -1,6 +1,5 @@
-"""Label maps from any tool, and the ground truth that belongs to an image."""
+"""Label maps from any tool."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Mask
-from segstudio.core.io.folders import IMAGE_SUFFIXES, is_output, masked_stem, plain_stem, walk_files
+from segstudio.core.io.folders import IMAGE_SUFFIXES
 from segstudio.core.io.limits import check_fits
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
-from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind, file_state
+from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind
 
 LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic"}) | {".mat", ".npy"}
 
@@ -43,6 +42,26 @@ def read_label_maps(path: str | Path) -> list[LabelMap]:
         )
         for number, (regions, valid) in enumerate(maps, 1)
     ]
+
+
+def read_regions(path: str | Path, shape: tuple[int, int], frame: int | None = None) -> dict[str, np.ndarray]:
+    """A file's label maps by name, checked against an image's `shape`, with declared nodata masked.
+
+    With the `frame` of a stack, the file's map for that frame is taken alone.
+    """
+    maps = read_label_maps(path)
+    if frame is not None and len(maps) > 1:
+        if frame >= len(maps):
+            raise SegstudioError(f"{path} has no label map for frame {frame}: it holds {len(maps)}.")
+        maps = [maps[frame]]
+    for _, regions, _ in maps:
+        if regions.shape != shape:
+            size, wanted = (f"{width}×{height}" for height, width in (regions.shape, shape))
+            raise SegstudioError(f"{path} is {size} pixels, but the image is {wanted}.")
+    return {
+        name: regions if valid is None else np.ma.masked_array(regions, ~valid)
+        for name, regions, valid in maps
+    }
 
 
 def _from_image(path: Path) -> list:
@@ -114,38 +133,3 @@ def _integers(values: np.ndarray, valid: Mask | None, path: Path) -> np.ndarray:
             f"{path} is not a label map: it has {values.shape[2]} bands that are not colours."
         )
     return values.astype(np.int64) @ (256 if highest < 256 else 65536) ** np.arange(values.shape[2])
-
-
-def find_truth(image_path: str | Path, truth_folder: str | Path) -> Path | None:
-    """The label file in or below a folder that has the image's stem, perhaps with a word such as _mask."""
-    image, folder = Path(image_path), Path(truth_folder)
-    if not folder.is_dir():
-        raise SegstudioError(f"{folder} is not a folder.")
-    index = _truths_by_stem(*file_state(folder))
-    if plain_stem(image) not in index or not all(file.exists() for file in index[plain_stem(image)]):
-        index = _truths_by_stem.__wrapped__(folder.absolute())  # A subfolder may have changed.
-    found = index.get(plain_stem(image), []) + index.get(image.name.casefold(), [])
-    found = [file for file in found if file.resolve() != image.resolve()]
-    if not found:
-        return None
-
-    def closeness(file: Path) -> tuple[int, bool]:
-        # Beside the image, a file of the same stem is more likely another copy of the picture.
-        beside = file.parent.resolve() == image.parent.resolve()
-        shared = set(file.relative_to(folder.absolute()).parts[:-1]) & set(image.absolute().parts[:-1])
-        return len(shared), beside != (plain_stem(file) == plain_stem(image))
-
-    best, *others = sorted(found, key=closeness, reverse=True)
-    if others and closeness(others[0]) == closeness(best):
-        raise SegstudioError(f"Both {best} and {others[0]} could be the ground truth of {image}: remove one.")
-    return folder / best.relative_to(folder.absolute())
-
-
-@lru_cache(maxsize=4)
-def _truths_by_stem(folder: Path, *_state: int) -> dict[str, list[Path]]:
-    index: dict[str, list[Path]] = {}
-    for file in walk_files(folder):
-        if file.suffix.lower() in LABEL_SUFFIXES and not is_output(file):
-            for stem in filter(None, (plain_stem(file), masked_stem(file))):
-                index.setdefault(stem, []).append(file)
-    return index

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.images import probe_image
-from segstudio.core.io.label_maps import find_truth
+from segstudio.core.io.truths import TruthFolder
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.project.entries import ProjectImage
@@ -31,9 +31,8 @@ def report_project(
     request: ReportRequest, progress: Progress = no_progress
 ) -> tuple[Report, dict[ReportImage, ProjectImage]]:
     """The report, and the project's image behind each row. Missing and changed files are left out."""
-    folder, frame_count = request.truth_folder, cache(lambda path: probe_image(path).frame_count)
-    if folder and not folder.is_dir():
-        raise SegstudioError(f"{folder} is not a folder.")
+    folder = TruthFolder(request.truth_folder) if request.truth_folder else None
+    frame_count = cache(lambda path: probe_image(path).frame_count)
     sources: dict[ReportImage, ProjectImage] = {}
     problems = []
     for image, name in zip(request.images, _names(request.images), strict=True):
@@ -41,7 +40,7 @@ def report_project(
         try:
             require_unchanged(image)
             frame = image.ref.frame if frame_count(image.path) > 1 else None
-            truth = find_truth(image.path, folder) if folder else None
+            truth = folder.find(image.path) if folder else None
         except SegstudioError as error:
             cause = str(error)
             if cause.startswith(image.ref.name):  # A row may have a longer name.

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.io.images import read_levels
+from segstudio.core.io.images import probe_image, read_levels
+from segstudio.core.io.truths import TruthFolder, read_truths, truth_source
 from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
 from segstudio.core.levels import needs_range
-from segstudio.core.metrics.label_files import read_truths
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.project.adding import describe_file
 from segstudio.core.project.entries import ProjectImage, file_stamp
 from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.project.settings import ProjectSettings
@@ -51,13 +50,13 @@ def teach_project(
     detail : the cost of merging relative to splitting; by default the one that covers the truths best
     """
     frame_counts = Counter(image.path for image in images)
-    _check_truth_path(truth, len(frame_counts))
+    source = truth_source(truth, len(frame_counts))
     lessons: list[tuple[Lesson, Setup]] = []
     problems: dict[str, None] = {}
     for done, image in enumerate(images):
         progress(done, len(images))
         try:
-            lessons += _lessons(image, truth, settings, is_frame=frame_counts[image.path] > 1)
+            lessons += _lessons(image, source, settings, is_frame=frame_counts[image.path] > 1)
         except SegstudioError as error:
             problems[str(error)] = None
     if not any(lesson.ladders for lesson, _ in lessons):
@@ -70,11 +69,10 @@ def teach_project(
 
 def require_one_truth(files: Sequence[Path], truth: Path) -> None:
     """Refuse, before any project is touched, if no image file has a ground truth of its size."""
-    _check_truth_path(truth, len(files))
-    problems = []
+    source, problems = truth_source(truth, len(files)), []
     for path in files:
         try:
-            read_truths(truth, path, describe_file(path)[0].shape, None)
+            read_truths(source, path, probe_image(path).shape, None)
         except SegstudioError as error:
             problems.append(error)
         else:
@@ -82,13 +80,8 @@ def require_one_truth(files: Sequence[Path], truth: Path) -> None:
     raise problems[0]
 
 
-def _check_truth_path(truth: Path, file_count: int) -> None:
-    if not truth.is_dir() and not (truth.is_file() and file_count == 1):
-        raise SegstudioError(f"{truth} is not a folder of ground truths.")
-
-
 def _lessons(
-    image: ProjectImage, truth: Path, settings: ProjectSettings, is_frame: bool
+    image: ProjectImage, truth: Path | TruthFolder, settings: ProjectSettings, is_frame: bool
 ) -> list[tuple[Lesson, Setup]]:
     if file_stamp(image.path) != image.stamp:
         raise SegstudioError(f"{image.ref.name} is missing, or has changed since it was added.")

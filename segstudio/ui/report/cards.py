@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 
 from segstudio.core.model import Model
 from segstudio.core.report import ReportTable
-from segstudio.core.report_text import evidence_facts
+from segstudio.core.report.text import evidence_facts
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, describe, row, text
 from segstudio.ui.widgets.sentences import Sentences

@@ -10,8 +10,8 @@ from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage
 from segstudio.core.project.reporting import ReportRequest, report_project
 from segstudio.core.report import Report, ReportImage, ReportTable
-from segstudio.core.report_files import write_report
-from segstudio.core.report_text import findings
+from segstudio.core.report.files import write_report
+from segstudio.core.report.text import findings
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.remembered import Remembered
 from segstudio.ui.workspace import Context

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont
 from segstudio.core.comparison import METHODS
 from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.report import ReportRow, best_methods
-from segstudio.core.report_text import cell_text
+from segstudio.core.report.text import cell_text
 from segstudio.ui.report.controller import Values
 from segstudio.ui.theme import colours
 from segstudio.ui.widgets.parts import tooltip

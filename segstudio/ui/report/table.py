@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from segstudio.core.comparison import METHODS
 from segstudio.core.report import ReportRow
-from segstudio.core.report_text import SHORT_TITLES, cell_text, score_heading
+from segstudio.core.report.text import SHORT_TITLES, cell_text, score_heading
 from segstudio.ui.report.controller import Sheet
 from segstudio.ui.report.rows import Line, ScoreRows
 from segstudio.ui.theme import colours

@@ -5,7 +5,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QSplitter, QStackedWidget, QToolButton
 
 from segstudio.core.project import ProjectImage
-from segstudio.core.report_text import TABLE_NOTE, size_title
+from segstudio.core.report.text import TABLE_NOTE, size_title
 from segstudio.core.words import counted
 from segstudio.ui.report.cards import Card, Invitation, model_sentences, truth_caveats
 from segstudio.ui.report.controller import ReportController, Result, Sheet

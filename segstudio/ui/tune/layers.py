@@ -13,9 +13,9 @@ from segstudio.core.doubts import gathered_doubts
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import plain
 from segstudio.core.io.images import ImageInfo, probe_image
+from segstudio.core.io.label_maps import read_regions
 from segstudio.core.io.limits import check_fits, fits
 from segstudio.core.labels import Labels, renumber
-from segstudio.core.metrics.label_files import read_regions
 from segstudio.core.metrics.regions import known_pixels, region_statistics
 from segstudio.core.model import Model
 from segstudio.core.pictures import Scene, display_rgb, heat_map, heat_range

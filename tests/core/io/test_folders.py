@@ -7,7 +7,8 @@ from PIL import Image as Pillow
 
 from segstudio.core import SegstudioError, export
 from segstudio.core.io.folders import find_images, scan_images
-from segstudio.core.io.label_maps import find_truth, read_label_maps
+from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core.io.truths import TruthFolder
 
 REGIONS = np.kron(np.arange(12, dtype=np.uint8).reshape(3, 4), np.ones((20, 20), np.uint8))
 
@@ -90,7 +91,7 @@ def test_find_truth(tmp_path, photo):
     truths = save(
         tmp_path, REGIONS, "gt/val/1.png", "gt/val/11_mask.tif", "gt/train/1.png", "beside/a_labels.tif"
     )
-    assert [find_truth(image, tmp_path / "gt") for image in images[:3]] == [*truths[:2], None]
-    assert find_truth(images[3], tmp_path / "beside") == truths[3]
+    assert [TruthFolder(tmp_path / "gt").find(image) for image in images[:3]] == [*truths[:2], None]
+    assert TruthFolder(tmp_path / "beside").find(images[3]) == truths[3]
     with pytest.raises(SegstudioError, match="Both"):
-        find_truth(tmp_path / "1.jpg", tmp_path / "gt")
+        TruthFolder(tmp_path / "gt").find(tmp_path / "1.jpg")

@@ -7,8 +7,8 @@ from skimage.data import astronaut, coffee
 
 from segstudio.core import Model, adaptive_segment, segment, starter_model, sweep, weighted_uncertainty
 from segstudio.core.adaptive import PreparedImage, adapt
-from segstudio.core.adaptive_map import smooth_map, stepped_map
-from segstudio.core.adaptive_search import find_crossings
+from segstudio.core.adaptive.k_map import smooth_map, stepped_map
+from segstudio.core.adaptive.search import find_crossings
 from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.training import train

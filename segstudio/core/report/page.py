@@ -10,17 +10,17 @@ from segstudio.core.comparison import METHODS, SLIC_COMPACTNESS
 from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.pictures import HEAT_COLOURS
 from segstudio.core.report import Report, ReportRow, ReportTable, best_methods
-from segstudio.core.report_pictures import Pictures
-from segstudio.core.report_text import (
+from segstudio.core.report.pictures import Pictures
+from segstudio.core.report.text import (
     SHORT_TITLES,
     TABLE_NOTE,
     cell_text,
-    counted,
     findings,
     model_facts,
     score_heading,
     size_title,
 )
+from segstudio.core.words import counted
 
 Values = Callable[[str], dict[str, float | None]]
 

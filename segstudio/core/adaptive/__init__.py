@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from segstudio.core.adaptive_map import fill_from_neighbours, smooth_map, stepped_map
-from segstudio.core.adaptive_search import MOST_STEPS, find_crossings
+from segstudio.core.adaptive.k_map import fill_from_neighbours, smooth_map, stepped_map
+from segstudio.core.adaptive.search import MOST_STEPS, find_crossings
 from segstudio.core.features import STEP_FEATURES, StepMeter, nothing_to_judge, tile_features
 from segstudio.core.image import ImageLike, as_image
 from segstudio.core.labels import Labels, crop_labels, enlarge, enlarge_labels

@@ -10,7 +10,7 @@ from segstudio.core.io.atomic import atomic_path
 from segstudio.core.io.tables import write_csv
 from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.report import Report
-from segstudio.core.report_page import report_page
+from segstudio.core.report.page import report_page
 
 _MODEL_COLUMNS = ("agreement", "agreement_low", "agreement_high", "k_alone_agreement", "held_out_verdicts")
 

@@ -16,16 +16,15 @@ from segstudio.core.doubts import doubt, gathered_doubts
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.folders import scan_images
 from segstudio.core.io.images import probe_image, read_image, sample_frames
-from segstudio.core.io.label_maps import find_truth
 from segstudio.core.io.limits import check_fits
-from segstudio.core.metrics.label_files import read_truths
+from segstudio.core.io.truths import TruthFolder, read_truths
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, format_score
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model import Model
 from segstudio.core.model_checks import refuse_other_bands
 from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.report_pictures import Pictures, draw_pictures
+from segstudio.core.report.pictures import Pictures, draw_pictures
 from segstudio.core.working_size import WorkingSize
 
 MOST_PICTURED = 24
@@ -131,19 +130,18 @@ def report_images(
 ) -> tuple[list[ReportImage], list[Problem]]:
     """The images in files and folders, with every frame of a stack and a spread of a video's."""
     images, problems = [], []
-    if truth_folder and not Path(truth_folder).is_dir():
-        raise SegstudioError(f"{truth_folder} is not a folder.")
+    truths = TruthFolder(truth_folder) if truth_folder else None
     found = scan_images(paths).images
     are_distinct = len(set(found.values())) == len(found)
     for path, short in found.items():
         name = (short if are_distinct else path).as_posix()
         try:
             info = probe_image(path)
-            truth = find_truth(path, truth_folder) if truth_folder else None
+            truth = truths.find(path) if truths else None
         except SegstudioError as error:
             problems.append(problem_with(ReportImage(name, path), error))
             continue
-        if truth_folder and not truth:
+        if truths and not truth:
             problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
         if info.frame_count == 1:
             images.append(ReportImage(name, path, None, truth))
