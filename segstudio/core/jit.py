@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,6 +24,12 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # With no writable folder, every process compiles for itself.
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def cache_folder() -> Path | None:
+    """Where the machine code of this package's kernels is kept, if it can be."""
+    folder = cast(Any, kernel(cache_folder)).stats.cache_path
+    return Path(folder) if folder else None
 
 
 def inlined(function: Function) -> Function:

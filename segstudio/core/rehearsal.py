@@ -1,62 +1,145 @@
 """Running the kernels once on a small picture, so that they are compiled before anyone waits for them.
 
-The launcher runs `python -m segstudio.core.rehearsal` after installing.
+numba compiles one kernel at a time and holds the GIL meanwhile. So on a first start the work is shared
+among child processes, which leave the machine code in numba's cache. `python -m segstudio.core.rehearsal`
+does that for every kernel.
 """
 
-import numpy as np
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
+import numba
+import numpy as np
+from filelock import FileLock, Timeout
+
+from segstudio.core.adaptive.k_map import smooth_map
+from segstudio.core.features import tile_features
+from segstudio.core.jit import cache_folder
+from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import next_questions
 from segstudio.core.learning.study import study_tile
+from segstudio.core.learning.table import VerdictTable
 from segstudio.core.levels import Levels, to_levels
+from segstudio.core.metrics.regions import region_statistics
+from segstudio.core.metrics.saliency import Saliency
+from segstudio.core.metrics.scores import score_all
+from segstudio.core.metrics.uncertainty import weighted_uncertainty
+from segstudio.core.parallel import core_count
 from segstudio.core.pictures import region_picture
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.reduction import reduce_levels
-from segstudio.core.segmentation import prepare_tile
+from segstudio.core.segmentation import prepare_tile, segment
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
+from segstudio.core.tiles import Rect, tile_grid
 from segstudio.core.verdicts import ImageRef, Tile
 from segstudio.core.working_size import NATIVE
 
+_BLOCKS = np.arange(1, 17, dtype=np.int32).reshape(4, 4).repeat(12, axis=0).repeat(12, axis=1)
+_BYTES = to_levels(np.random.default_rng(0).integers(0, 256, (17, 3), np.uint8)[_BLOCKS])
+_FLOATS = Levels(_BYTES.values.astype(np.float32), _BYTES.valid)
+
 
 def rehearse_drawing() -> None:
-    region_picture(np.zeros((2, 2, 3), np.uint8), np.ones((2, 2), np.int32))
+    region_picture(_BYTES.values, _BLOCKS)
 
 
 def rehearse_question(progress: Progress = no_progress) -> None:
     """All that the first question about an 8-bit image needs."""
-    _ask(_picture(), progress)
-
-
-def rehearse_everything() -> None:
-    from segstudio.core.adaptive import adaptive_segment
-    from segstudio.core.metrics.scores import score_all
-    from segstudio.core.model import starter_model, starter_names
-
-    rehearse_drawing()
-    whole = _picture()
-    for levels in (whole, reduce_levels(whole, (40, 40))):  # Kernels are compiled for bytes and for floats.
-        _ask(levels, no_progress)
-        reduce_levels(levels, (8, 8))
-        for name in starter_names():
-            score_all(levels, adaptive_segment(levels.values, starter_model(name)).labels)
-
-
-def _picture() -> Levels:
-    blocks = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
-    return to_levels(blocks.repeat(12, axis=0).repeat(12, axis=1))
-
-
-def _ask(levels: Levels, progress: Progress) -> None:
     rect = Rect(0, 0, 32, 32)
     progress(0, 4)
-    prepared = prepare_tile(Setup().segmenter, levels, rect)
+    prepared = prepare_tile(Setup().segmenter, _BYTES, rect)
     progress(1, 4)
     steps = prepared.sweep((10, 100))
     progress(2, 4)
-    study = study_tile(Tile(ImageRef(""), NATIVE, rect), levels.crop(rect), steps)
+    study = study_tile(Tile(ImageRef(""), NATIVE, rect), _BYTES.crop(rect), steps)
     progress(3, 4)
     next_questions([study], [], None)
 
 
+def _regions(levels: Levels) -> object:
+    rehearse_drawing()
+    regions = region_statistics(levels, _BLOCKS)
+    return regions.borders, regions.mean_distance(_FLOATS.values, regions.means_of(_FLOATS.values))
+
+
+Parts = dict[str, Callable[[Levels], object]]
+# Longest first. Each runs on bytes and on floats, since two processes must not add to one kernel's cache.
+_FOR_QUESTIONS: Parts = {
+    "graph": lambda levels: segment(levels, 100),
+    "regions": _regions,
+    "saliency": Saliency,
+    "features": lambda levels: (tile_features(levels), reduce_levels(levels, (8, 8))),
+    "uncertainty": lambda levels: weighted_uncertainty(levels, _BLOCKS),
+    "fit": lambda _: solve_ordinal(VerdictTable.of([], ["log_k"]), ["log_k"]),
+}
+_FOR_LATER: Parts = {
+    "scores": lambda levels: score_all(levels, _BLOCKS, truths=_BLOCKS),
+    "k map": lambda _: smooth_map(np.ones((1, 1)), tile_grid(_BLOCKS.shape), _BYTES.shape),
+    "merge": lambda levels: segment(levels, _BLOCKS, "merge"),
+    "slic": lambda levels: segment(levels, 100, "slic"),
+    "edges": lambda levels: segment(levels, 100, "edges"),
+}
+
+
+def compile_ahead(progress: Progress = no_progress) -> None:
+    """Wait until a question's kernels are in the cache; the others follow unasked. Instant once they are.
+
+    Whatever the children fail to do is compiled on first use, as it is where nothing can be cached.
+    """
+    while (done := len(_done(_FOR_QUESTIONS))) < len(_FOR_QUESTIONS):
+        if all(child.poll() is not None for child in _children()):
+            return
+        progress(done, len(_FOR_QUESTIONS))
+        time.sleep(0.1)
+
+
+@cache
+def _marks() -> Path | None:
+    """The folder that has a file for each part done with this installation, Python and numba."""
+    if (folder := cache_folder()) is None:
+        return None
+    installed = Path(__file__).stat().st_mtime_ns
+    return folder / f"rehearsed-{installed}-{sys.implementation.cache_tag}-{numba.__version__}"
+
+
+def _done(parts: Parts) -> list[str]:
+    return [name for name in parts if (marks := _marks()) and (marks / name).exists()]
+
+
+@cache
+def _children() -> list[subprocess.Popen]:
+    command = [sys.executable, "-P", "-c", f"import {__spec__.name} as rehearsal; rehearsal._take_parts()"]
+    count = min(core_count(), len(_FOR_QUESTIONS)) if _marks() else 0
+    silent = subprocess.DEVNULL
+    return [subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent) for _ in range(count)]
+
+
+def _take_parts() -> None:
+    """A child's work: each part that no other has begun."""
+    _take(_FOR_QUESTIONS, patience=0)
+    _take(_FOR_QUESTIONS, patience=-1)  # The later parts use these kernels too.
+    if hasattr(os, "nice"):
+        os.nice(19)
+    _take(_FOR_LATER, patience=0)
+
+
+def _take(parts: Parts, patience: float) -> None:
+    marks = _marks()
+    assert marks
+    for name, rehearse in parts.items():
+        with suppress(Timeout), FileLock(marks / f"{name}.lock", timeout=patience):
+            if not (marks / name).exists():
+                rehearse(_BYTES)
+                rehearse(_FLOATS)
+                (marks / name).touch()
+
+
 if __name__ == "__main__":
-    rehearse_everything()
+    for child in _children():
+        child.wait()
