@@ -12,19 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import print_table
-from benchmarks.window_setting import virtual_screen
+from benchmarks.window_setting import large_photo, virtual_screen
 
 _FRAMES = 120
-
-
-def large_photo(scratch: Path) -> Path:
-    """4000 by 3000 pixels, tiled from a photograph so that it has detail at every zoom."""
-    import skimage.data
-    from PIL import Image
-
-    path = scratch / "large.tif"
-    Image.fromarray(np.tile(skimage.data.coffee(), (8, 7, 1))[:3000, :4000]).save(path)
-    return path
 
 
 def frame_times(move: Callable[[int], None]) -> list[str]:
@@ -55,7 +45,7 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
     make_application()
     driver = Driver()
     driver.window.setGeometry(0, 0, *screen)
-    driver.open(large_photo(scratch))
+    driver.open(large_photo(scratch, 12))
     driver.state.change_settings(working_sizes=(NATIVE,))
     driver.wait_for_tile()
     start = time.perf_counter()

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QTimer
 
 from benchmarks.common import bsds_images, print_table
-from benchmarks.window_setting import virtual_screen
+from benchmarks.window_setting import Stalls, virtual_screen
 
 # Both programs end when their window is first painted.
 _UNTIL_PAINTED = """
@@ -37,23 +37,6 @@ window.show()
 app.exec()
 """
 _OURS = "from segstudio.cli import main; main()"
-
-
-class Stalls(QObject):
-    """The gaps between turns of the event loop, in seconds."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.gaps: list[float] = []
-        self._last = time.perf_counter()
-        self.timer = QTimer(self, interval=1, timerType=Qt.TimerType.PreciseTimer)
-        self.timer.timeout.connect(self._tick)
-        self.timer.start()
-
-    def _tick(self) -> None:
-        now = time.perf_counter()
-        self.gaps.append(now - self._last)
-        self._last = now
 
 
 class Paints(QObject):

@@ -1,11 +1,31 @@
-"""What the window's benchmarks share: a screen and a home folder of their own, and photographs."""
+"""What the window's benchmarks share: a stopwatch, a screen and a home of their own, and photographs."""
 
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt, QTimer
+
+
+class Stalls(QObject):
+    """The gaps between turns of the event loop, in seconds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gaps: list[float] = []
+        self._last = time.perf_counter()
+        self.timer = QTimer(self, interval=1, timerType=Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self._tick)
+        self.timer.start()
+
+    def _tick(self) -> None:
+        now = time.perf_counter()
+        self.gaps.append(now - self._last)
+        self._last = now
 
 
 def own_home(scratch: Path) -> dict[str, str]:
@@ -41,3 +61,14 @@ def sample_photos(scratch: Path, size: tuple[int, int] = (480, 360)) -> Path:
     for name in ("astronaut", "camera", "chelsea", "coffee", "rocket"):
         Image.fromarray(getattr(skimage.data, name)()).resize(size).save(folder / f"{name}.png")
     return folder
+
+
+def large_photo(scratch: Path, megapixels: float) -> Path:
+    """Four by three, and tiled from a photograph so that it has detail at every zoom."""
+    import numpy as np
+    import skimage.data
+    from PIL import Image
+
+    path, unit = scratch / "large.tif", round((megapixels * 1e6 / 12) ** 0.5)
+    Image.fromarray(np.tile(skimage.data.coffee(), (8, 7, 1))[: 3 * unit, : 4 * unit]).save(path)
+    return path

@@ -1,13 +1,13 @@
 """The one way that work leaves the GUI thread."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QCoreApplication, QEventLoop, QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.parallel import serial
@@ -28,6 +28,7 @@ class Job:
     progressed: Callable[[int, int], None] | None
     title: str
     background: bool
+    cancellable: bool
     cancelled: bool = False
     progress: tuple[int, int] = (0, 0)
 
@@ -67,14 +68,15 @@ class JobRunner(QObject):
         progressed: Callable[[int, int], None] | None = None,
         title: str = "",
         background: bool = False,
+        cancellable: bool = True,
     ) -> None:
-        """A `title` shows the job in the status bar, with its progress and a Cancel button.
+        """A `title` shows the job in the status bar, with its progress and, if `cancellable`, Cancel.
 
         A `background` job keeps to one core, and pauses whenever the window asks it to give way.
         """
         if self._closed:
             return
-        job = Job(channel, work, done, failed, progressed, title, background)
+        job = Job(channel, work, done, failed, progressed, title, background, cancellable)
         if channel in self._running:
             self._running[channel].cancelled = True
             self._waiting[channel] = job
@@ -83,8 +85,16 @@ class JobRunner(QObject):
         if title:
             self.changed.emit()
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """For work that is quick enough for the GUI thread: a refusal ends it, and is told as a job's is."""
+        try:
+            yield
+        except SegstudioError as error:
+            self.failed.emit(str(error))
+
     def cancel(self, channel: str) -> None:
-        if self.is_busy(channel):
+        if self.is_busy(channel) and self._running[channel].cancellable:
             self._waiting.pop(channel, None)
             self._running[channel].cancelled = True
             self.changed.emit()
@@ -104,10 +114,6 @@ class JobRunner(QObject):
     def titled(self) -> list[Job]:
         jobs = (*self._running.values(), *self._waiting.values())
         return [job for job in jobs if job.title and not job.cancelled]
-
-    def wait_until_idle(self) -> None:
-        while self._running:
-            QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
 
     def shutdown(self) -> None:
         """Cancel everything, and wait for the threads. No callback runs afterwards."""

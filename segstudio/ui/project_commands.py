@@ -1,8 +1,6 @@
 """The commands that take files into an open project, or out of it."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from PySide6.QtCore import QObject
 
@@ -24,7 +22,8 @@ from segstudio.ui.dialogs.settings import SettingsDialog
 from segstudio.ui.dialogs.teach import TeachDialog
 from segstudio.ui.workspace import Context
 
-Result = TypeVar("Result")
+ADDING = "add images"
+"""The channel of the job that reads images into the project."""
 
 
 class ProjectCommands(QObject):
@@ -58,7 +57,24 @@ class ProjectCommands(QObject):
             lost = locate_images(project, [*folders, *filter(Path.is_dir, paths)], progress)
             return add_images(project, paths, progress, restore) if paths else Addition(), lost
 
-        self._write("add images", "Reading images", work, lambda result: self._report_images(*result))
+        def advance(done: int, total: int) -> None:
+            if len(project.images) != len(self._state.images):
+                self._context.jobs.give_way()
+            self._state.catch_up()
+
+        def fail(message: str) -> None:
+            self._stop_adding()
+            self._context.warn(message)
+
+        self._context.jobs.submit(
+            ADDING,
+            work,
+            lambda result: self._report_images(*result),
+            failed=fail,
+            progressed=advance,
+            title="Reading images",
+            background=True,
+        )
 
     def add(self, paths: list[Path]) -> None:
         if paths:
@@ -82,43 +98,26 @@ class ProjectCommands(QObject):
             (self._context.warn if result.other_settings else self._context.tell)(str(result))
 
         project = self._state.project
-        self._context.tell(f"Merging {path.name}…")  # With no title: once begun, it cannot be cancelled.
-        self._write(f"merge {path}", "", lambda _: import_verdicts(project, path), done)
+        self._state.writer.write(lambda: import_verdicts(project, path), done, slow=True)
 
     def load(self, path: Path) -> None:
-        if self._context.attempt(lambda: self._context.model.load(load_model(path), path.name)):
+        with self._context.jobs.attempt():
+            self._context.model.load(load_model(path), path.name)
             self._context.actions["show_tune"].trigger()
 
-    def _write(
-        self, channel: str, title: str, work: Callable[[Progress], Result], done: Callable[[Result], None]
-    ) -> None:
-        """Run a job that writes to the project, and show what it writes as it goes."""
-
-        def finish(result: Result) -> None:
-            self._state.catch_up()
-            done(result)
-
-        def fail(message: str) -> None:
-            self._after_cancelling(channel)
-            self._context.warn(message)
-
-        def advance(done: int, total: int) -> None:
-            if len(self._state.project.images) != len(self._state.images):
-                self._context.jobs.give_way()
-            self._state.catch_up()
-
-        self._context.jobs.submit(
-            channel, work, finish, failed=fail, progressed=advance, title=title, background=True
-        )
-
     def _after_cancelling(self, channel: str) -> None:
-        if channel == "add images":
-            self._to_add = []
-            self._state.catch_up()
+        if channel == ADDING:
+            self._stop_adding()
+
+    def _stop_adding(self) -> None:
+        self._to_add = []
+        self._state.catch_up()
+        if not self._state.images:  # The views stop saying that images are being read.
             self._state.images_changed.emit()
 
     def _report_images(self, addition: Addition, lost: list[ProjectImage]) -> None:
-        asked, self._to_add = self._to_add, []
+        asked = self._to_add
+        self._stop_adding()
         problems = addition.problems[:1]
         if len(addition.problems) > 1:
             problems.append(f"{counted(len(addition.problems) - 1, 'more file')} could not be read.")
@@ -137,15 +136,16 @@ class ProjectCommands(QObject):
         if asked:
             added = f"Added {counted(len(addition.images), 'image')}. " if addition.images else ""
             self._context.tell(f"{added}Verdicts are saved as you go, in {self._state.project.path}.")
-        if not self._state.images:
-            self._state.images_changed.emit()
 
     def _remove(self, whole_folder: bool) -> None:
         if image := self._state.image:
-            beside = [other for other in self._state.images if other.path.parent == image.path.parent]
-            if self._state.remove_images(beside if whole_folder else [image]):
-                what = counted(len(beside), "image") if whole_folder else image.ref.name
-                self._context.tell(f"Removed {what} from the project. No file or verdict was deleted.")
+            images, what = [image], image.ref.name
+            if whole_folder:
+                folder = image.path.parts[:-1]  # Comparing `parent`s takes several times as long.
+                images = [each for each in self._state.images if each.path.parts[:-1] == folder]
+                what = counted(len(images), "image")
+            news = f"Removed {what} from the project. No file or verdict was deleted."
+            self._state.remove_images(images, lambda: self._context.tell(news))
 
     def _find_images(self) -> None:
         if folder := self._files.folder("Look for missing images in"):
@@ -183,7 +183,9 @@ class ProjectCommands(QObject):
         def save(path: Path) -> None:
             if (model := context.model.exportable) is None:
                 context.warn(context.model.what_is_missing)
-            elif context.attempt(lambda: save_model(model, path, tuple(self._state.inputs))):
+                return
+            with context.jobs.attempt():
+                save_model(model, path, tuple(self._state.inputs))
                 context.tell(f"Exported the model to {path}.")
 
         if choice := self._files.save("Export model", "model.json", MODEL_FILTER):

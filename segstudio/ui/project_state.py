@@ -1,22 +1,25 @@
 """The open project as the window sees it. Views read it; only its methods change it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from segstudio.core.errors import SegstudioError
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
 from segstudio.core.project.history import RemovalStep, SettingsStep, Step, VerdictStep
-from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.library import Library
-from segstudio.core.verdicts import ImageRef, VerdictRecord
+from segstudio.core.verdicts import ImageRef
 from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
+from segstudio.ui.jobs import JobRunner
+from segstudio.ui.verdict_index import VerdictIndex
+from segstudio.ui.writer import Writer
 
-Result = TypeVar("Result")
+_MOST_ROWS_AT_ONCE = 500
+"""A step that writes more would stall the window, so a worker takes it."""
 
 
 class ProjectState(QObject):
@@ -30,25 +33,21 @@ class ProjectState(QObject):
     """Another image or working size is being looked at."""
     observer_changed = Signal()
     history_changed = Signal()
-    retraced = Signal(object)
-    """A step was undone or redone; with the Step that would reverse that."""
-    failed = Signal(str)
+    retraced = Signal(object, bool)
+    """With the Step that would reverse that, and whether it was an undo rather than a redo."""
 
-    def __init__(self, project: Project, observer: str, parent: QObject | None = None) -> None:
+    def __init__(self, project: Project, observer: str, jobs: JobRunner, parent: QObject) -> None:
         super().__init__(parent)
-        self.project = project
-        self.library = Library()
-        self.observer = observer
-        self.settings = project.settings
-        self.verdicts = VerdictIndex(project.records, self.settings.setup)
+        self.project, self.observer, self.settings = project, observer, project.settings
+        self.library, self.verdicts, self.writer = Library(), VerdictIndex(), Writer(jobs)
         self.images: list[ProjectImage] = []
         self.row_of: dict[ImageRef, int] = {}
         self.size = self.settings.working_sizes[0]
         self.undoable: list[Step] = []
         self.redoable: list[Step] = []
+        self._jobs = jobs
         self._current: ImageRef | None = None
         self._known_images: dict[ImageRef, ProjectImage] = {}
-        self._known_records = project.records
         self.catch_up()
 
     @property
@@ -58,7 +57,7 @@ class ProjectState(QObject):
     @property
     def inputs(self) -> list[Path]:
         """The files that no export may replace."""
-        return [self.project.path, *dict.fromkeys(image.path for image in self.images)]
+        return [self.project.path, *(image.path for image in self.images)]
 
     def find(self, ref: ImageRef) -> ProjectImage | None:
         return self._known_images.get(ref)
@@ -83,59 +82,57 @@ class ProjectState(QObject):
 
     def change_settings(self, **fields: Any) -> None:
         """Fields as for `ProjectSettings.changed`."""
-        if settings := self._attempt(lambda: self.settings.changed(**fields)):
-            self.replace_settings(settings)
+        self.writer.when_free(lambda: self._save_settings(fields))
 
     def replace_settings(self, settings: ProjectSettings) -> None:
-        def save() -> SettingsStep:
-            self.project.save_settings(settings)
-            return SettingsStep(self.settings, settings)
+        self.change_settings(**dict(settings))
 
-        if settings == self.settings:
-            return
-        if (step := self._attempt(save)) is None:
-            self.settings_changed.emit(self.settings)  # Puts the controls back.
-        elif step.hides_verdicts:
-            self.note_undoable(step)
-        else:
-            self.catch_up()
+    def remember(self, name: str, value: str) -> None:
+        """Keep a choice in the project or, if that is read-only, until it closes."""
+        if value != self.project.properties.get(name, ""):
+            self.project.properties[name] = value
+            if not self.project.read_only:
+                self.writer.write(partial(self.project.remember, name, value))
 
-    def commit(self, words: str, change: Change) -> bool:
-        """Change verdicts as one undo step. True once that is on the disk."""
-        return self._do(lambda: VerdictStep(words, self.project.apply(change)))
+    def commit(self, words: str, change: Change, done: Callable[[], None] = lambda: None) -> None:
+        """Change verdicts as one undo step, and call `done` once that is on the disk."""
+        step = VerdictStep(words, change.inverse())
+        self._revert(step, lambda undo: self.note_undoable(undo, done))
 
-    def remove_images(self, images: Sequence[ProjectImage]) -> bool:
+    def remove_images(self, images: Sequence[ProjectImage], done: Callable[[], None]) -> None:
         """As one undo step."""
-        restored = RemovalStep(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
-        return self._do(lambda: restored.revert(self.project))
+        step = RemovalStep(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
+        self._revert(step, lambda undo: self.note_undoable(undo, done))
 
-    def note_undoable(self, step: Step) -> None:
+    def add_frame(self, image: ProjectImage, done: Callable[[], None]) -> None:
+        """Take in a frame between those that the project sampled from its video."""
+
+        def announce(_: None) -> None:
+            self.catch_up()
+            done()
+
+        self.writer.write(lambda: self.project.put_images([image]), announce)
+
+    def note_undoable(self, step: Step, done: Callable[[], None] = lambda: None) -> None:
         """Make an undo step of something that the project already holds."""
         self.undoable.append(step)
         self.redoable.clear()
         self.catch_up()
         self.history_changed.emit()
-
-    def adopt_index(self, records: tuple[VerdictRecord, ...], index: VerdictIndex) -> None:
-        """Take an index that a job has made of `records`, since indexing thousands would stall the window."""
-        if index.setup == self.settings.setup:
-            self._known_records, self.verdicts = records, index
-            self.verdicts_changed.emit()
+        done()
 
     def undo(self) -> None:
-        self._retrace(self.undoable, self.redoable)
+        self.writer.when_free(lambda: self._retrace(self.undoable, self.redoable))
 
     def redo(self) -> None:
-        self._retrace(self.redoable, self.undoable)
+        self.writer.when_free(lambda: self._retrace(self.redoable, self.undoable))
 
     def catch_up(self) -> None:
         """Take in, and announce, whatever a job has written to the project."""
         project, before = self.project, self.settings
-        self.settings, images, records = project.settings, project.images, project.records
+        self.settings, images = project.settings, project.images
         new_images = images is not self._known_images
-        new_verdicts = records is not self._known_records or self.settings.setup != before.setup
-        if new_verdicts:
-            self._index(records)
+        new_verdicts = self.verdicts.follow(project.records, self.settings.setup)
         looked_at = self.image, self.size
         if new_images:
             self._list(images)
@@ -150,34 +147,31 @@ class ProjectState(QObject):
         if new_verdicts:
             self.verdicts_changed.emit()
 
-    def _attempt(self, function: Callable[[], Result]) -> Result | None:
-        try:
-            return function()
-        except SegstudioError as error:
-            self.failed.emit(str(error))
-            return None
+    def _save_settings(self, fields: dict[str, Any]) -> None:
+        with self._jobs.attempt():
+            step = SettingsStep(self.settings, self.settings.changed(**fields))
+            if step.after != step.before:
+                self.project.save_settings(step.after)
+                self.note_undoable(step) if step.hides_verdicts else self.catch_up()
+            return
+        self.settings_changed.emit(self.settings)  # Puts the controls back.
 
-    def _do(self, write: Callable[[], Step]) -> bool:
-        if step := self._attempt(write):
-            self.note_undoable(step)
-        return step is not None
+    def _revert(self, step: Step, done: Callable[[Step], None]) -> None:
+        def revert() -> Step:
+            return step.revert(self.project)
+
+        self.writer.write(revert, done, slow=step.size > _MOST_ROWS_AT_ONCE)
 
     def _retrace(self, source: list[Step], target: list[Step]) -> None:
-        if source and (inverse := self._attempt(lambda: source[-1].revert(self.project))):
+        def done(inverse: Step) -> None:
             source.pop()
             target.append(inverse)
             self.catch_up()
             self.history_changed.emit()
-            self.retraced.emit(inverse)
+            self.retraced.emit(inverse, source is self.undoable)
 
-    def _index(self, records: tuple[VerdictRecord, ...]) -> None:
-        """Following one change is cheaper than indexing every verdict anew."""
-        change = self.project.change_between(self._known_records, records)
-        if change and self.verdicts.setup == self.settings.setup:
-            self.verdicts.apply(change)
-        else:
-            self.verdicts = VerdictIndex(records, self.settings.setup)
-        self._known_records = records
+        if source:
+            self._revert(source[-1], done)
 
     def _list(self, images: dict[ImageRef, ProjectImage]) -> None:
         following, self._known_images = self.neighbour(1), images

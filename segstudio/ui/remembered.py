@@ -1,20 +1,35 @@
-"""Choices made in Tune and Report that the project keeps from one opening to the next."""
+"""Choices made in the workspaces that the project keeps from one opening to the next."""
 
 import math
 import os
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from segstudio.core.io.region_table import RegionFilter
-from segstudio.ui.workspace import Context
+from segstudio.core.learning.questions import Question
+from segstudio.ui.project_state import ProjectState
+
+_PLACE = TypeAdapter(tuple[bool, Question | None])
 
 
 class Remembered:
-    """What cannot be read back counts as not chosen. A read-only project keeps a choice until it closes."""
+    """What cannot be read back counts as not chosen."""
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._project = context, context.state.project
+    def __init__(self, state: ProjectState) -> None:
+        self._put, self._project = state.remember, state.project
+
+    @property
+    def place(self) -> tuple[bool, Question | None]:
+        """Whether Label was guided, and its question."""
+        try:
+            return _PLACE.validate_json(self._get("place"))
+        except ValidationError:
+            return True, None
+
+    @place.setter
+    def place(self, place: tuple[bool, Question | None]) -> None:
+        self._put("place", _PLACE.dump_json(place).decode())
 
     @property
     def target_scale(self) -> float | None:
@@ -64,9 +79,3 @@ class Remembered:
 
     def _get(self, name: str) -> str:
         return self._project.properties.get(name, "")
-
-    def _put(self, name: str, value: str) -> None:
-        if value != self._get(name):
-            self._project.properties[name] = value
-            if not self._project.read_only:
-                self._context.attempt(lambda: self._project.remember(name, value))

@@ -17,6 +17,7 @@ from segstudio.ui.live_model import LiveModel
 from segstudio.ui.preferences import Preferences
 from segstudio.ui.project_commands import ProjectCommands
 from segstudio.ui.project_state import ProjectState
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.report.workspace import ReportWorkspace
 from segstudio.ui.tune.workspace import TuneWorkspace
 from segstudio.ui.viewing import ViewStyle
@@ -42,13 +43,20 @@ class Studio(QWidget):
         warn: Callable[[str], None],
     ) -> None:
         super().__init__()
-        jobs, state = JobRunner(self), ProjectState(project, preferences.observer, self)
-        files = FileChooser(self, project.path.parent)
+        jobs, files = JobRunner(self), FileChooser(self, project.path.parent)
+        state = ProjectState(project, preferences.observer, jobs, self)
         self.context = Context(
-            state, LiveModel(state, jobs), jobs, actions, ViewStyle(self), files, tell, warn
+            state,
+            Remembered(state),
+            LiveModel(state, jobs),
+            jobs,
+            actions,
+            ViewStyle(self),
+            files,
+            tell,
+            warn,
         )
         jobs.failed.connect(warn)
-        state.failed.connect(warn)
         state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
         state.history_changed.connect(self._refresh_undo)
         state.retraced.connect(self._tell_retraced)
@@ -129,6 +137,5 @@ class Studio(QWidget):
         actions.allow("undo", bool(state.undoable))
         actions.allow("redo", bool(state.redoable))
 
-    def _tell_retraced(self, step: Step) -> None:
-        undone = any(step is each for each in self.context.state.redoable[-1:])
+    def _tell_retraced(self, step: Step, undone: bool) -> None:
         self.context.tell(f"{'Undid' if undone else 'Redid'} the {step.words}.")

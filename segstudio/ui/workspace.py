@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from PySide6.QtWidgets import QWidget
 
-from segstudio.core.errors import SegstudioError
 from segstudio.ui.actions import Actions
 from segstudio.ui.dialogs.files import FileChooser
 from segstudio.ui.jobs import JobRunner
 from segstudio.ui.live_model import LiveModel
 from segstudio.ui.project_state import ProjectState
+from segstudio.ui.remembered import Remembered
 from segstudio.ui.viewing import Viewport, ViewStyle
 
 
@@ -19,6 +19,7 @@ class Context:
     """The open project and the window's services. `tell` is for news, `warn` for problems."""
 
     state: ProjectState
+    remembered: Remembered
     model: LiveModel
     jobs: JobRunner
     actions: Actions
@@ -26,15 +27,6 @@ class Context:
     files: FileChooser
     tell: Callable[[str], None]
     warn: Callable[[str], None]
-
-    def attempt(self, function: Callable[[], object]) -> bool:
-        """Run something quick on the GUI thread, and show its refusal if it refuses."""
-        try:
-            function()
-        except SegstudioError as error:
-            self.warn(str(error))
-            return False
-        return True
 
 
 class Workspace(QWidget):

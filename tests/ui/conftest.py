@@ -11,8 +11,13 @@ from segstudio.ui.dialogs.files import FileChooser
 from tests.ui.driver import Driver
 
 
+def keep_preferences_in(folder):
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(folder))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def application(qapp):
+def application(qapp, tmp_path_factory):
+    keep_preferences_in(tmp_path_factory.mktemp("home"))
     return make_application()
 
 
@@ -20,7 +25,7 @@ def application(qapp):
 def own_home(tmp_path, monkeypatch):
     """Preferences, logs and the sample project go to a folder of the test's."""
     home = tmp_path / "home"
-    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(home))
+    keep_preferences_in(home)
     for name in ("user_data_path", "user_log_path"):
         monkeypatch.setattr(f"platformdirs.{name}", lambda app, name=name: home / name)
 

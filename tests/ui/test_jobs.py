@@ -5,6 +5,7 @@ import pytest
 from segstudio.core.errors import SegstudioError
 from segstudio.core.progress import checkpoint
 from segstudio.ui.jobs import JobRunner
+from tests.ui.driver import wait_until
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def test_only_the_latest_answer_arrives_and_on_the_gui_thread(jobs):
             lambda answer: answers.append((answer, threading.current_thread())),
         )
     gate.set()
-    jobs.wait_until_idle()
+    wait_until(lambda: jobs.is_idle)
     assert ran == [0, 4]
     assert answers == [(4, threading.main_thread())]
 
@@ -35,7 +36,7 @@ def test_cancelling_stops_the_work_at_its_next_report(jobs):
     )
     jobs.cancel("long")
     gate.set()
-    jobs.wait_until_idle()
+    wait_until(lambda: jobs.is_idle)
     assert not reached
 
 
@@ -46,7 +47,7 @@ def test_a_refusal_is_reported(jobs):
     messages = []
     jobs.failed.connect(messages.append)
     jobs.submit("refused", refuse)
-    jobs.wait_until_idle()
+    wait_until(lambda: jobs.is_idle)
     assert messages == ["No."]
 
 
@@ -63,5 +64,5 @@ def test_a_background_job_is_cancelled_at_a_checkpoint(jobs):
     started.wait()
     jobs.cancel("slow")
     gate.set()
-    jobs.wait_until_idle()
+    wait_until(lambda: jobs.is_idle)
     assert not reached

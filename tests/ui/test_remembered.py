@@ -6,7 +6,6 @@ import pytest
 from segstudio.core import adaptive_segment, read_image
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.working_size import NATIVE, WorkingSize
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.widgets.filter_fields import read_filter
 from tests.ui.test_report_workspace import visit
 from tests.ui.test_tasks import carry_out, show
@@ -34,7 +33,7 @@ def test_the_target_scale_is_kept_until_it_is_cleared(opened, photos):
 @pytest.mark.parametrize("stored", ["nan", "inf", "-3", "many"])
 def test_a_damaged_target_scale_counts_as_not_set(opened, stored):
     opened.state.project.remember("target_scale", stored)
-    assert Remembered(opened.context).target_scale is None
+    assert opened.context.remembered.target_scale is None
 
 
 def test_the_ground_truths_taught_from_move_with_the_project_and_reach_report(opened, photos, truth):

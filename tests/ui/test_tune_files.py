@@ -67,7 +67,7 @@ def test_other_maps_are_ranked_beside_ours_against_a_truth(opened, choose, tmp_p
     page.scores.setCurrentCell(0, 0)
     assert SCORE_INFO["covering"].explanation in page.explanation.text()
 
-    page.rank_by.setCurrentIndex(page.rank_by.findData("q0"))
+    page.rank_by.setCurrentIndex(page.rank_by.findText("Q₀"))
     page.rank_by.activated.emit(page.rank_by.currentIndex())
     assert cells(page.ranking)[-1] == ["–", "one.npy", "1", "undefined"]
     page.ranking.setCurrentCell(page.ranking.rowCount() - 1, 1)

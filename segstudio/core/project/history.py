@@ -1,4 +1,4 @@
-"""Steps that can be taken back. Reverting one gives the step that would redo it."""
+"""Steps that can be taken back. Reverting one gives the step that would redo it, and writes `size` rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,6 +13,10 @@ class VerdictStep:
     words: str
     change: Change
 
+    @property
+    def size(self) -> int:
+        return len(self.change.added) + len(self.change.removed)
+
     def revert(self, project: Project) -> Self:
         return replace(self, change=project.apply(self.change.inverse()))
 
@@ -22,6 +26,10 @@ class RemovalStep:
     words: str
     images: tuple[ProjectImage, ...]
     removed: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.images)
 
     def revert(self, project: Project) -> Self:
         if self.removed:
@@ -36,6 +44,7 @@ class SettingsStep:
     before: ProjectSettings
     after: ProjectSettings
     words: str = "change of settings"
+    size = 1
 
     @property
     def hides_verdicts(self) -> bool:

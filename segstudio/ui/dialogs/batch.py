@@ -12,7 +12,6 @@ from segstudio.core.io.formats import FORMATS
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.project_state import ProjectState
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import add_field, holder, text, tooltip
 from segstudio.ui.widgets.path_field import PathField
@@ -43,8 +42,7 @@ class BatchDialog(TaskDialog):
         }
         self.mask_path = add_field(form, "Mask", PathField("Mask", choosers, "none"), _MASK_TIP)
         self.limits = add_filter_fields(form)
-        self._remembered = Remembered(context)
-        show_filter(self.limits, self._remembered.region_filter)
+        show_filter(self.limits, context.remembered.region_filter)
 
         self.source.edit.textChanged.connect(self._suggest_target)
         self.source.set_path(_likely_folder(context.state))
@@ -59,7 +57,7 @@ class BatchDialog(TaskDialog):
         if source is None or target is None:
             raise SegstudioError("Choose the folder of images.")
         recipe = self._recipe()
-        self._remembered.region_filter = recipe.keep
+        self.context.remembered.region_filter = recipe.keep
         self.run(
             "Segmenting",
             lambda progress: run_batch([source], target, recipe, progress),

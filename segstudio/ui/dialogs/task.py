@@ -46,13 +46,9 @@ class TaskDialog(QDialog):
         self.setLayout(self._column)
         self._details.setMinimumHeight(9 * self.fontMetrics().height())
         self.setMinimumWidth(82 * self.fontMetrics().horizontalAdvance("n"))
-        self._channel, self._activity, self._stoppable = f"task {title}", "", True
+        self._channel, self._activity, self.is_running = f"task {title}", "", False
         for part in (self.status, self._bar, self.problem, self._details):
             part.hide()
-
-    @property
-    def is_running(self) -> bool:
-        return self.context.jobs.is_busy(self._channel)
 
     def begin(self) -> None:
         """Check the options, raising SegstudioError, and start the job."""
@@ -61,22 +57,19 @@ class TaskDialog(QDialog):
     def path_in(self, field: PathField) -> Path | None:
         return field.path(self.context.state.project.path.parent)
 
-    def run(
-        self,
-        activity: str,
-        work: Callable[[Progress], Result],
-        done: Callable[[Result], None],
-        stoppable: bool = True,
-    ) -> None:
-        self._activity, self._stoppable = activity, stoppable
+    def run(self, activity: str, work: Callable[[Progress], Result], done: Callable[[Result], None]) -> None:
         self.context.jobs.submit(self._channel, work, done, failed=self._refuse, progressed=self._advance)
-        self._advance(0, 0)
-        self._show_running(True)
-        self.dismiss.setEnabled(stoppable)
-        self.dismiss.setFocus()
+        self._show_activity(activity)
+
+    def save(self, activity: str, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
+        """Write to the project, which cannot be stopped."""
+        self.context.state.writer.write(work, done, slow=True, failed=self._refuse)
+        self._show_activity(activity)
+        self.dismiss.setEnabled(False)
 
     def finish(self, summary: str, problems: Sequence[str]) -> None:
         """Put the outcome in place of the options."""
+        self.is_running = False
         self.status.setText(summary)
         self.details.say(problems)
         self._details.setVisible(bool(problems))
@@ -92,7 +85,7 @@ class TaskDialog(QDialog):
     def reject(self) -> None:
         if not self.is_running:
             super().reject()
-        elif self._stoppable:
+        elif self.dismiss.isEnabled():
             self.context.jobs.cancel(self._channel)
             self._refuse(self.stopped)
 
@@ -103,7 +96,7 @@ class TaskDialog(QDialog):
             self._refuse(str(error))
 
     def _refuse(self, message: str) -> None:
-        was_running = not self.start.isEnabled()
+        was_running = self.is_running
         self.problem.setText(message)
         self._show_running(False)
         if was_running:
@@ -114,7 +107,14 @@ class TaskDialog(QDialog):
         self._bar.setValue(done)
         self.status.setText(f"{self._activity}: {done:,} of {total:,}" if total else f"{self._activity}…")
 
+    def _show_activity(self, activity: str) -> None:
+        self._activity = activity
+        self._advance(0, 0)
+        self._show_running(True)
+        self.dismiss.setFocus()
+
     def _show_running(self, running: bool) -> None:
+        self.is_running = running
         for part in (self._options, self.start):
             part.setEnabled(not running)
         for shown in (self.status, self._bar):

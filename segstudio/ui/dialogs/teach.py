@@ -3,14 +3,10 @@
 from PySide6.QtWidgets import QDoubleSpinBox
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.progress import Progress
 from segstudio.core.project import Change
 from segstudio.core.project.history import VerdictStep
-from segstudio.core.project.index import VerdictIndex
 from segstudio.core.project.teaching import Teaching, teach_project
-from segstudio.core.verdicts import VerdictRecord
 from segstudio.ui.dialogs.task import TaskDialog
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.widgets.parts import add_field
 from segstudio.ui.widgets.path_field import PathField
 from segstudio.ui.workspace import Context
@@ -36,8 +32,7 @@ class TeachDialog(TaskDialog):
         self.detail = QDoubleSpinBox(maximum=100, decimals=1, singleStep=0.5)
         self.detail.setSpecialValueText("Automatic")
         add_field(self.form, "Detail", self.detail, _DETAIL_TIP)
-        self._remembered = Remembered(context)
-        self.truth.set_path(self._remembered.truth_folder)
+        self.truth.set_path(context.remembered.truth_folder)
         self.truth.setFocus()
 
     def begin(self) -> None:
@@ -56,19 +51,11 @@ class TeachDialog(TaskDialog):
         )
 
     def _store(self, teaching: Teaching) -> None:
-        """This cannot be stopped: verdicts that are on the disk must have their undo step."""
         state = self.context.state
-        project, setup = state.project, state.settings.setup
 
-        def work(_: Progress) -> tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]:
-            change, records = project.record(teaching.records), project.records
-            return change, records, VerdictIndex(records, setup)
-
-        def done(stored: tuple[Change, tuple[VerdictRecord, ...], VerdictIndex]) -> None:
-            change, records, index = stored
-            self._remembered.truth_folder = self.path_in(self.truth)
-            state.adopt_index(records, index)
+        def done(change: Change) -> None:
+            self.context.remembered.truth_folder = self.path_in(self.truth)
             state.note_undoable(VerdictStep("teaching", change))
             self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])
 
-        self.run("Saving the verdicts", work, done, stoppable=False)
+        self.save("Saving the verdicts", lambda: state.project.record(teaching.records), done)

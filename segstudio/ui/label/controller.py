@@ -1,22 +1,22 @@
 """What the keys and clicks of the Label workspace do."""
 
 from dataclasses import replace
+from functools import partial
 from time import time
 
-from pydantic import TypeAdapter, ValidationError
 from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.learning.questions import Question, range_verdicts
-from segstudio.core.project import Change, ProjectImage, ProjectSettings
+from segstudio.core.project import Change, ProjectSettings
 from segstudio.core.project.history import Step, VerdictStep
 from segstudio.core.tiles import LADDER, ladder_step
 from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
-from segstudio.ui.label.cursor import Cursor
+from segstudio.ui.label.cursor import Cursor, Shown
 from segstudio.ui.label.guide import Guide
+from segstudio.ui.label.places import middle_tile, next_tile, why_no_tile
 from segstudio.ui.widgets.parts import deferred
 from segstudio.ui.workspace import Context
 
-_PLACE = TypeAdapter(tuple[bool, Question | None])
 _FIRST_K = 100.0
 _NO_MORE = "No tile with something to judge is left. Add images, or press G to browse freely."
 
@@ -30,7 +30,7 @@ class LabelController(QObject):
         self._context, self._state = context, context.state
         self.cursor = Cursor(context, self)
         self.guide = Guide(context, self)
-        self.guided = True
+        self.guided, question = context.remembered.place
         self.range_start: int | None = None
         self._visible = False
         self._arrived = deferred(self, self._after_arriving)
@@ -40,7 +40,9 @@ class LabelController(QObject):
         self._state.settings_changed.connect(self._follow_settings)
         self._state.images_changed.connect(self._follow_images)
         self._state.retraced.connect(self._show_retraced)
-        self._restore_place()
+        image = self._state.find(question.tile.image) if question else None
+        if question and image and image.suits(question.tile.working_size):
+            self._go(question)
 
     def set_visible(self, visible: bool) -> None:
         self._visible = visible
@@ -73,17 +75,17 @@ class LabelController(QObject):
     def judge(self, verdict: Verdict) -> None:
         """Only what is on the screen can be judged: with nothing showing, the key does nothing."""
         self._context.jobs.give_way()
-        if shown := self.cursor.shown:
+        if shown := self._judgeable:
             record = shown.source.record(shown.step, verdict, self._state.observer, shown.question.origin)
-            if self._state.commit("verdict", Change((record,))):
-                self._ask_next() if self.guided else self._narrow_down(verdict, ladder_step(record.k))
+            browse_on = partial(self._narrow_down, verdict, ladder_step(record.k))
+            self._state.commit("verdict", Change((record,)), self._ask_next if self.guided else browse_on)
 
     def judge_range(self, first: int, last: int) -> None:
-        if shown := self.cursor.shown:
+        if shown := self._judgeable:
             steps = enumerate(range_verdicts(first, last))
-            records = (shown.ladder.record(*step, self._state.observer, Origin.RANGE) for step in steps)
-            if self._state.commit("range of verdicts", Change(tuple(records))):
-                self._ask_next() if self.guided else self.step_tile(1)
+            records = tuple(shown.ladder.record(*step, self._state.observer, Origin.RANGE) for step in steps)
+            go_on = self._ask_next if self.guided else partial(self.step_tile, 1)
+            self._state.commit("range of verdicts", Change(records), go_on)
 
     def mark_range(self) -> None:
         if shown := self.cursor.shown:
@@ -123,19 +125,17 @@ class LabelController(QObject):
             )
 
     def step_tile(self, step: int) -> None:
-        tiles = self._neighbours()
-        if tiles and (tile := tiles[step > 0]):
+        if tile := next_tile(self._state, self.cursor.tile, step):
             self.open_tile(tile)
 
     def open_image(self, ref: ImageRef) -> None:
         """Go to the middle of an image, at the working size being looked at."""
         self._state.look_at(ref)
-        image, size, tile_size = self._state.image, self._state.size, self._state.settings.setup.tile_size
-        if image and image.suits(size):
-            rows, cols = image.grid(size, tile_size).shape
-            self.open_tile(image.tile(size, tile_size, rows // 2 * cols + cols // 2))
+        image = self._state.image
+        if image and image.suits(self._state.size):
+            self.open_tile(middle_tile(self._state, image))
         elif image:
-            self._go(None, _why_not(image))
+            self._go(None, why_no_tile(image))
 
     def open_tile(self, tile: Tile) -> None:
         question = self.cursor.question or Question(tile, _FIRST_K, Origin.BROWSED, {})
@@ -151,18 +151,12 @@ class LabelController(QObject):
             self._context.tell("That verdict names no image of this project.")
 
     def remember_place(self) -> None:
-        if not self._state.project.read_only:
-            place = _PLACE.dump_json((self.guided, self.cursor.question)).decode()
-            self._context.attempt(lambda: self._state.project.remember("place", place))
+        self._context.remembered.place = self.guided, self.cursor.question
 
-    def _restore_place(self) -> None:
-        try:
-            self.guided, question = _PLACE.validate_json(self._state.project.properties.get("place", ""))
-        except ValidationError:  # A new project has none.
-            return
-        image = self._state.find(question.tile.image) if question else None
-        if question and image and image.suits(question.tile.working_size):
-            self._go(question)
+    @property
+    def _judgeable(self) -> Shown | None:
+        """A verdict that had to wait for a slow write would leave its tile open to a second key."""
+        return None if self._state.writer.is_busy else self.cursor.shown
 
     def _go(self, question: Question | None, problem: str = "") -> None:
         self._start_range(None)
@@ -197,29 +191,12 @@ class LabelController(QObject):
             bound = max(other for other in judged if other < step)
         self.set_k(LADDER[(step + bound) // 2]) if abs(bound - step) > 1 else self.step_tile(1)
 
-    def _neighbours(self) -> list[Tile | None]:
-        """The tiles before and after this one, across images."""
-        state, question = self._state, self.cursor.question
-        size, tile_size, image = state.size, state.settings.setup.tile_size, state.image
-        index = None
-        if question and image and image.suits(size):
-            index = question.tile.row * image.grid(size, tile_size).shape[1] + question.tile.col
-        tiles: list[Tile | None] = []
-        for step in (-1, 1):
-            if image and index is not None and 0 <= index + step < image.tile_count(size, tile_size):
-                tiles.append(image.tile(size, tile_size, index + step))
-            elif other := state.neighbour(step, lambda each: each.suits(size)):
-                tiles.append(
-                    other.tile(size, tile_size, 0 if step > 0 else other.tile_count(size, tile_size) - 1)
-                )
-            else:
-                tiles.append(None)
-        return tiles
-
     def _after_arriving(self) -> None:
         self._remember_later.start()
         if self.cursor.shown and self.cursor.shown.question.origin is Origin.BROWSED:
-            self.cursor.prefetch(tile for tile in reversed(self._neighbours()) if tile)
+            self.cursor.prefetch(
+                filter(None, (next_tile(self._state, self.cursor.tile, step) for step in (1, -1)))
+            )
 
     def _follow_settings(self, before: ProjectSettings) -> None:
         now, question = self._state.settings, self.cursor.question
@@ -245,16 +222,10 @@ class LabelController(QObject):
             self.cursor.go(question)
 
     def _show_retraced(self, step: Step) -> None:
-        if not isinstance(step, VerdictStep):
+        """Go to the tile whose verdicts were undone or redone, if they are all on one."""
+        if not (self._visible and isinstance(step, VerdictStep)):
             return
         records = matching(step.change.removed or step.change.added, self._state.settings.setup)
-        if self._visible and len({record.tile for record in records}) == 1 and records[0].tile:
+        if records and records[0].tile and all(record.tile == records[0].tile for record in records):
             well = sorted((record for record in records if record.verdict is Verdict.WELL), key=lambda r: r.k)
             self.open_verdict(well[len(well) // 2] if well else records[0])
-
-
-def _why_not(image: ProjectImage) -> str:
-    if image.state == "present":
-        return f"{image.ref.name} states no pixel size, so it cannot be shown at this working size."
-    happened = "is missing" if image.state == "missing" else "has changed since it was added"
-    return f"{image.ref.name} {happened}. Its verdicts are kept. Use Project › Find missing images."

@@ -12,7 +12,7 @@ from segstudio.core.progress import Progress
 from segstudio.core.project.ladders import Ladder, LadderRequest
 from segstudio.core.tiles import K_MAX, K_MIN, LADDER, ladder_step
 from segstudio.core.verdicts import Tile
-from segstudio.ui.label.guide import ladder_request
+from segstudio.ui.label.places import ladder_request
 from segstudio.ui.workspace import Context
 
 
@@ -46,6 +46,10 @@ class Cursor(QObject):
         self.question: Question | None = None
         self.shown: Shown | None = None
         self.problem = ""
+
+    @property
+    def tile(self) -> Tile | None:
+        return self.question.tile if self.question else None
 
     def go(self, question: Question | None, problem: str = "") -> None:
         self._jobs.give_way()

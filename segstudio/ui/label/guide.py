@@ -1,6 +1,6 @@
 """Keeps the next questions chosen and their pictures ready, so that a verdict never waits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
@@ -12,28 +12,14 @@ from segstudio.core.project import ProjectSettings
 from segstudio.core.project.ladders import LadderRequest
 from segstudio.core.project.planning import Planner
 from segstudio.core.project.sampling import sample_tiles
-from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import ImageRef, Tile
-from segstudio.ui.project_state import ProjectState
+from segstudio.ui.label.places import ladder_request
 from segstudio.ui.widgets.parts import deferred
 from segstudio.ui.workspace import Context
 
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
 _PLANNED, _PREFETCHED = 12, 6
-
-
-def ladder_request(
-    state: ProjectState, tile: Tile, parameters: Mapping[str, float], ks: tuple[float, ...] = LADDER
-) -> LadderRequest | None:
-    """What to ask the library for, or None if the tile's image is not in the project."""
-    image, settings = state.find(tile.image), state.settings
-    if image is None:
-        return None
-    values = {
-        each.name: parameters.get(each.name, each.default) for each in settings.setup.segmenter.parameters
-    }
-    return LadderRequest(image, tile, settings.setup, settings.contrast, tuple(sorted(values.items())), ks)
 
 
 class Guide(QObject):

@@ -1,21 +1,17 @@
 """The live scatter, with its filters and the choice of fit."""
 
-from collections.abc import Mapping
-
 import numpy as np
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
-from segstudio.core.progress import Progress
-from segstudio.core.verdicts import ORDERED, VerdictRecord
-from segstudio.core.words import format_k
+from segstudio.core.verdicts import ORDERED
+from segstudio.core.working_size import WorkingSize
 from segstudio.ui.label.controller import LabelController
-from segstudio.ui.label.guide import ladder_request
+from segstudio.ui.label.point_preview import PointPreview
 from segstudio.ui.label.standing import Standing
-from segstudio.ui.widgets.canvas import to_qimage
-from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, describe, row, text, tool_button
+from segstudio.ui.widgets.menu import Menu
+from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, row, text, tool_button
 from segstudio.ui.widgets.scatter import Scatter
+from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.widgets.verdict_marks import verdict_icon
 from segstudio.ui.workspace import Context
 
@@ -38,17 +34,17 @@ class ModelPanel(QWidget):
         state, model = context.state, context.model
         self.scatter = Scatter()
         self.scatter.point_clicked.connect(controller.open_verdict)
-        self.preview = _PointPreview(context, self)
+        self.preview = PointPreview(context, self)
         self.scatter.point_hovered.connect(self.preview.show_verdict)
         self.fit = Choice("Fit", {"ordinal": "Ordinal", "paper": "Paper"}, _FIT_TIPS)
         self.fit.chosen.connect(lambda kind: state.change_settings(fit=kind))
-        self.images = _filter("Images", "Whose points are drawn. The fit always uses every image.")
-        self.images.addItems(["All images", "This image"])
-        self.images.activated.connect(self._show_points)
-        self.observers = _filter("Observers", "Whose verdicts are drawn and fitted.")
-        self.observers.activated.connect(lambda: state.change_settings(observer=self.observers.currentData()))
-        self.sizes = _filter("Working size", "Each working size has verdicts and a fit of its own.")
-        self.sizes.activated.connect(self._choose_size)
+        self.images = Menu("Images", "Whose points are drawn. The fit always uses every image.", letters=4)
+        self.images.offer({False: "All images", True: "This image"}, False)
+        self.images.chosen.connect(self._show_points)
+        self.observers = Menu("Observers", "Whose verdicts are drawn and fitted.", letters=4)
+        self.observers.chosen.connect(lambda name: state.change_settings(observer=name))
+        self.sizes = Menu("Working size", "Each working size has verdicts and a fit of its own.", letters=4)
+        self.sizes.chosen.connect(self._choose_size)
         self._counts = {verdict: text(role="muted") for verdict in ORDERED}
         legend = row(gap=3)
         for verdict, count in self._counts.items():
@@ -56,7 +52,7 @@ class ModelPanel(QWidget):
             legend.addWidget(count)
             legend.addSpacing(7)
         self.standing = Standing(context)
-        key = text("What is this?", "muted", tip=_SCATTER_TIP)
+        key = text("What is this?", "muted", tip=typeset(_SCATTER_TIP))
         self.tools = row(self.fit, tool_button(context.actions["save_scatter"]), gap=2)
         filters = row((self.images, 1), (self.observers, 1), (self.sizes, 1), gap=4)
         self.setLayout(column(filters, (self.scatter, 1), row(legend, STRETCH, key), self.standing, gap=6))
@@ -67,7 +63,7 @@ class ModelPanel(QWidget):
         state.settings_changed.connect(self._show_filters)
         model.planes_changed.connect(self._show_plane)
         model.assessed.connect(self._show_fit)
-        context.actions["save_scatter"].triggered.connect(self._save)
+        context.actions.bind(self, save_scatter=self._save)
         self._show_plane()
 
     def _show_plane(self) -> None:
@@ -87,7 +83,7 @@ class ModelPanel(QWidget):
         if self._size != self._context.state.size:
             self._show_plane()
             return
-        if self.images.currentIndex():
+        if self.images.current:
             self._show_points()
         self._show_tile()
 
@@ -104,10 +100,9 @@ class ModelPanel(QWidget):
 
     def _show_points(self) -> None:
         plane, image, shown = self._context.model.plane, self._context.state.image, None
-        if self.images.currentIndex() and image:
-            shown = np.flatnonzero(
-                [bool(each.tile and each.tile.image == image.ref) for each in plane.records]
-            )
+        if self.images.current and image:
+            own = set(map(id, self._context.state.verdicts.of_image(image.ref)))
+            shown = np.flatnonzero([id(record) in own for record in plane.records])
         self.scatter.show_points(plane, shown)
 
     def _show_fit(self) -> None:
@@ -120,83 +115,23 @@ class ModelPanel(QWidget):
         state = self._context.state
         training = state.settings.training
         self.fit.set_current(training.fit)
-        names = {*+state.verdicts.per_observer, training.observer} - {None}
-        observers = {"All observers": None} | {name or "Unnamed": name for name in sorted(map(str, names))}
-        _offer(self.observers, observers, training.observer)
+        names = sorted(name for name in {*state.verdicts.observers, training.observer} if name is not None)
+        self.observers.offer(
+            {None: "All observers", **{name: name or "Unnamed" for name in names}}, training.observer
+        )
         sizes = dict.fromkeys([*state.settings.working_sizes, *self._context.model.planes, state.size])
-        _offer(self.sizes, {f"Size {size}": size for size in sizes}, state.size)
+        self.sizes.offer({size: f"Size {size}" for size in sizes}, state.size)
         self.sizes.setVisible(len(sizes) > 1)
 
-    def _choose_size(self) -> None:
+    def _choose_size(self, size: WorkingSize) -> None:
         if image := self._context.state.image:
-            self._context.state.look_at(image.ref, self.sizes.currentData())
+            self._context.state.look_at(image.ref, size)
             self._controller.open_image(image.ref)
 
     def _save(self) -> None:
         context = self._context
         choice = context.files.save("Save the scatter", "scatter", "PNG picture (*.png);;SVG drawing (*.svg)")
-        if choice and context.attempt(lambda: self.scatter.save(choice[0], context.state.inputs)):
-            context.tell(f"Saved {choice[0]}.")
-
-
-class _PointPreview(QFrame):
-    """The tile that a point stands for, as it was judged."""
-
-    def __init__(self, context: Context, parent: QWidget) -> None:
-        super().__init__(parent, Qt.WindowType.ToolTip)
-        self._context = context
-        self.setObjectName("panel")
-        self.picture, self._words = QLabel(), text()
-        layout = column(self.picture, self._words, margin=6, gap=4)
-        layout.setSizeConstraint(layout.SizeConstraint.SetFixedSize)
-        self.setLayout(layout)
-
-    def show_verdict(self, record: VerdictRecord | None, place: QPoint) -> None:
-        state, jobs = self._context.state, self._context.jobs
-        jobs.cancel("point preview")
-        self.hide()
-        if record is None:
-            return
-        name = record.tile.image.name if record.tile else "No image"
-        self._words.setText(f"{name}\n{record.verdict.title()} at k {format_k(record.k)} · {record.observer}")
-        request = record.tile and ladder_request(state, record.tile, record.parameters, (record.k,))
-        if not request:
-            self._appear(None, place)
-            return
-        ratio, style = self.devicePixelRatioF(), self._context.style.chosen
-
-        def work(_: Progress) -> np.ndarray:
-            scene = state.library.ladder(request).scenes[0]
-            zoom = 240 * ratio / max(scene.focus[2:])
-            size = round(scene.focus.width * zoom), round(scene.focus.height * zoom)
-            return scene.render(size, scene.focus[:2], zoom, style)
-
-        jobs.submit(
-            "point preview",
-            work,
-            lambda pixels: self._appear(pixels, place),
-            failed=lambda _: self._appear(None, place),
-        )
-
-    def _appear(self, pixels: np.ndarray | None, place: QPoint) -> None:
-        self.picture.setVisible(pixels is not None)
-        if pixels is not None:
-            self.picture.setPixmap(QPixmap.fromImage(to_qimage(pixels, self.devicePixelRatioF()).copy()))
-        self.adjustSize()
-        self.move(place + QPoint(-self.width() - 14, 14))
-        self.show()
-
-
-def _filter(name: str, tip: str) -> QComboBox:
-    box = QComboBox()
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    describe(box, name, tip)
-    return box
-
-
-def _offer(box: QComboBox, options: Mapping[str, object], current: object) -> None:
-    if [box.itemText(index) for index in range(box.count())] != list(options):
-        box.clear()
-        for title, value in options.items():
-            box.addItem(title, value)
-    box.setCurrentIndex(list(options.values()).index(current))
+        if choice:
+            with context.jobs.attempt():
+                self.scatter.save(choice[0], context.state.inputs)
+                context.tell(f"Saved {choice[0]}.")

@@ -11,6 +11,7 @@ from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.cursor import Shown
 from segstudio.ui.label.ladder_view import LadderView
 from segstudio.ui.label.tile_bar import TileBar
+from segstudio.ui.project_commands import ADDING
 from segstudio.ui.viewing import Viewport
 from segstudio.ui.widgets.canvas import Canvas
 from segstudio.ui.widgets.parts import (
@@ -149,7 +150,7 @@ class Stage(QFrame):
         self._drawn = None
         words = self._controller.cursor.problem or ("Segmenting…" if self._has_shown else _FIRST_WAIT)
         if not self._context.state.images:
-            adding = self._context.jobs.is_busy("add images")
+            adding = self._context.jobs.is_busy(ADDING)
             words = "Reading the images…" if adding else "Drop images or a folder here, or press Ctrl+I."
         self.original.show_scene(None)
         self.segmented.show_scene(None, placeholder=words)

@@ -1,12 +1,12 @@
 """The controls above the tile: how questions come, how regions are drawn, and what shapes them."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QComboBox, QSlider, QWidget
+from PySide6.QtWidgets import QSlider, QWidget
 
 from segstudio.core.project.sampling import nearest_value, parameter_ladder
 from segstudio.core.segmenters.base import Parameter
 from segstudio.ui.label.controller import LabelController
+from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
     STRETCH,
     Choice,
@@ -17,7 +17,6 @@ from segstudio.ui.widgets.parts import (
     text,
     tool_button,
 )
-from segstudio.ui.widgets.style_menu import StyleMenu
 from segstudio.ui.workspace import Context
 
 _SMALLEST_OBJECTS = (5, 10, 20, 50, 100, 200, 400, 800)
@@ -33,10 +32,9 @@ class TileBar(QWidget):
         self._context, self._controller = context, controller
         self.mode = Choice("Questions", {"guided": "Guided", "browse": "Browse"}, _MODE_TIPS)
         self.mode.chosen.connect(lambda mode: controller.set_guided(mode == "guided"))
-        self.smallest = _SizeMenu()
         tip = "Smaller regions join a neighbour. Verdicts are kept apart for each value, and none is lost."
-        describe(self.smallest, "Smallest object", tip)
-        self.smallest.activated.connect(self._apply_smallest)
+        self.smallest = Menu("Smallest object", tip)  # A box to type in would swallow the verdicts' digits.
+        self.smallest.chosen.connect(self._apply_smallest)
         self._smallest_part = holder(row(text("Smallest object", "muted", tip=tip), self.smallest, gap=6))
         self.sliders: dict[Parameter, _ParameterSlider] = {}
         buttons = (tool_button(context.actions[name]) for name in ("contact_sheet", "blind", "undo", "redo"))
@@ -54,7 +52,8 @@ class TileBar(QWidget):
         segmenter = self._context.state.settings.setup.segmenter
         smallest = getattr(segmenter, "min_size", None)
         self._smallest_part.setVisible(smallest is not None)
-        self.smallest.show_size(smallest or 1)
+        sizes = {size: f"{size:,} px" for size in sorted({*_SMALLEST_OBJECTS, smallest or 1})}
+        self.smallest.offer({**sizes, 0: "Other…"}, smallest)
         for parameter in segmenter.parameters:
             if parameter not in self.sliders:
                 self.sliders[parameter] = _ParameterSlider(parameter, self._controller)
@@ -68,28 +67,13 @@ class TileBar(QWidget):
             for parameter, slider in self.sliders.items():
                 slider.show_value(question.parameters.get(parameter.name, parameter.default))
 
-    def _apply_smallest(self) -> None:
-        state, size = self._context.state, self.smallest.currentData()
+    def _apply_smallest(self, size: int) -> None:
+        state = self._context.state
         if size:
             state.change_settings(segmenter=state.settings.setup.segmenter.model_dump() | {"min_size": size})
         else:
             self._refresh()
             self._context.actions["settings"].trigger()
-
-
-class _SizeMenu(QComboBox):
-    """A list, because a box to type in would swallow the digits that are meant as verdicts."""
-
-    def show_size(self, size: int) -> None:
-        sizes = sorted({*_SMALLEST_OBJECTS, size})
-        self.clear()
-        for each in sizes:
-            self.addItem(f"{each:,} px", each)
-        self.addItem("Other…")
-        self.setCurrentIndex(sizes.index(size))
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()
 
 
 class _ParameterSlider(QWidget):

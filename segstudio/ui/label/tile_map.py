@@ -1,6 +1,6 @@
 """The current image with its tile grid, coloured by verdicts, and the tile's place in it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from segstudio.core.project import ProjectImage
 from segstudio.core.tiles import Rect
 from segstudio.core.verdicts import Verdict
 from segstudio.ui.label.cursor import Cursor
+from segstudio.ui.overviews import Overviews
 from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
 from segstudio.ui.widgets.canvas import to_qimage
 from segstudio.ui.widgets.parts import deferred, describe
@@ -25,7 +26,8 @@ class TileMap(QWidget):
 
     def __init__(self, context: Context, cursor: Cursor) -> None:
         super().__init__()
-        self._state, self._jobs, self._cursor = context.state, context.jobs, cursor
+        self._state, self._cursor = context.state, cursor
+        self._overviews = Overviews(context, _OVERVIEW_SIDE, self)
         self._image: ProjectImage | None = None
         self._pixels: np.ndarray | None = None
         describe(self, "Tiles of this image", "Click a tile to go to it. Colours show its verdicts.")
@@ -33,7 +35,7 @@ class TileMap(QWidget):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         soon = deferred(self, self._refresh)
         state = self._state
-        for signal in (cursor.moved, state.current_changed, state.verdicts_changed, state.settings_changed):
+        for signal in (cursor.moved, state.current_changed, state.verdicts_changed, self._overviews.changed):
             signal.connect(lambda: soon.start())
         self._refresh()
 
@@ -60,9 +62,12 @@ class TileMap(QWidget):
                 ys = (transform.map(QPointF(0, y)).y() for y in _borders(grid.ys, grid.height))
                 across = [QLineF(whole.left(), y, whole.right(), y) for y in ys]
                 painter.drawLines(across + [QLineF(x, whole.top(), x, whole.bottom()) for x in xs])
-            for tile, records in self._state.verdicts.tiles_of(image.ref).items():
-                if records and tile.working_size == size:
-                    _draw_shares(painter, placed(tile.rect), Counter(record.verdict for record in records))
+            tiles: dict[Rect, list[Verdict]] = defaultdict(list)
+            for record in self._state.verdicts.of_image(image.ref):
+                if record.tile and record.working_size == size:
+                    tiles[record.tile.rect].append(record.verdict)
+            for rect, verdicts in tiles.items():
+                _draw_shares(painter, placed(rect), Counter(verdicts))
             if (question := self._cursor.question) and question.tile.image == image.ref:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 for colour, width in ((QColor(0, 0, 0, 170), 4), (QColor("white"), 2)):
@@ -87,25 +92,12 @@ class TileMap(QWidget):
         )
 
     def _refresh(self) -> None:
-        image, library, settings = self._state.image, self._state.library, self._state.settings
-        self._jobs.cancel("overview")
+        """The last picture stays while the next is on its way, which spares the eye a flash."""
+        image = self._state.image
         if image is None or not image.suits(self._state.size):
-            self._show(None, None)
-            return
-        wanted = image, settings.setup.bands, settings.contrast, _OVERVIEW_SIDE
-        if (pixels := library.ready_overview(*wanted)) is not None:
-            self._show(image, pixels)
-            return
-        self._jobs.submit(
-            "overview",
-            lambda _: library.overview(*wanted),
-            lambda pixels: self._show(image, pixels),
-            failed=lambda _: self._show(None, None),
-            background=True,
-        )
-
-    def _show(self, image: ProjectImage | None, pixels: np.ndarray | None) -> None:
-        self._image, self._pixels = image, pixels
+            self._image = None
+        elif (pixels := self._overviews.get(image)) is not None or image in self._overviews.unreadable:
+            self._image, self._pixels = image, pixels
         self.update()
 
 

@@ -4,17 +4,24 @@ from functools import cached_property
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from segstudio.core.verdicts import Verdict
-from segstudio.core.words import counted
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.model_panel import ModelPanel
 from segstudio.ui.label.review import ReviewPanel
 from segstudio.ui.label.stage import Stage
 from segstudio.ui.label.tile_map import TileMap
-from segstudio.ui.widgets.image_list import ImageList
-from segstudio.ui.widgets.parts import GAP, STRETCH, Choice, column, holder, panel, row, text, tool_button
+from segstudio.ui.widgets.image_list import ImagePanel
+from segstudio.ui.widgets.parts import (
+    STRETCH,
+    Choice,
+    column,
+    holder,
+    panel,
+    row,
+    splitter,
+)
 from segstudio.ui.workspace import Context, Workspace
 
 _SIDE_TIPS = {
@@ -27,19 +34,13 @@ class LabelWorkspace(Workspace):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         controller = self.controller = LabelController(context, self)
-        self.images, self.tile_map = ImageList(context), TileMap(context, controller.cursor)
-        self.images.chosen.connect(controller.open_image)
+        self.tile_map = TileMap(context, controller.cursor)
+        self.images = ImagePanel(context, (self.tile_map, 1))
+        self.images.list.chosen.connect(controller.open_image)
         self.tile_map.tile_chosen.connect(controller.open_tile)
         self.stage = Stage(context, controller, self.viewport)
         self.setFocusProxy(self.stage)
 
-        self._count = text(role="heading")
-        adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
-        left = panel(
-            column(
-                row(self._count, STRETCH, *adding, gap=0), (self.images, 3), (self.tile_map, 1), margin=GAP
-            )
-        )
         self._side_choice = Choice("Side panel", {"model": "Model", "review": "Review"}, _SIDE_TIPS)
         self._side_choice.chosen.connect(lambda name: context.actions["review"].setChecked(name == "review"))
         self._side_pages = QStackedWidget()
@@ -48,15 +49,14 @@ class LabelWorkspace(Workspace):
         self.side = panel(
             column(row(self._side_choice, STRETCH, self._model_tools), (self._side_pages, 1), margin=10)
         )
-        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=GAP)
-        for index, (part, stretch) in enumerate(((left, 1), (self.stage, 4), (self.side, 2))):
-            splitter.addWidget(part)
-            splitter.setStretchFactor(index, stretch)
-        splitter.setSizes([190, 710, 350])
-        self.setLayout(row(splitter))
+        self.setLayout(
+            splitter(
+                Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 4), (self.side, 350, 2)
+            )
+        )
 
         self._connect_actions()
-        for signal in (controller.mode_changed, context.state.settings_changed, context.state.images_changed):
+        for signal in (controller.mode_changed, context.state.settings_changed):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -123,7 +123,6 @@ class LabelWorkspace(Workspace):
     def _refresh(self) -> None:
         state, actions = self.context.state, self.context.actions
         blind = state.settings.blind
-        self._count.setText(counted(len(state.images), "image"))
         self.side.setVisible(not blind)
         actions["guided"].setChecked(self.controller.guided)
         actions["blind"].setChecked(blind)

@@ -13,7 +13,6 @@ from segstudio.core.report import Report, ReportImage, ReportTable
 from segstudio.core.report.files import write_report
 from segstudio.core.report.text import findings
 from segstudio.core.working_size import WorkingSize
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.workspace import Context
 
 _CHANNEL = "report"
@@ -58,7 +57,6 @@ class ReportController(QObject):
 
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
-        self.remembered = Remembered(context)
         self._context, self._state = context, context.state
         self._visible = False
         self._latest: Result | None = None
@@ -80,12 +78,12 @@ class ReportController(QObject):
         state, live = self._state, self._context.model
         if live.is_stale or not state.images or (model := live.current) is None:
             return None
-        observers = {name for name, count in state.verdicts.per_observer.items() if count and name}
+        observers = state.verdicts.observers - {""}
         if (only := state.settings.training.observer) is not None:
             observers &= {only}
         named = tuple(sorted(observers)) if model is live.learned else ()
         sizes = state.settings.working_sizes
-        return ReportRequest(model, tuple(state.images), sizes, self.remembered.truth_folder, named)
+        return ReportRequest(model, tuple(state.images), sizes, self._context.remembered.truth_folder, named)
 
     @property
     def result(self) -> Result | None:
@@ -109,7 +107,7 @@ class ReportController(QObject):
         self._follow()
 
     def set_truth_folder(self, folder: Path | None) -> None:
-        self.remembered.truth_folder = folder
+        self._context.remembered.truth_folder = folder
         self._follow()
 
     def start(self, unasked: bool = False) -> None:

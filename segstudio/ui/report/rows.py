@@ -13,6 +13,7 @@ from segstudio.core.report.text import cell_text
 from segstudio.ui.report.controller import Values
 from segstudio.ui.theme import colours
 from segstudio.ui.widgets.parts import tooltip
+from segstudio.ui.widgets.sentences import typeset
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -75,7 +76,7 @@ class ScoreRows(QAbstractTableModel):
             return "Image" if role == _TEXT else None
         key, method = self.subject(section)
         info = SCORE_INFO[key]
-        return f"{info.title}, {METHODS[method]}" if role == _TEXT else tooltip(info.explanation)
+        return f"{info.title}, {METHODS[method]}" if role == _TEXT else tooltip(typeset(info.explanation))
 
     def data(self, index: Index, role: int = _TEXT) -> Any:
         if role not in (_TEXT, _TIP, _FONT, _COLOUR, _ALIGNMENT):

@@ -2,16 +2,18 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QSplitter, QStackedWidget, QToolButton
+from PySide6.QtWidgets import QBoxLayout, QPushButton, QStackedWidget, QToolButton
 
 from segstudio.core.project import ProjectImage
 from segstudio.core.report.text import TABLE_NOTE, size_title
 from segstudio.core.words import counted
+from segstudio.core.working_size import WorkingSize
 from segstudio.ui.report.cards import Card, Invitation, model_sentences, truth_caveats
 from segstudio.ui.report.controller import ReportController, Result, Sheet
 from segstudio.ui.report.pictures import PictureStrip
 from segstudio.ui.report.table import ScoreTable
 from segstudio.ui.theme import icon
+from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
     GAP,
     ElidedText,
@@ -21,9 +23,9 @@ from segstudio.ui.widgets.parts import (
     holder,
     panel,
     row,
+    splitter,
     tooltip,
 )
-from segstudio.ui.widgets.style_menu import StyleMenu
 from segstudio.ui.workspace import Context, Workspace
 
 _PURPOSE = (
@@ -51,12 +53,11 @@ class ReportWorkspace(Workspace):
         cards = holder(row((self.findings, 1), (self.model_card, 1), (self.problems, 1)))
         scores = panel(column(self._table_tools(), (self._pages, 1), margin=GAP, gap=6))
         self._picture_panel = panel(column(self._picture_tools(), (self.pictures, 1), margin=GAP, gap=6))
-        splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP)
-        for index, (part, stretch) in enumerate(((cards, 0), (scores, 3), (self._picture_panel, 2))):
-            splitter.addWidget(part)
-            splitter.setStretchFactor(index, stretch)
-        splitter.setSizes([105, 305, 200])
-        self.setLayout(row(splitter))
+        self.setLayout(
+            splitter(
+                Qt.Orientation.Vertical, (cards, 105, 0), (scores, 305, 3), (self._picture_panel, 200, 2)
+            )
+        )
 
         controller = self.controller
         controller.changed.connect(self._refresh)
@@ -71,7 +72,7 @@ class ReportWorkspace(Workspace):
     def open_in_tune(self) -> None:
         if self._result and self._sheet and (line := self.table.chosen):
             size, default = self._sheet.table.working_size, self._result.report.model.default_size
-            self.controller.remembered.preview_size = "" if size == default else str(size)
+            self.context.remembered.preview_size = "" if size == default else str(size)
             self.context.state.look_at(self._result.images[line.image].ref, size)
             self.context.actions["show_tune"].trigger()
 
@@ -90,9 +91,8 @@ class ReportWorkspace(Workspace):
             self._show_sheet(None, None)
 
     def _table_tools(self) -> QBoxLayout:
-        self.sizes = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        describe(self.sizes, "Working size", "Each of the project's working sizes has its own table.")
-        self.sizes.activated.connect(self._choose_size)
+        self.sizes = Menu("Working size", "Each of the project's working sizes has its own table.")
+        self.sizes.chosen.connect(self._choose_size)
         self._note = ElidedText("muted")
         self._note.setToolTip(tooltip(TABLE_NOTE))
         self.truth, self.no_truth = QPushButton(icon("folder-outline"), ""), QToolButton()
@@ -119,9 +119,9 @@ class ReportWorkspace(Workspace):
         self.tune.clicked.connect(self.open_in_tune)
         return row((self._image_name, 1), StyleMenu(self.context.style), self.tune)
 
-    def _choose_size(self, index: int) -> None:
+    def _choose_size(self, size: WorkingSize) -> None:
         state = self.context.state
-        state.look_at(state.image.ref if state.image else None, state.settings.working_sizes[index])
+        state.look_at(state.image.ref if state.image else None, size)
 
     def _choose_truth(self) -> None:
         if folder := self.context.files.folder("Choose the folder of ground truths"):
@@ -136,10 +136,8 @@ class ReportWorkspace(Workspace):
         sheet = result.sheets.get(state.size, result.sheets[sizes[0]]) if result else None
         self._show_sheet(result, sheet)
         self._show_words(result, sheet)
-        self.sizes.clear()
-        self.sizes.addItems([size_title(size) for size in sizes])
-        self.sizes.setCurrentIndex(sizes.index(state.size) if state.size in sizes else 0)
-        folder = controller.remembered.truth_folder
+        self.sizes.offer({size: size_title(size) for size in sizes}, state.size)
+        folder = self.context.remembered.truth_folder
         name = self.fontMetrics().elidedText(folder.name if folder else "", Qt.TextElideMode.ElideMiddle, 150)
         self.truth.setText(f"Ground truth: {name.replace('&', '&&')}" if folder else "Ground truth…")
         self.truth.setToolTip(tooltip(str(folder) if folder else _TRUTH_TIP))

@@ -36,6 +36,11 @@ class Arrangement:
         self.first = key
         self.set_layout("single" if self.layout == "methods" else self.layout)
 
+    def show_next(self, keys: list[str]) -> None:
+        """Put the next of `keys` in the first picture, passing over the one beside it."""
+        keys = [key for key in keys if key not in self.keys[1:2] or key == self.first]
+        self.show_first(keys[(keys.index(self.first) + 1) % len(keys)] if self.first in keys else keys[0])
+
     def show_second(self, key: str) -> None:
         if key == self.first:
             self.first = self.second

@@ -4,11 +4,12 @@ import math
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QSlider, QStyle, QToolButton, QWidget
+from PySide6.QtWidgets import QPushButton, QSlider, QStyle, QToolButton, QWidget
 
 from segstudio.core.model import Model
 from segstudio.ui.theme import icon
 from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import ElidedText, deferred, describe, row, text, tool_button, tooltip
 from segstudio.ui.workspace import Context
 
@@ -78,9 +79,8 @@ class ModelBar(QWidget):
         self.unload = QPushButton("Unload")
         describe(self.unload, "Unload the model", "Go back to this project's own model.")
         self.unload.clicked.connect(lambda: self._live.load(None))
-        self.sizes = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        describe(self.sizes, "Working size", _SIZE_TIP)
-        self.sizes.activated.connect(controller.choose_size)
+        self.sizes = Menu("Working size", _SIZE_TIP)
+        self.sizes.chosen.connect(controller.choose_size)
         self.slider = Slider("Finer or coarser", _SHIFT_TIP, -3 * _STEPS, 3 * _STEPS)
         self.slider.setFixedWidth(150)
         self.slider.setSingleStep(2)
@@ -107,21 +107,13 @@ class ModelBar(QWidget):
     def _show_factor(self) -> None:
         self.factor.setText(f"k × {math.exp(self.slider.value() / _STEPS):.2f}")
 
-    def _show_sizes(self) -> None:
-        sizes = self._controller.sizes
-        titles = [f"Size {size}" for size in sizes]
-        if titles != [self.sizes.itemText(index) for index in range(self.sizes.count())]:
-            self.sizes.clear()
-            self.sizes.addItems(titles)
-        self.sizes.setCurrentIndex(sizes.index(self._controller.size))
-        self.sizes.setVisible(len(sizes) > 1)
-
     def _refresh(self) -> None:
         model = self._controller.model
         self.origin.setText(self._live.origin)
         self.origin.setToolTip(tooltip(f"{self._live.origin}.\n{_facts(model)}" if model else ""))
         self.unload.setVisible(self._live.loaded is not None)
-        self._show_sizes()
+        self.sizes.offer({size: f"Size {size}" for size in self._controller.sizes}, self._controller.size)
+        self.sizes.setVisible(self.sizes.count() > 1)
         for part in self._shifting:
             part.setVisible(model is not None)
         up_to_date = self._live.loaded or not self._live.is_stale

@@ -9,7 +9,6 @@ from segstudio.core.comparison import METHODS
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model import Model
 from segstudio.core.working_size import WorkingSize
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.frames import FrameCursor
@@ -51,7 +50,7 @@ class TuneController(QObject):
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
         self._state, self._live = context.state, context.model
-        self._remembered = Remembered(context)
+        self._remembered = context.remembered
         self.agenda = Agenda(context.jobs, self._plan, self)
         self.changed = self.agenda.changed
         self.arrangement = Arrangement(self.agenda)
@@ -101,8 +100,8 @@ class TuneController(QObject):
         sizes = self.sizes
         return next((size for size in sizes if str(size) == self._remembered.preview_size), sizes[0])
 
-    def choose_size(self, index: int) -> None:
-        self._remembered.preview_size = str(self.sizes[index]) if index else ""
+    def choose_size(self, size: WorkingSize) -> None:
+        self._remembered.preview_size = "" if size == self.sizes[0] else str(size)
         self.agenda.touch()
 
     def _plan(self) -> None:

@@ -17,14 +17,13 @@ from segstudio.core.io.label_files import write_png
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.progress import Progress
 from segstudio.core.words import counted
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Regions
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 from segstudio.ui.workspace import Context
 
-Writer = Callable[[Path, Progress], str]
+Export = Callable[[Path, Progress], str]
 """Writes a file on a worker, and says what it wrote."""
 
 _FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
@@ -47,7 +46,6 @@ class ExportDialog(QDialog):
             self.format.addItem(each.description, name)
         self.segmentation = add_field(form, "Result", QComboBox())
         self.limits = add_filter_fields(form)
-        self._remembered = Remembered(context)
         self.count = text(role="muted")
         self.problem = text(role="warning", wrap=True)
         cancel, save = QPushButton("Cancel", autoDefault=False), QPushButton("Save as…", default=True)
@@ -77,7 +75,7 @@ class ExportDialog(QDialog):
         self.segmentation.addItems([controller.layers[key].caption for key in results])
         if controller.arrangement.keys[0] == "kmap":
             self.format.setCurrentIndex(self.format.findData("kmap"))
-        show_filter(self.limits, self._remembered.region_filter)
+        show_filter(self.limits, self._context.remembered.region_filter)
         self._show_count()
         self.problem.hide()
         self.format.setFocus()
@@ -95,7 +93,7 @@ class ExportDialog(QDialog):
             return
         super().accept()
         if name not in _UNFILTERED:
-            self._remembered.region_filter = keep
+            self._context.remembered.region_filter = keep
         inputs = [*self._context.state.inputs, *self._controller.files.paths]
         write = _view_writer(self._view, inputs) if name == "view" else _writer(name, regions, keep, inputs)
         (suffix, description), picture = _FORMATS[name], regions.picture
@@ -129,7 +127,7 @@ class ExportDialog(QDialog):
                 self.count.setText(f"These limits keep {kept:,} of {counted(regions.count, 'region')}.")
 
 
-def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path]) -> Writer:
+def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path]) -> Export:
     def write(path: Path, progress: Progress) -> str:
         prepared = regions.picture.prepared
         labels = keep.apply(prepared.image, regions.labels, prepared.setup.bands.use)
@@ -142,7 +140,7 @@ def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path])
     return write
 
 
-def _view_writer(view: QWidget, inputs: list[Path]) -> Writer:
+def _view_writer(view: QWidget, inputs: list[Path]) -> Export:
     shot = view.grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
     pixels = np.array(shot.constBits()).reshape(shot.height(), shot.width(), 4)[..., :3]
 

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from segstudio.core.errors import SegstudioError
 from segstudio.core.project import Change
 from segstudio.core.project.ladders import Ladder, LadderRequest
 from segstudio.core.tiles import K_MAX, K_MIN
@@ -88,19 +88,13 @@ class Inspection:
             context.tell("Click a tile, or press T, to judge it.")
         elif self.obstacle:
             context.tell(self.obstacle)
-        elif self.shown:
+        elif self.shown and not state.writer.is_busy:
             image = self.shown.ladder.request.image
             record = self.shown.ladder.record(self.step, verdict, state.observer, Origin.BROWSED)
-            try:
-                if not state.find(image.ref):  # A frame between those that the project sampled.
-                    state.project.put_images([image])
-                    state.catch_up()
-            except SegstudioError as error:
-                context.warn(str(error))
-                return
             unloaded = " The project's own model is back." if context.model.loaded else ""
-            if state.commit("verdict", Change((record,))):
-                context.tell(f"Judged {verdict} at k {format_k(record.k)}.{unloaded}")
+            news = f"Judged {verdict} at k {format_k(record.k)}.{unloaded}"
+            commit = partial(state.commit, "verdict", Change((record,)), lambda: context.tell(news))
+            commit() if state.find(image.ref) else state.add_frame(image, commit)
 
     def plan(self, adapted: Adapted | None, updating: bool) -> None:
         """While the result is `updating` for a new model, the old steps stay."""

@@ -36,7 +36,7 @@ _Q_TIP = typeset("\n".join(f"{SCORE_INFO[key].title}: {SCORE_INFO[key].explanati
 class ScalePage(QWidget):
     def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
         super().__init__()
-        self._controller, self._actions, target = controller, context.actions, controller.target
+        self._controller, target = controller, controller.target
         self.k_map, self.colour_bar = Pane("k map", viewport, ViewStyle(self), key=False), ColourBar()
         self.k_map.setMinimumHeight(90)
         self.slider = Slider("Target scale", f"{_SCALE_TIP} Shift+← and Shift+→ move it.")
@@ -82,11 +82,7 @@ class ScalePage(QWidget):
         )
         layout.insertSpacing(2, 6)
         self.setLayout(layout)
-        controller.changed.connect(self._refresh)
         self._show_legend()
-
-    def nudge(self, step: int) -> None:
-        self.slider.setValue(self.slider.value() + step * self.slider.singleStep())
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.layout():
@@ -102,7 +98,7 @@ class ScalePage(QWidget):
             " &nbsp; ".join(f"<font color={hue}>{mark}</font> {name}" for hue, mark, name in keys)
         )
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         controller, target = self._controller, self._controller.target
         heat = controller.layers.get("kmap")
         self.k_map.show_layer(heat)
@@ -114,8 +110,6 @@ class ScalePage(QWidget):
         self.clear.setVisible(target.chosen is not None)
         side = controller.picture.info.pixel_size if controller.picture else None
         self.length.setText(physical_length(target.scale, side) if side else "")
-        for name in ("draw_box", "jump"):
-            self._actions.allow(name, bool(controller.layers))
         self._show_target()
         scores, suggestion = controller.scores.get("adaptive"), target.suggestion
         adaptive = scores.quality if scores else None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QAbstractItemView,
-    QComboBox,
     QHeaderView,
     QPushButton,
     QTableWidget,
@@ -16,6 +15,7 @@ from PySide6.QtWidgets import (
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES, format_score
 from segstudio.core.metrics.scores import rank, ranking_key
 from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import column, describe, follow_action, row, text, tool_button, tooltip
 from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.workspace import Context
@@ -26,13 +26,12 @@ _MOST_RANKS_IN_VIEW = 6
 class ScoresPage(QWidget):
     def __init__(self, context: Context, controller: TuneController) -> None:
         super().__init__()
-        self._controller, self._actions = controller, context.actions
+        self._controller = controller
         self._chosen: str | None = None
         self._ranked: list[str] = []
         self._listed: list[str] = []
-        self.rank_by = QComboBox()
-        describe(self.rank_by, "Rank by", "The score that orders the results.")
-        self.rank_by.activated.connect(self._choose_score)
+        self.rank_by = Menu("Rank by", "The score that orders the results.", letters=8)
+        self.rank_by.chosen.connect(self._choose_score)
         self.ranking = _Table("Ranking", stretched=1)
         self.ranking.currentCellChanged.connect(self._show_result)
         self.scores = _Table("Scores", stretched=0)
@@ -48,11 +47,10 @@ class ScoresPage(QWidget):
         files = row((labels, 1), (truth, 1), tool_button(context.actions["clear_labels"]), gap=4)
         ranking = row(text("Rank by", "heading"), (self.rank_by, 1))
         self.setLayout(column(ranking, self.ranking, files, (self.scores, 1), self.explanation, gap=6))
-        controller.changed.connect(self._refresh)
 
-    def _choose_score(self) -> None:
-        self._chosen = self.rank_by.currentData()
-        self._refresh()
+    def _choose_score(self, score: str) -> None:
+        self._chosen = score
+        self.refresh()
 
     def _show_result(self, index: int) -> None:
         if index >= 0:
@@ -60,33 +58,22 @@ class ScoresPage(QWidget):
 
     def _explain(self) -> None:
         index = self.scores.currentRow()
-        self.explanation.setText(
-            _explanation(self._listed[index] if index >= 0 else self.rank_by.currentData())
-        )
+        self.explanation.setText(_explanation(self._listed[index] if index >= 0 else self.rank_by.current))
 
-    def _refresh(self) -> None:
-        controller = self._controller
-        for name in ("load_labels", "load_truth"):
-            self._actions.allow(name, bool(controller.layers))
-        self._actions.allow("clear_labels", bool(controller.files.layers))
-        if controller.arrangement.page == "scores":
-            self._listed = [*(TRUTH_SCORES if controller.files.truths else ()), *UNSUPERVISED_SCORES]
-            self._show_ranking(self._ranking_score())
-            self._show_scores()
-            self._explain()
+    def refresh(self) -> None:
+        self._listed = [*(TRUTH_SCORES if self._controller.files.truths else ()), *UNSUPERVISED_SCORES]
+        self._show_ranking(self._ranking_score())
+        self._show_scores()
+        self._explain()
 
     def _ranking_score(self) -> str:
         offered = [key for key in self._listed if SCORE_INFO[key].higher_is_better is not None]
-        if self.rank_by.count() != len(offered):
-            self.rank_by.clear()
-            for key in offered:
-                self.rank_by.addItem(_title(key), key)
         # A target that only follows the adaptive result would favour it.
         usual = ranking_key(
             [each.at(self._controller.target.chosen) for each in self._controller.scores.values()]
         )
         key = self._chosen if self._chosen and self._chosen in offered else usual
-        self.rank_by.setCurrentIndex(offered.index(key))
+        self.rank_by.offer({each: _title(each) for each in offered}, key)
         return key
 
     def _show_ranking(self, score: str) -> None:

@@ -1,14 +1,13 @@
 """The middle of the Tune workspace: what to show, the pictures, and what is said about them."""
 
-from collections.abc import Callable
-
-from PySide6.QtWidgets import QComboBox, QFrame, QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from segstudio.ui.tune.arrangement import LAYOUTS
 from segstudio.ui.tune.bars import FrameBar, ModelBar
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.panes import Panes
 from segstudio.ui.viewing import Viewport
+from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
     STRETCH,
     Choice,
@@ -20,7 +19,6 @@ from segstudio.ui.widgets.parts import (
     text,
     tool_button,
 )
-from segstudio.ui.widgets.style_menu import StyleMenu
 from segstudio.ui.workspace import Context
 
 _LAYOUT_TIPS = {
@@ -37,14 +35,16 @@ _BOX_HINT = "Drag a box round a typical object, or zoom it into the dashed box a
 class Stage(QFrame):
     def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
         super().__init__()
-        self._context, self._controller = context, controller
+        self._controller = controller
         arrangement, actions = controller.arrangement, context.actions
         self.setObjectName("panel")
 
         self.layouts = Choice("Layout", LAYOUTS, _LAYOUT_TIPS)
         self.layouts.chosen.connect(arrangement.set_layout)
-        self.first = _layer_menu("Result", "What the picture shows (N for the next).", arrangement.show_first)
-        self.second = _layer_menu("Compared with", "What it is compared with.", arrangement.show_second)
+        self.first = Menu("Result", "What the picture shows (N for the next).", letters=8)
+        self.first.chosen.connect(arrangement.show_first)
+        self.second = Menu("Compared with", "What it is compared with.", letters=8)
+        self.second.chosen.connect(arrangement.show_second)
         export = follow_action(QPushButton("Export…"), actions["export_result"])
         describe(
             export, "Export the result", "Labels, polygons, a table, the k map or this view (Ctrl+Shift+E)."
@@ -83,13 +83,8 @@ class Stage(QFrame):
     def _refresh(self) -> None:
         arrangement, titles = self._controller.arrangement, self._controller.titles
         self.layouts.set_current(arrangement.layout)
-        for menu, key in ((self.first, arrangement.first), (self.second, arrangement.second)):
-            if [menu.itemData(index) for index in range(menu.count())] != list(titles):
-                menu.clear()
-                for each, title in titles.items():
-                    menu.addItem(title, each)
-                menu.view().setMinimumWidth(menu.view().sizeHintForColumn(0) + 30)
-            menu.setCurrentIndex(menu.findData(key))
+        self.first.offer(titles, arrangement.first)
+        self.second.offer(titles, arrangement.second)
         self.first.setVisible(arrangement.layout != "methods")
         self.second.setVisible(arrangement.layout in ("split", "wipe"))
 
@@ -130,11 +125,3 @@ class _Notice(QFrame):
         self.again.setVisible(stopped or bool(controller.problems and not picture))
         self.judge.setVisible(untaught)
         self.setVisible(bool(sentences))
-
-
-def _layer_menu(name: str, tip: str, choose: Callable[[str], None]) -> QComboBox:
-    menu = QComboBox(minimumContentsLength=8)
-    menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    describe(menu, name, tip)
-    menu.activated.connect(lambda: choose(menu.currentData()))
-    return menu

@@ -12,6 +12,7 @@ from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
 from segstudio.ui.widgets.parts import deferred
 
 _USUAL_REGIONS = 100
+_NUDGE = 1.08
 _REMEMBER_AFTER = 300
 """Milliseconds of rest, so that dragging the slider does not wait for the disk."""
 
@@ -41,6 +42,10 @@ class Target:
     def set_scale(self, scale: float) -> None:
         self.scale = max(scale, 1.0)
         self._choose(self.scale)
+
+    def nudge(self, step: int) -> None:
+        if self._picture:
+            self.set_scale(min(self.scale * _NUDGE**step, math.sqrt(self._picture.pixel_count)))
 
     def clear(self) -> None:
         self._choose(None)

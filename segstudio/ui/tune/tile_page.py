@@ -1,9 +1,6 @@
 """The side page for one tile: its search on the scatter and as pictures, and the verdict buttons."""
 
-import math
-
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
@@ -12,21 +9,18 @@ from segstudio.core.pictures import Scene
 from segstudio.core.project.assessment import Plane
 from segstudio.core.verdicts import ORDERED, Verdict
 from segstudio.core.words import counted, format_k
-from segstudio.ui.theme import VERDICT_COLOURS, colours
+from segstudio.ui.theme import VERDICT_COLOURS
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.inspection import Inspected
-from segstudio.ui.tune.scale_plot import log_ticks
+from segstudio.ui.tune.search_scatter import SearchScatter
 from segstudio.ui.viewing import Viewport
 from segstudio.ui.widgets.canvas import Canvas, to_qimage
 from segstudio.ui.widgets.parts import column, deferred, describe, follow_action, holder, row, text
-from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
 from segstudio.ui.workspace import Context
 
 _COLUMNS = 5
 _CHOSEN = "★"
-_MARGIN = 0.8
-"""Of the scatter round the steps, in log k."""
 
 
 class TilePage(QWidget):
@@ -37,7 +31,7 @@ class TilePage(QWidget):
         self.canvas = Canvas("Tile to judge", self._viewport, context.style)
         self.story = text(role="muted", wrap=True)
         self.story.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
-        self.scatter = _SearchScatter()
+        self.scatter = SearchScatter()
         self.steps: list[QToolButton] = []
         self._grid = QGridLayout()
         self._grid.setSpacing(0)
@@ -55,8 +49,7 @@ class TilePage(QWidget):
         self._order: list[int] = []
         # A brief gap between two tiles keeps the old pictures, which spares the eye a flash.
         self._draw_soon = deferred(self, self._draw, 120)
-        controller.changed.connect(self._refresh)
-        context.style.changed.connect(self._refresh)
+        context.style.changed.connect(self.refresh)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._draw_soon.start()
@@ -66,8 +59,8 @@ class TilePage(QWidget):
         width = max(min(self.width() // _COLUMNS - 10, self.height() // 10), 40)
         return QSize(width, width * 3 // 4)
 
-    def _refresh(self) -> None:
-        if self._controller.inspection.shown or not self.isVisible():
+    def refresh(self) -> None:
+        if self._controller.inspection.shown or self._drawn is None:
             self._draw()
         elif not self._draw_soon.isActive():
             self._draw_soon.start()
@@ -146,46 +139,6 @@ class TilePage(QWidget):
             if verdict:
                 draw_marker(painter, verdict, QPointF(size[0] / ratio - 9, 9), 11)
         return QIcon(picture)
-
-
-class _SearchScatter(Scatter):
-    """The scatter, with a search's steps numbered along the tile's curve."""
-
-    def __init__(self) -> None:
-        self._numbers: list[pg.TextItem] = []
-        super().__init__()
-        self.setMinimumHeight(150)
-
-    def show_search(self, shown: Inspected | None, step: int) -> None:
-        for item in self._numbers:
-            self.getViewBox().removeItem(item)
-        self._numbers = []
-        if shown is None:
-            self.show_curve([])
-            return
-        study = shown.ladder.study
-        points = list(zip(study.columns["k"], study.columns["uw"], strict=True))
-        self.show_curve(sorted(shown.search or points), [points[step]])
-        fit = shown.adapted.model.fit_at(study.tile.working_size)
-        self.show_fit(fit, None, {**study.parameters, **study.features[step]})
-        low, high = math.log(min(study.ks)) - _MARGIN, math.log(max(study.ks)) + _MARGIN
-        self.setXRange(low, high, padding=0)
-        self.getAxis("bottom").setTicks([log_ticks(low, high)])
-        placed: list[float] = []
-        for number, (k, uw) in enumerate(shown.search, 1):
-            # Late steps lie close together: one that crowds an earlier one goes below the curve, or unnamed.
-            crowd = sum(abs(math.log(k) - other) < (high - low) / 28 for other in placed)
-            if crowd < 2:
-                placed.append(math.log(k))
-                item = pg.TextItem(str(number), colours().text, anchor=(0.5, -0.15 if crowd else 1.15))
-                item.setPos(math.log(k), uw)
-                self.getViewBox().addItem(item, ignoreBounds=True)
-                self._numbers.append(item)
-
-    def restyle(self) -> None:
-        super().restyle()
-        for item in self._numbers:
-            item.setColor(colours().text)
 
 
 def _story(shown: Inspected) -> str:

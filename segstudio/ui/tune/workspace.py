@@ -1,20 +1,21 @@
 """The Tune workspace: images on the left, the result in the middle, scale, tile and scores on the right."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from functools import cached_property
+
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QSlider, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from segstudio.core.io.label_maps import LABEL_SUFFIXES
 from segstudio.core.verdicts import Verdict
-from segstudio.core.words import counted
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.exporting import ExportDialog
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage
 from segstudio.ui.tune.stage import Stage
 from segstudio.ui.tune.tile_page import TilePage
-from segstudio.ui.widgets.image_list import ImageList
-from segstudio.ui.widgets.parts import GAP, STRETCH, Choice, column, panel, row, text, tool_button
+from segstudio.ui.widgets.image_list import ImagePanel
+from segstudio.ui.widgets.parts import STRETCH, Choice, column, panel, row, splitter
 from segstudio.ui.workspace import Context, Workspace
 
 _PAGE_TIPS = {
@@ -30,44 +31,39 @@ class TuneWorkspace(Workspace):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         controller = self.controller = TuneController(context, self)
-        self.images, self._count = ImageList(context), text(role="heading")
-        self.images.chosen.connect(context.state.look_at)
-        adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
-        left = panel(column(row(self._count, STRETCH, *adding, gap=0), (self.images, 1), margin=GAP))
+        self.images = ImagePanel(context)
+        self.images.list.chosen.connect(context.state.look_at)
         self.stage = Stage(context, controller, self.viewport)
         self.setFocusProxy(self.stage.panes)
 
         self.scale = ScalePage(context, controller, self.viewport)
-        self.tile, self.scores = TilePage(context, controller), ScoresPage(context, controller)
         self.stage.panes.link(self.scale.k_map)
         self._choice = Choice("Side panel", {name: name.title() for name in _PAGE_TIPS}, _PAGE_TIPS)
         self._choice.chosen.connect(controller.arrangement.open_page)
         self._pages = QStackedWidget()
-        for page in (self.scale, self.tile, self.scores):
-            self._pages.addWidget(page)
+        self._pages.addWidget(self.scale)
         side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
-        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=GAP)
-        for index, (part, stretch) in enumerate(((left, 1), (self.stage, 5), (side, 2))):
-            splitter.addWidget(part)
-            splitter.setStretchFactor(index, stretch)
-        splitter.setSizes([190, 710, 350])
-        self.setLayout(row(splitter))
-        self.export = ExportDialog(context, controller, self.stage.panes)
-        for control in self.findChildren(QWidget):
-            if isinstance(control, QAbstractSpinBox | QComboBox | QSlider):
-                control.installEventFilter(self)
-                if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
-                    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setLayout(
+            splitter(Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 5), (side, 350, 2))
+        )
         self._connect_actions()
         controller.changed.connect(self._refresh)
+
+    @cached_property
+    def tile(self) -> TilePage:
+        return TilePage(self.context, self.controller)
+
+    @cached_property
+    def scores(self) -> ScoresPage:
+        return ScoresPage(self.context, self.controller)
+
+    @cached_property
+    def export(self) -> ExportDialog:
+        return ExportDialog(self.context, self.controller, self.stage.panes)
 
     def go_back(self) -> None:
         self.controller.target.set_drawing(False)
         super().go_back()
-
-    def eventFilter(self, control: QObject, event: QEvent) -> bool:
-        """A zooming wheel that slips off the picture must not change a setting."""
-        return event.type() == QEvent.Type.Wheel and isinstance(control, QWidget) and not control.hasFocus()
 
     def leave(self) -> None:
         self.controller.target.remember()
@@ -88,12 +84,12 @@ class TuneWorkspace(Workspace):
             **{f"page_{name}": lambda name=name: arrangement.open_page(name) for name in _PAGE_TIPS},
             finer=lambda: self._step_k(-1),
             coarser=lambda: self._step_k(1),
-            slightly_finer=lambda: self.scale.nudge(-1),
-            slightly_coarser=lambda: self.scale.nudge(1),
+            slightly_finer=lambda: controller.target.nudge(-1),
+            slightly_coarser=lambda: controller.target.nudge(1),
             previous_tile=lambda: inspection.step_tile(-1),
             next_tile=lambda: inspection.step_tile(1),
             next_layout=arrangement.next_layout,
-            next_result=self._show_next,
+            next_result=lambda: arrangement.show_next(list(controller.titles)),
             wipe_left=lambda: pane.move_wipe(pane.wipe - _WIPE_STEP),
             wipe_right=lambda: pane.move_wipe(pane.wipe + _WIPE_STEP),
             draw_box=self._toggle_box,
@@ -104,24 +100,13 @@ class TuneWorkspace(Workspace):
             load_labels=lambda: self._load("Add label maps", are_truths=False),
             load_truth=lambda: self._load("Add ground truth", are_truths=True),
             clear_labels=lambda: controller.files.clear(frames.image.ref) if frames.image else None,
-            export_result=self.export.ask,
+            export_result=lambda: self.export.ask(),
             restart=controller.agenda.restart,
         )
 
     def _step_k(self, step: int) -> None:
         on_tile = self.controller.arrangement.page == "tile"
         self.controller.inspection.step_k(step) if on_tile else self.stage.model.nudge(step)
-
-    def _show_next(self) -> None:
-        arrangement = self.controller.arrangement
-        keys = [
-            key
-            for key in self.controller.titles
-            if key not in arrangement.keys[1:2] or key == arrangement.first
-        ]
-        arrangement.show_first(
-            keys[(keys.index(arrangement.first) + 1) % len(keys)] if arrangement.first in keys else keys[0]
-        )
 
     def _toggle_box(self) -> None:
         self.controller.target.set_drawing(not self.controller.target.drawing)
@@ -134,10 +119,14 @@ class TuneWorkspace(Workspace):
             self.controller.arrangement.open_page("scores")
 
     def _refresh(self) -> None:
-        page = self.controller.arrangement.page
-        self._count.setText(counted(len(self.context.state.images), "image"))
-        self._choice.set_current(page)
-        self._pages.setCurrentIndex(list(_PAGE_TIPS).index(page))
-        self.context.actions.allow(
-            "export_result", any(each.regions for each in self.controller.layers.values())
-        )
+        controller, allow = self.controller, self.context.actions.allow
+        page = getattr(self, controller.arrangement.page)  # Each is built when it is first opened.
+        if page.parent() is None:
+            self._pages.addWidget(page)
+        self._pages.setCurrentWidget(page)
+        self._choice.set_current(controller.arrangement.page)
+        page.refresh()
+        for name in ("draw_box", "jump", "load_labels", "load_truth"):
+            allow(name, bool(controller.layers))
+        allow("clear_labels", bool(controller.files.layers))
+        allow("export_result", any(each.regions for each in controller.layers.values()))

@@ -1,20 +1,35 @@
 """The project's images, with thumbnails and the number of verdicts on each."""
 
-from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
-from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import (
+    QFrame,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.progress import Progress
 from segstudio.core.project import ImageState, ProjectImage
 from segstudio.core.words import counted
+from segstudio.ui.overviews import Overviews
 from segstudio.ui.theme import colours, faded
 from segstudio.ui.widgets.canvas import to_qimage
-from segstudio.ui.widgets.parts import deferred, describe, tooltip
+from segstudio.ui.widgets.parts import (
+    GAP,
+    STRETCH,
+    column,
+    deferred,
+    describe,
+    row,
+    text,
+    tool_button,
+    tooltip,
+)
 from segstudio.ui.workspace import Context
 
 Index = QModelIndex | QPersistentModelIndex
@@ -22,58 +37,64 @@ _THUMBNAIL = QSize(48, 36)
 _THUMBNAIL_SIDE = 112
 
 
-class ImageList(QListView):
-    """It follows the current image. `chosen` is emitted when the user picks one."""
+class ImagePanel(QFrame):
+    """The list under the number of images, with the buttons that add some."""
+
+    def __init__(self, context: Context, *below: tuple[QWidget, int]) -> None:
+        super().__init__()
+        self._state, self.list, self._count = context.state, ImageList(context), text(role="heading")
+        self.setObjectName("panel")
+        adding = (tool_button(context.actions[name]) for name in ("add_images", "add_folder"))
+        self.setLayout(column(row(self._count, STRETCH, *adding, gap=0), (self.list, 3), *below, margin=GAP))
+        self._state.images_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._count.setText(counted(len(self._state.images), "image"))
+
+
+class ImageList(QTableView):
+    """It follows the current image. `chosen` is emitted when the user picks one.
+
+    A list view would ask Python about every row whenever some are added; a table asks about those in view.
+    """
 
     chosen = Signal(object)
 
     def __init__(self, context: Context) -> None:
-        super().__init__()
-        self._state, self._jobs = context.state, context.jobs
-        self._rows = _Rows(self, context)
-        self._wanted: dict[ProjectImage, None] = {}
-        self._tried: set[ProjectImage] = set()
+        super().__init__(showGrid=False)
+        self._state, self._warn = context.state, context.warn
+        self._rows = _Rows(context, self)
         self._following = False
         self.setModel(self._rows)
-        self.setItemDelegate(_Painter(self))
-        self.setUniformItemSizes(True)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setItemDelegate(_Painter(self._rows, self))
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setTabKeyNavigation(False)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.verticalHeader().setDefaultSectionSize(
+            max(_THUMBNAIL.height(), 2 * self.fontMetrics().height()) + 8
+        )
+        for header in (self.horizontalHeader(), self.verticalHeader()):
+            header.hide()
         describe(self, "Images")
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.addActions(
             [context.actions[name] for name in ("add_images", "remove_image", "remove_folder", "find_images")]
         )
-        self._fetch_soon = deferred(self, self._fetch, 20)
         follow_soon = deferred(self, self._follow)
-        self._state.images_changed.connect(self._reload)
-        self._state.settings_changed.connect(self._reload)
+        self._rows.modelReset.connect(self._follow)
+        self._rows.thumbnails.changed.connect(self.viewport().update)
         self._state.current_changed.connect(follow_soon.start)
         self._state.verdicts_changed.connect(follow_soon.start)
-        self._reload()
-
-    def thumbnail(self, image: ProjectImage) -> np.ndarray | None:
-        """The thumbnail if it is at hand; otherwise it is fetched."""
-        settings = self._state.settings
-        ready = self._state.library.ready_overview(
-            image, settings.setup.bands, settings.contrast, _THUMBNAIL_SIDE
-        )
-        if ready is not None:
-            self._tried.discard(image)
-        elif image not in self._tried:
-            self._wanted[image] = None
-            self._fetch_soon.start()
-        return ready
+        follow_soon.start()
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)
         if current.isValid() and not self._following:
-            self.chosen.emit(self._rows.images[current.row()].ref)
-
-    def _reload(self) -> None:
-        self._tried.clear()
-        self._rows.reload()
-        self._follow()
+            image = self._rows.images[current.row()]
+            self.chosen.emit(image.ref)
+            if advice := self._rows.advice(image):
+                self._warn(advice)
 
     def _follow(self) -> None:
         if image := self._state.image:
@@ -82,40 +103,30 @@ class ImageList(QListView):
             self._following = False
         self.viewport().update()
 
-    def _fetch(self) -> None:
-        library, settings = self._state.library, self._state.settings
-        images = list(self._wanted)[-3:]  # The rest are asked for again if they are still in view.
-        self._wanted.clear()
-
-        def work(progress: Progress) -> None:
-            for image in images:
-                with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
-                    library.overview(image, settings.setup.bands, settings.contrast, _THUMBNAIL_SIDE)
-
-        def done(_: None) -> None:
-            self._tried.update(images)
-            self.viewport().update()
-
-        if not self._jobs.is_busy("thumbnails"):
-            self._jobs.submit("thumbnails", work, done, background=True)
-
 
 class _Rows(QAbstractListModel):
-    def __init__(self, parent: QListView, context: Context) -> None:
+    def __init__(self, context: Context, parent: QWidget) -> None:
         super().__init__(parent)
-        self._state = context.state
-        self.reload()
+        self._state, self.images = context.state, context.state.images
+        self.thumbnails = Overviews(context, _THUMBNAIL_SIDE, self)
+        self._state.images_changed.connect(self._reload)
 
-    def reload(self) -> None:
-        self.beginResetModel()
-        self.images = self._state.images
-        self.endResetModel()
+    def trouble(self, image: ProjectImage) -> str:
+        if image.state is not ImageState.PRESENT:
+            return image.state.title()
+        return f"Too {misfit}" if (misfit := self.thumbnails.misfits.get(image)) else ""
 
     def detail(self, image: ProjectImage) -> str:
-        count = self._state.verdicts.per_image[image.ref]
-        verdicts = counted(count, "verdict") if count else "Not judged"
+        count, trouble = len(self._state.verdicts.of_image(image.ref)), self.trouble(image)
+        return " · ".join(filter(None, (trouble, counted(count, "verdict") * bool(count)))) or "Not judged"
+
+    def advice(self, image: ProjectImage) -> str:
+        misfit, limits = self.thumbnails.misfits.get(image), self._state.settings.setup.bands.range
+        if not (misfit and limits):
+            return ""
         return (
-            verdicts if image.state is ImageState.PRESENT else f"{image.state.title()} · {verdicts.lower()}"
+            f"{image.ref.name} is too {misfit} for this project's intensity range, {limits[0]:g} to "
+            f"{limits[1]:g}. Change the range in Settings, or give such images a project of their own."
         )
 
     def rowCount(self, parent: Index | None = None) -> int:
@@ -129,20 +140,22 @@ class _Rows(QAbstractListModel):
             return self.detail(image)
         if role == Qt.ItemDataRole.ToolTipRole:
             size = f"\n{image.shape[1]:,} × {image.shape[0]:,} pixels" if image.shape[0] else ""
-            return tooltip(f"{image.path}{size}\n{self.detail(image)}")
+            return tooltip(f"{image.path}{size}\n{self.advice(image) or self.detail(image)}")
         return None
+
+    def _reload(self) -> None:
+        self.beginResetModel()
+        self.images = self._state.images
+        self.endResetModel()
 
 
 class _Painter(QStyledItemDelegate):
-    def __init__(self, view: ImageList) -> None:
+    def __init__(self, rows: _Rows, view: QWidget) -> None:
         super().__init__(view)
-        self._view = view
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, max(_THUMBNAIL.height(), 2 * option.fontMetrics.height()) + 8)
+        self._rows, self._view = rows, view
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        rows, shades, rect = self._view._rows, colours(), option.rect
+        rows, shades, rect = self._rows, colours(), option.rect
         image = rows.images[index.row()]
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
@@ -151,7 +164,7 @@ class _Painter(QStyledItemDelegate):
             painter.setBrush(faded(shades.accent, 45))
             painter.drawRoundedRect(rect.adjusted(1, 1, -1, -1), 5, 5)
         frame = QRect(rect.topLeft(), _THUMBNAIL).translated(4, (rect.height() - _THUMBNAIL.height()) // 2)
-        if (pixels := self._view.thumbnail(image)) is None:
+        if (pixels := rows.thumbnails.get(image)) is None:
             painter.fillRect(frame, QColor(shades.well))
         else:
             picture = to_qimage(pixels)
@@ -162,7 +175,7 @@ class _Painter(QStyledItemDelegate):
             part.moveCenter(picture.rect().center())
             painter.drawImage(frame, picture, part)
         words = rect.adjusted(_THUMBNAIL.width() + 12, 4, -4, -4)
-        detail_colour = shades.muted if image.state is ImageState.PRESENT else shades.warning_text
+        detail_colour = shades.warning_text if rows.trouble(image) else shades.muted
         for line, colour, edge, cut in (
             (image.ref.name, shades.text, Qt.AlignmentFlag.AlignTop, Qt.TextElideMode.ElideMiddle),
             (rows.detail(image), detail_colour, Qt.AlignmentFlag.AlignBottom, Qt.TextElideMode.ElideRight),

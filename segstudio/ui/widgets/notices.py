@@ -58,6 +58,7 @@ class JobStatus(QWidget):
             return
         done, total = jobs[-1].progress
         self._title.setText(jobs[-1].title)
+        self.cancel.setVisible(jobs[-1].cancellable)
         self._bar.setMaximum(total)
         self._bar.setValue(done)
         if self.isHidden() and not self._appear.isActive():

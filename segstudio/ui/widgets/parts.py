@@ -4,11 +4,13 @@ import html
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
     QBoxLayout,
     QButtonGroup,
+    QComboBox,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -16,6 +18,8 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QSizePolicy,
+    QSlider,
+    QSplitter,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -45,6 +49,16 @@ def panel(layout: QLayout) -> QFrame:
     return frame
 
 
+def splitter(orientation: Qt.Orientation, *parts: tuple[QWidget, int, int]) -> QBoxLayout:
+    """Each part comes with its size to start with, and its share of any further room."""
+    split = QSplitter(orientation, childrenCollapsible=False, handleWidth=GAP)
+    for index, (part, _, stretch) in enumerate(parts):
+        split.addWidget(part)
+        split.setStretchFactor(index, stretch)
+    split.setSizes([size for _, size, _ in parts])
+    return row(split)
+
+
 def holder(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
@@ -72,8 +86,10 @@ def describe(widget: QWidget, name: str, tip: str = "") -> None:
     widget.setAccessibleName(name)
     widget.setAccessibleDescription(tip)
     widget.setToolTip(tooltip(tip))
-    if not widget.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled):
-        widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    typed_in = widget.testAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled)
+    widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus if typed_in else Qt.FocusPolicy.TabFocus)
+    if isinstance(widget, QAbstractSpinBox | QComboBox | QSlider):
+        widget.installEventFilter(_WheelGuard(widget))
 
 
 def add_field(form: QFormLayout, title: str, widget: Widget, tip: str = "") -> Widget:
@@ -151,6 +167,13 @@ class Choice(QFrame):
 
     def _emit(self) -> None:
         self.chosen.emit(self.current)
+
+
+class _WheelGuard(QObject):
+    """A zooming wheel that slips off the picture must not change a setting."""
+
+    def eventFilter(self, control: QObject, event: QEvent) -> bool:
+        return isinstance(event, QWheelEvent) and isinstance(control, QWidget) and not control.hasFocus()
 
 
 def _fill(layout: QBoxLayout, parts: tuple[Stretched, ...], margin: int, gap: int) -> QBoxLayout:

@@ -5,10 +5,22 @@ from collections.abc import Iterable
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
+_SYMBOLS = {
+    "Q_0": "Q₀",
+    "Q_r": "Qᵣ",
+    "d_intra": "dᵢₙₜᵣₐ",
+    "d_inter": "dᵢₙₜₑᵣ",
+    # Unicode has no subscript for these letters, and lists and headings take no markup.
+    "U_w": "U\N{LATIN LETTER SMALL CAPITAL W}",
+    "F_RC": "F\N{LATIN LETTER SMALL CAPITAL R}\N{LATIN LETTER SMALL CAPITAL C}",
+}
+
 
 def typeset(words: str) -> str:
-    """Words with real subscripts on Q. Commands and tables keep the underscores, which can be typed."""
-    return words.replace("Q_0", "Q₀").replace("Q_r", "Qᵣ")
+    """Words with real subscripts. Commands and files keep the underscores, which can be typed."""
+    for typed, symbol in _SYMBOLS.items():
+        words = words.replace(typed, symbol)
+    return words
 
 
 class Sentences(QPlainTextEdit):

@@ -1,0 +1,88 @@
+"""Small pictures of whole images, made on a worker for the views that ask for them."""
+
+from contextlib import suppress
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from segstudio.core.errors import SegstudioError
+from segstudio.core.levels import needs_range
+from segstudio.core.progress import Progress
+from segstudio.core.project import ProjectImage
+from segstudio.ui.widgets.parts import deferred
+from segstudio.ui.workspace import Context
+
+_AT_A_TIME = 3
+_DARKEST, _BRIGHTEST = 12, 250
+
+
+class Overviews(QObject):
+    """An image that the project's intensity range would leave black or white is shown in a range of its own.
+
+    Attributes
+    ----------
+    misfits : those images, each with the word "dark" or "bright"
+    unreadable : the images of which no picture will come
+    """
+
+    changed = Signal()
+
+    def __init__(self, context: Context, long_side: int, parent: QObject) -> None:
+        super().__init__(parent)
+        self._state, self._jobs, self._side = context.state, context.jobs, long_side
+        self._channel = f"overviews {id(self)}"
+        self.misfits: dict[ProjectImage, str] = {}
+        self._wanted: dict[ProjectImage, None] = {}
+        self.unreadable: set[ProjectImage] = set()
+        self._fetch_soon = deferred(self, self._fetch, 20)
+        self._state.settings_changed.connect(self._forget)
+
+    def get(self, image: ProjectImage) -> np.ndarray | None:
+        """RGBA pixels if they are at hand. Otherwise they are fetched: ask again on `changed`."""
+        settings = self._state.settings
+        setup = settings.setup.without_range() if image in self.misfits else settings.setup
+        pixels = self._state.library.ready_overview(image, setup.bands, settings.contrast, self._side)
+        if pixels is None and image not in self.unreadable:
+            self._wanted[image] = None
+            self._fetch_soon.start()
+        return pixels
+
+    def _forget(self) -> None:
+        self._jobs.cancel(self._channel)
+        self.unreadable.clear()
+        self.misfits.clear()
+        self.changed.emit()
+
+    def _fetch(self) -> None:
+        library, setup, contrast = (
+            self._state.library,
+            self._state.settings.setup,
+            self._state.settings.contrast,
+        )
+        images = list(self._wanted)[-_AT_A_TIME:]  # The rest are asked for again if they are still in view.
+        self._wanted.clear()
+
+        def work(_: Progress) -> dict[ProjectImage, str]:
+            found = {}
+            for image in images:
+                with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
+                    pixels = library.overview(image, setup.bands, contrast, self._side)
+                    if misfit := _misfit(pixels) if needs_range(image.dtype) else "":
+                        library.overview(image, setup.without_range().bands, contrast, self._side)
+                    found[image] = misfit
+            return found
+
+        def done(found: dict[ProjectImage, str]) -> None:
+            self.unreadable.update(image for image in images if image not in found)
+            self.misfits |= {image: misfit for image, misfit in found.items() if misfit}
+            self.changed.emit()
+
+        if not self._jobs.is_busy(self._channel):
+            self._jobs.submit(self._channel, work, done, background=True)
+
+
+def _misfit(pixels: np.ndarray) -> str:
+    shown = pixels[pixels[..., 3] > 0][:, :3].max(axis=1)
+    if not shown.size:
+        return ""
+    return "dark" if shown.max() <= _DARKEST else "bright" if np.mean(shown >= _BRIGHTEST) > 0.9 else ""
