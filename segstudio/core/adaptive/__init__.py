@@ -6,26 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from segstudio.core.adaptive.k_map import fill_from_neighbours, smooth_map, stepped_map
-from segstudio.core.adaptive.search import MOST_STEPS, find_crossings
-from segstudio.core.features import STEP_FEATURES, StepMeter, nothing_to_judge, tile_features
+from segstudio.core.adaptive.k_map import fill_from_neighbours, smooth_map, to_ks
+from segstudio.core.adaptive.search import Tiling, needed_features, search_tiles
+from segstudio.core.features import nothing_to_judge, tile_features
 from segstudio.core.image import ImageLike, as_image
-from segstudio.core.labels import Labels, crop_labels, enlarge, enlarge_labels
-from segstudio.core.learning.fits import Fit
-from segstudio.core.learning.terms import source_of
+from segstudio.core.labels import Labels, enlarge, enlarge_labels
 from segstudio.core.levels import to_levels
-from segstudio.core.metrics.uncertainty import Uncertainty
 from segstudio.core.model import Model
 from segstudio.core.model_checks import refuse_other_bands, warn_if_unlike
 from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.reduction import reduce_levels
-from segstudio.core.segmentation import Step
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import K_MAX, K_MIN, Rect, TileGrid, tile_grid
+from segstudio.core.tiles import Rect, TileGrid, tile_grid
 from segstudio.core.working_size import NATIVE, WorkingSize
-
-_TILES_BETWEEN_REPORTS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,16 +78,15 @@ class PreparedImage:
         return self.prepared.nbytes + sum({id(array): array.nbytes for array in arrays}.values())
 
     @cached_property
-    def survey(self) -> tuple[list[dict[str, float]], np.ndarray]:
-        """Each tile's features, and whether it has something to judge."""
+    def features(self) -> list[dict[str, float] | None]:
+        """Each tile's, or None if it has nothing to judge."""
 
-        def look(rect: Rect) -> tuple[dict[str, float], bool]:
+        def look(rect: Rect) -> dict[str, float] | None:
             tile = self.levels.crop(rect)
             features = tile_features(tile)
-            return features, not nothing_to_judge(tile, features)
+            return None if nothing_to_judge(tile, features) else features
 
-        features, judged = zip(*parallel_map(look, self.grid.rects()), strict=True)
-        return list(features), np.array(judged)
+        return parallel_map(look, self.grid.rects())
 
 
 def adaptive_segment(
@@ -135,14 +128,22 @@ def adapt(
     refuse_other_bands(model, image.image)
     warn_if_unlike(model, image.image, image.working_size)
     fit = model.fit_at(image.working_size)
-    search = _Search(image, fit, progress)
-    crossings = search.run(previous.crossings if previous and previous.grid == grid else None)
-    log_ks = search.filled(crossings)
-    if not np.isnan(crossings).all():
-        log_ks += fit.shrinkage * (np.nanmean(crossings) - log_ks)
-    tile_ks = _ks(log_ks)
-
-    progress(MOST_STEPS, MOST_STEPS + 1)
+    features = image.features if needed_features(fit) else [{}] * math.prod(grid.shape)
+    crossings, trials, work = search_tiles(
+        Tiling(image.levels, grid, features),
+        image.setup.segmenter,
+        image.prepared,
+        fit,
+        previous.crossings if previous and previous.grid == grid else None,
+        lambda done, total: progress(80 * done // total, 100),
+    )
+    if np.isnan(crossings).all():
+        log_ks = np.full(grid.shape, math.log(fit.typical_k) + fit.shift)
+    else:
+        log_ks = fill_from_neighbours(crossings)
+        log_ks = log_ks + fit.shrinkage * (np.nanmean(crossings) - log_ks)
+    tile_ks = to_ks(log_ks)
+    progress(80, 100)
     if np.ptp(log_ks) < 1e-9:
         labels = image.prepared.labels(float(tile_ks[0, 0]), None, **fit.parameters)
         k_map = np.full(image.source.shape, tile_ks[0, 0], np.float32)
@@ -155,95 +156,8 @@ def adapt(
         grid=grid,
         tile_ks=tile_ks,
         crossings=np.exp(crossings),
-        searches=search.steps,
+        searches=trials,
         parameters=dict(fit.parameters),
         working_size=image.working_size,
-        tile_segmentations=search.passes * tile_ks.size,
+        tile_segmentations=work,
     )
-
-
-class _Search:
-    """Tries a k for every tile in one segmentation of the image, which shows each tile in its context."""
-
-    def __init__(self, image: PreparedImage, fit: Fit, progress: Progress) -> None:
-        self.image, self.fit, self.progress = image, fit, progress
-        self.rects = image.grid.rects()
-        self.steps: list[list[tuple[float, float]]] = [[] for _ in self.rects]
-        self.passes = 0
-        self.needs = {source_of(term) for term, weight in fit.optimal.coefficients.items() if weight}
-        self.needs -= {"k", *fit.parameters}
-        self.features, judged = (
-            image.survey if self.needs else ([{}] * len(self.rects), [True] * len(self.rects))
-        )
-        self.tiles = np.flatnonzero(judged)
-
-    def run(self, expected_ks: np.ndarray | None) -> np.ndarray:
-        """The grid of log k at which the tiles meet the optimal line."""
-        if not len(self.tiles):
-            return self._on_grid(np.empty(0))
-        fit, each_its_own = self.fit, self.image.setup.segmenter.takes_k_map
-        start = None
-        if expected_ks is not None and not np.isnan(expected_ks).all():
-            start = fill_from_neighbours(np.log(expected_ks)).ravel()[self.tiles]
-        if each_its_own:
-            return self._on_grid(
-                find_crossings(
-                    self._scores, len(self.tiles), fit.log_k_limits, fit.slope, start, fit.shrinkage
-                )
-            )
-        return self._on_grid(
-            find_crossings(
-                lambda log_k: self._scores(log_k.repeat(len(self.tiles))).mean(keepdims=True),
-                1,
-                fit.log_k_limits,
-                fit.slope,
-                None if start is None else start[:1],
-            )
-        )
-
-    def filled(self, log_ks: np.ndarray) -> np.ndarray:
-        """The grid with a log k for the blank tiles too."""
-        if np.isnan(log_ks).all():
-            return np.full(log_ks.shape, math.log(self.fit.typical_k) + self.fit.shift)
-        return fill_from_neighbours(log_ks).copy()
-
-    def _on_grid(self, log_ks: np.ndarray) -> np.ndarray:
-        grid = np.full(self.image.grid.shape, np.nan)
-        grid.flat[self.tiles] = log_ks
-        return grid
-
-    def _scores(self, log_ks: np.ndarray) -> np.ndarray:
-        rows = [self.features[tile] for tile in self.tiles]
-        if self.needs.intersection(STEP_FEATURES):
-            rows = [row | found for row, found in zip(rows, self._try(log_ks), strict=True)]
-        values = {name: [row[name] for row in rows] for name in rows[0]}
-        return self.fit.score({**values, **self.fit.parameters, "k": np.exp(log_ks)})
-
-    def _try(self, log_ks: np.ndarray) -> list[dict[str, float]]:
-        self.progress(self.passes, MOST_STEPS + 1)
-        self.passes += 1
-        image, tile_ks = self.image, _ks(self.filled(self._on_grid(log_ks)))
-        k = (
-            stepped_map(tile_ks, image.grid, image.levels.shape)
-            if np.ptp(log_ks)
-            else tile_ks.flat[self.tiles[0]]
-        )
-        labels = image.prepared.labels(k, None, **self.fit.parameters)
-
-        def measure(tile: int) -> dict[str, float]:
-            rect = self.rects[tile]
-            levels = image.levels.crop(rect)
-            crop = crop_labels(labels, rect)
-            step = Step(float(tile_ks.flat[tile]), crop, Uncertainty(levels)(crop))
-            self.steps[tile].append((step.k, step.uw))
-            return StepMeter(levels, with_q0="q0" in self.needs)(step)
-
-        found = []
-        for first in range(0, len(self.tiles), _TILES_BETWEEN_REPORTS):
-            self.progress(self.passes, MOST_STEPS + 1)
-            found += parallel_map(measure, self.tiles[first : first + _TILES_BETWEEN_REPORTS].tolist())
-        return found
-
-
-def _ks(log_ks: np.ndarray) -> np.ndarray:
-    return np.clip(np.exp(log_ks), K_MIN, K_MAX)

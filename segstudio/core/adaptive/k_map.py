@@ -5,7 +5,11 @@ import math
 import numpy as np
 
 from segstudio.core.jit import kernel
-from segstudio.core.tiles import TileGrid
+from segstudio.core.tiles import K_MAX, K_MIN, TileGrid
+
+
+def to_ks(log_ks: np.ndarray) -> np.ndarray:
+    return np.clip(np.exp(log_ks), K_MIN, K_MAX)
 
 
 def stepped_map(tile_ks: np.ndarray, grid: TileGrid, shape: tuple[int, int]) -> np.ndarray:

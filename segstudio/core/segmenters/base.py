@@ -46,6 +46,8 @@ class Segmenter(BaseModel, ABC):
 
     summary: ClassVar[str]
     takes_k_map: ClassVar[bool] = True
+    slow_to_label: ClassVar[bool] = False
+    """Whether labelling with a k map costs as much as preparing, and runs on one core."""
     parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @abstractmethod

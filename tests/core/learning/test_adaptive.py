@@ -6,9 +6,9 @@ from scipy.ndimage import gaussian_filter
 from skimage.data import astronaut, coffee
 
 from segstudio.core import Model, adaptive_segment, segment, starter_model, sweep, weighted_uncertainty
-from segstudio.core.adaptive import PreparedImage, adapt
+from segstudio.core.adaptive import PreparedImage, adapt, search
+from segstudio.core.adaptive.bisection import find_crossings
 from segstudio.core.adaptive.k_map import smooth_map, stepped_map
-from segstudio.core.adaptive.search import find_crossings
 from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.training import train
@@ -153,8 +153,24 @@ def test_the_paper_preset_goes_from_verdicts_to_labels(simulate):
 
 def test_the_search_can_be_cancelled():
     def cancel(done, total):
-        if done == 2:
+        if 0 < done < total / 2:
             raise Cancelled
 
     with pytest.raises(Cancelled):
         adaptive_segment(PHOTO, model_of(), progress=cancel)
+
+
+@pytest.mark.parametrize("tile_size", [(160, 120), (1024, 16)])
+def test_a_large_image_is_searched_in_blocks_to_nearly_the_same_k(monkeypatch, tile_size):
+    pixels = np.tile(astronaut(), (3, 4, 1)).astype(np.float32) / 255
+    pixels[:900, :900] = np.nan
+    model = model_of(setup=Setup(tile_size=tile_size))
+    image = PreparedImage(pixels, model.setup)
+    assert image.levels.valid.size > search.LARGEST_SEARCHED_WHOLE
+    blocks = adapt(image, model)
+    assert adapt(image, model, blocks).tile_segmentations < blocks.tile_segmentations
+    assert [bool(tried) for tried in blocks.searches] == list(np.isfinite(blocks.crossings).flat)
+    monkeypatch.setattr(search, "LARGEST_SEARCHED_WHOLE", np.inf)
+    whole = adapt(image, model)
+    assert np.array_equal(np.isnan(whole.crossings), np.isnan(blocks.crossings))
+    assert np.nanmean(np.abs(np.log(whole.crossings / blocks.crossings))) < LADDER_STEP / 2
