@@ -1,7 +1,8 @@
 """Fit the merge segmenter's weights to BSDS500's train split: `python -m scripts.fit_merge`.
 
 It takes about 12 minutes on one core. Every draw is seeded. New weights give other labels, so raise
-MergeSegmenter.version and make the starter models again.
+MergeSegmenter.version and make the starter models again. They also change what the `reference_` features of
+stored verdicts and models mean.
 """
 
 from pathlib import Path

@@ -1,9 +1,10 @@
-"""A cache with a memory bound, shared between threads."""
+"""Keeping results: an attribute made once, and a cache with a memory bound. Threads may share both."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 
 class Sized(Protocol):
@@ -12,6 +13,18 @@ class Sized(Protocol):
 
 
 Value = TypeVar("Value", bound=Sized)
+
+
+Kept = TypeVar("Kept")
+
+
+class lazy(cached_property[Kept]):
+    """`cached_property` without the lock under which Python 3.11 has all instances take turns."""
+
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance, owner=None):
+            return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class MemoryCache(Generic[Value]):

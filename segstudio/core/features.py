@@ -7,13 +7,16 @@ import numpy as np
 
 from segstudio.core.image import Mask
 from segstudio.core.jit import kernel
+from segstudio.core.labels import Labels
+from segstudio.core.learning.terms import REFERENCE
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.quality import QualityMeter
+from segstudio.core.metrics.supervised import Truths
 from segstudio.core.parallel import serial
 from segstudio.core.reduction import reduce_levels
 from segstudio.core.segmentation import Step
 
-STEP_FEATURES = ("uw", "regions", "q0")
+STEP_FEATURES = ("uw", "regions", "q0", *REFERENCE)
 """The features that change with k."""
 
 _BLOCK = 4
@@ -46,15 +49,21 @@ def tile_features(tile_levels: Levels) -> dict[str, float]:
 
 
 class StepMeter:
-    """Measures many steps of one tile: U_w, the region count and, if `with_q0`, Q_0 (0 where undefined)."""
+    """Measures many steps of one tile: U_w, the region count and, if `with_q0`, Q_0 (0 where undefined).
 
-    def __init__(self, tile_levels: Levels, with_q0: bool = True) -> None:
+    With the tile's crop of a `reference`, also how far a step splits and merges its regions, in bits.
+    """
+
+    def __init__(self, tile_levels: Levels, reference: Labels | None = None, with_q0: bool = True) -> None:
+        self._reference = None if reference is None else Truths([reference], tile_levels.valid)
         self._quality = QualityMeter(tile_levels) if with_q0 else None
 
     def __call__(self, step: Step) -> dict[str, float]:
         features = {"uw": step.uw, "regions": float(step.labels.max())}
         if self._quality:
             features["q0"] = min(self._quality(step.labels).q0 or 0.0, _LARGEST_Q0)
+        if self._reference:
+            features.update(zip(REFERENCE, self._reference.entropies(step.labels), strict=True))
         return features
 
 

@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.io.atomic import atomic_path
 from segstudio.core.learning.fits import Fit, HeldOut, Stored
-from segstudio.core.learning.terms import FURTHER, PLANE
+from segstudio.core.learning.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.setups import Setup
 from segstudio.core.working_size import NATIVE, WorkingSize
 
@@ -60,8 +60,9 @@ class Model(Stored):
         if len({fit.kind for fit in self.fits.values()}) > 1:
             raise ValueError("the fits are of different kinds")
         limits = {each.name: (each.low, each.high) for each in self.setup.segmenter.parameters}
+        known = {*PLANE, *FURTHER, *REFERENCE, *(f"log_{name}" for name in limits)}
         for fit in self.fits.values():
-            if unknown := set(fit.terms) - {*PLANE, *FURTHER, *(f"log_{name}" for name in limits)}:
+            if unknown := set(fit.terms) - known:
                 raise ValueError(f"the term {min(unknown)!r} is unknown")
             for name, value in fit.parameters.items():
                 if name not in limits or not limits[name][0] <= value <= limits[name][1]:

@@ -29,11 +29,13 @@ from segstudio.core.levels import Levels, to_levels
 from segstudio.core.metrics.regions import region_statistics
 from segstudio.core.metrics.saliency import Saliency
 from segstudio.core.metrics.scores import score_all
+from segstudio.core.metrics.supervised import Truths
 from segstudio.core.metrics.uncertainty import weighted_uncertainty
 from segstudio.core.parallel import core_count
 from segstudio.core.pictures import region_picture
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.reduction import reduce_levels
+from segstudio.core.reference import reference_regions
 from segstudio.core.segmentation import prepare_tile, segment
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import Rect, tile_grid
@@ -57,7 +59,8 @@ def rehearse_question(progress: Progress = no_progress) -> None:
     progress(1, 4)
     steps = prepared.sweep((10, 100))
     progress(2, 4)
-    study = study_tile(Tile(ImageRef(""), NATIVE, rect), _BYTES.crop(rect), steps)
+    reference = reference_regions(_BYTES)[rect.slices]
+    study = study_tile(Tile(ImageRef(""), NATIVE, rect), _BYTES.crop(rect), steps, reference=reference)
     progress(3, 4)
     next_questions([study], [], None)
 
@@ -72,6 +75,7 @@ Parts = dict[str, Callable[[Levels], object]]
 # Longest first. Each runs on bytes and on floats, since two processes must not add to one kernel's cache.
 _FOR_QUESTIONS: Parts = {
     "graph": lambda levels: segment(levels, 100),
+    "merge": lambda levels: Truths([_BLOCKS], levels.valid).entropies(segment(levels, _BLOCKS, "merge")),
     "regions": _regions,
     "saliency": Saliency,
     "features": lambda levels: (tile_features(levels), reduce_levels(levels, (8, 8))),
@@ -81,7 +85,6 @@ _FOR_QUESTIONS: Parts = {
 _FOR_LATER: Parts = {
     "scores": lambda levels: score_all(levels, _BLOCKS, truths=_BLOCKS),
     "k map": lambda _: smooth_map(np.ones((1, 1)), tile_grid(_BLOCKS.shape), _BYTES.shape),
-    "merge": lambda levels: segment(levels, _BLOCKS, "merge"),
     "slic": lambda levels: segment(levels, 100, "slic"),
     "edges": lambda levels: segment(levels, 100, "edges"),
 }

@@ -2,23 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from segstudio.core.adaptive.k_map import fill_from_neighbours, smooth_map, to_ks
-from segstudio.core.adaptive.search import Tiling, needed_features, search_tiles
-from segstudio.core.features import nothing_to_judge, tile_features
+from segstudio.core.adaptive.search import search_tiles
+from segstudio.core.adaptive.tiling import Tiling
 from segstudio.core.image import ImageLike, as_image
 from segstudio.core.labels import Labels, enlarge, enlarge_labels
 from segstudio.core.levels import to_levels
 from segstudio.core.model import Model
 from segstudio.core.model_checks import refuse_other_bands, warn_if_unlike
-from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.reduction import reduce_levels
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect, TileGrid, tile_grid
+from segstudio.core.tiles import TileGrid, tile_grid
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 
@@ -70,23 +68,13 @@ class PreparedImage:
             self.source, working_size.shape_for(self.image.shape, self.image.pixel_size)
         )
         self.grid = tile_grid(self.levels.shape, setup.tile_size)
-        self.prepared = setup.segmenter.prepare(self.levels)
+        self.tiling = Tiling(self.levels, self.grid, setup.segmenter)
+        self.prepared = self.tiling.prepared
 
     @property
     def nbytes(self) -> int:
         arrays = (self.image.pixels, self.image.valid, self.source.values, self.levels.values)
         return self.prepared.nbytes + sum({id(array): array.nbytes for array in arrays}.values())
-
-    @cached_property
-    def features(self) -> list[dict[str, float] | None]:
-        """Each tile's, or None if it has nothing to judge."""
-
-        def look(rect: Rect) -> dict[str, float] | None:
-            tile = self.levels.crop(rect)
-            features = tile_features(tile)
-            return None if nothing_to_judge(tile, features) else features
-
-        return parallel_map(look, self.grid.rects())
 
 
 def adaptive_segment(
@@ -128,14 +116,9 @@ def adapt(
     refuse_other_bands(model, image.image)
     warn_if_unlike(model, image.image, image.working_size)
     fit = model.fit_at(image.working_size)
-    features = image.features if needed_features(fit) else [{}] * math.prod(grid.shape)
+    expected_ks = previous.crossings if previous and previous.grid == grid else None
     crossings, trials, work = search_tiles(
-        Tiling(image.levels, grid, features),
-        image.setup.segmenter,
-        image.prepared,
-        fit,
-        previous.crossings if previous and previous.grid == grid else None,
-        lambda done, total: progress(80 * done // total, 100),
+        image.tiling, fit, expected_ks, lambda done, total: progress(80 * done // total, 100)
     )
     if np.isnan(crossings).all():
         log_ks = np.full(grid.shape, math.log(fit.typical_k) + fit.shift)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
@@ -14,6 +14,7 @@ from segstudio.core.tiles import K_MAX, K_MIN
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 K = Annotated[float, Field(ge=K_MIN, le=K_MAX)]
 Share = Annotated[float, Field(ge=0, le=1)]
+_CHORD_MARGIN = 0.5  # In log k. Features change in jumps, so a rise is taken over more than the well zone.
 
 
 class Stored(BaseModel):
@@ -123,12 +124,21 @@ class BaseFit(Stored, ABC):
         # Where the lines have crossed, no step is well, and the line between them decides.
         return np.where((over > 0) & (under <= 0), 1, np.where(over + under > 0, 2, 0))
 
-    def lines(self, context: Mapping[str, float] | None = None) -> Lines:
-        """The lines in the (log k, U_w) plane for a tile with the parameters and features in `context`."""
-        over, under = self.boundaries()
-        return Lines(*(self._line(boundary, context or {}) for boundary in (over, self.optimal, under)))
+    def lines(self, tile: Values | None = None) -> Lines:
+        """The lines in the (log k, U_w) plane for a tile's parameters and features: numbers, or its ladder's.
 
-    def sample_lines(self, count: int, context: Mapping[str, float] | None = None) -> list[Lines]:
+        A ladder's curve meets each line at the k where the fit changes its mind.
+        """
+        over, under = self.boundaries()
+        boundaries, (rises, origins) = (over, self.optimal, under), self._linearised(tile or {})
+        return Lines(
+            *(
+                Line(*map(float, _in_plane(each.coefficients, each.threshold, rises, origin)))
+                for each, origin in zip(boundaries, origins, strict=True)
+            )
+        )
+
+    def sample_lines(self, count: int, tile: Values | None = None) -> list[Lines]:
         """Lines that fit the verdicts about as well, the same on every call. Empty where that is unknown."""
         return []
 
@@ -140,9 +150,32 @@ class BaseFit(Stored, ABC):
         nearest = np.take_along_axis(log_ks, distances.argmin(axis=-1, keepdims=True), axis=-1)
         return np.abs(log_ks - np.clip(nearest, *self.log_k_limits)).argmin(axis=-1)
 
-    def _line(self, boundary: Boundary, context: Mapping[str, float]) -> Line:
-        a, b = (boundary.coefficients.get(term, 0.0) for term in PLANE)
-        return Line(a, b, -float(self.score({**context, "k": 1.0, "uw": 0.0}, boundary)))
+    def _linearised(self, tile: Values) -> tuple[dict[str, float], list[dict[str, float]]]:
+        """The terms outside the plane as origin + rise × log k, with origins exact on each of three lines."""
+        terms = {term: self.term(term, tile) for term in self.terms if term not in PLANE}
+        if not any(np.ptp(values) for values in terms.values()):
+            return {}, [{term: float(values.flat[0]) for term, values in terms.items()}] * 3
+        (over, under), log_ks = self.boundaries(), np.log(tile["k"])
+        meetings = [
+            float(np.interp(0, np.maximum.accumulate(self.score(tile, boundary)), log_ks))
+            for boundary in (over, self.optimal, under)
+        ]
+
+        def at(term: str, log_k: float) -> float:
+            return float(np.interp(log_k, log_ks, np.broadcast_to(terms[term], log_ks.shape)))
+
+        low, high = meetings[0] - _CHORD_MARGIN, meetings[2] + _CHORD_MARGIN
+        rises = {term: (at(term, high) - at(term, low)) / (high - low) for term in terms}
+        return rises, [{term: at(term, each) - rises[term] * each for term in terms} for each in meetings]
+
+
+def _in_plane(
+    coefficients: Mapping[str, Any], threshold: Any, rises: dict[str, float], origin: dict[str, float]
+) -> tuple[Any, Any, Any]:
+    """A boundary's a, b and c; or many boundaries', from arrays."""
+    a, b = (coefficients.get(term, 0 * threshold) for term in PLANE)
+    a = a + sum(coefficients.get(term, 0) * rise for term, rise in rises.items())
+    return a, b, threshold - sum(coefficients.get(term, 0) * value for term, value in origin.items())
 
 
 class OrdinalFit(BaseFit):
@@ -173,7 +206,7 @@ class OrdinalFit(BaseFit):
         not_over, under = (0.5 + 0.5 * np.tanh(self.score(values, each) / 2) for each in self.boundaries())
         return np.stack([1 - not_over, not_over - under, under], axis=-1)
 
-    def sample_lines(self, count: int, context: Mapping[str, float] | None = None) -> list[Lines]:
+    def sample_lines(self, count: int, tile: Values | None = None) -> list[Lines]:
         if self.covariance is None:
             return []
         centre = [*self.coefficients.values(), *self.thresholds]
@@ -182,12 +215,13 @@ class OrdinalFit(BaseFit):
         )
         # The window draws these for every tile, so they are made together and not as fits.
         slopes = dict(zip(self.coefficients, draws.T, strict=False))
-        a, b = (slopes.get(term, np.zeros(count)).tolist() for term in PLANE)
-        at_origin = {**(context or {}), "k": 1.0, "uw": 0.0}
-        rest = sum(slope * self.term(term, at_origin) for term, slope in slopes.items())
-        over, under = np.sort(draws[:, -2:]).T - rest
-        offsets = over, (over + under) / 2 + self.slope * self.shift, under
-        return list(map(Lines, *(map(Line, a, b, c.tolist()) for c in offsets)))
+        (over, under), (rises, origins) = np.sort(draws[:, -2:]).T, self._linearised(tile or {})
+        thresholds = over, (over + under) / 2 + self.slope * self.shift, under
+        lines = (
+            map(Line, *(part.tolist() for part in _in_plane(slopes, threshold, rises, origin)))
+            for threshold, origin in zip(thresholds, origins, strict=True)
+        )
+        return list(map(Lines, *lines))
 
 
 class PaperFit(BaseFit):

@@ -17,7 +17,7 @@ from segstudio.core.learning.table import (
     in_fixed_order,
     independent_groups,
 )
-from segstudio.core.learning.terms import FURTHER, PLANE
+from segstudio.core.learning.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.model import starter_model, starter_names
 from segstudio.core.setups import Setup, Training
 from segstudio.core.tiles import K_MAX, K_MIN
@@ -43,7 +43,7 @@ class Fitter:
     @property
     def terms(self) -> tuple[str, ...]:
         """Every term that a fit may come to use."""
-        return (*self.base_terms, *(FURTHER if self.further else ()))
+        return (*self.base_terms, *(FURTHER + REFERENCE if self.further else ()))
 
     def solve(self, table: VerdictTable, groups: np.ndarray) -> Fit:
         """The boundaries alone."""

@@ -1,12 +1,14 @@
 """Solving the cumulative-logit model (McCullagh, 1980) under a prior, by Newton's method."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
 from segstudio.core.jit import kernel
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.table import OVER, UNDER, VerdictTable
+from segstudio.core.learning.terms import REFERENCE
 from segstudio.core.progress import checkpoint
 
 # The prior's mean and deviation. It leans to "only k matters", and to a well zone a factor 5 wide.
@@ -14,6 +16,8 @@ _LOG_K = (1.5, 0.35)
 _WIDTH = (2.5, 0.5)
 _MIDDLE_LOG_K, _CENTRE_DEVIATION = 5.5, 3.0
 _DEVIATIONS = {"uw": 2.0, "q0": 2.0}
+_WITH_REFERENCE = {"log_k": 0.5, "reference_splitting": -1.2, "reference_merging": 2.8}
+_REFERENCE_MIDDLE, _REFERENCE_WIDTH, _REFERENCE_DEVIATION = 3.4, 3.5, 0.7
 _UNKNOWN_DEVIATION, _STARTER_DEVIATION = 0.6, 0.3
 _TAIL = 12.0
 """The prior is Student's, not Gaussian: verdicts that clearly contradict it are all but freed from it."""
@@ -27,15 +31,13 @@ def solve_ordinal(
 ) -> OrdinalFit:
     """The most probable coefficients and thresholds, with their covariance. Needs no verdict at all.
 
-    The prior expects the `starter`'s optimal line, if `terms` include its own. The search begins at `near`.
+    The prior expects the `starter`'s optimal line, where that `leads`. The search begins at `near`.
     """
     checkpoint()
     centres = {term: table.mean(table.columns[term]) if len(table) else _MIDDLE_LOG_K for term in terms}
     centre = np.array(list(centres.values()))
     matrix = table.matrix(terms) - centre
-    mean, precision = _prior(
-        centres, starter if starter and set(starter.coefficients) <= set(terms) else None
-    )
+    mean, precision = _prior(centres, starter)
 
     def posterior(at: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         loss, gradient, hessian = _likelihood(matrix, table.classes, table.weights, at)
@@ -67,6 +69,11 @@ def solve_ordinal(
     )
 
 
+def leads(starter: OrdinalFit | None, terms: Collection[str]) -> TypeGuard[OrdinalFit]:
+    """Whether a starter is the prior of a fit: that has the starter's terms, and not the reference's."""
+    return bool(starter and set(starter.coefficients) <= set(terms) and REFERENCE[0] not in terms)
+
+
 def losses(scores: np.ndarray, thresholds: tuple[float, float], classes: np.ndarray) -> np.ndarray:
     """Minus the logarithm of the chance of each verdict."""
     edges = np.array([-np.inf, *thresholds, np.inf])
@@ -84,10 +91,15 @@ def _centred(
 
 def _prior(centres: dict[str, float], starter: OrdinalFit | None) -> tuple[np.ndarray, np.ndarray]:
     """Its mean and precision, in the order of `_centred`."""
-    expected = starter.coefficients if starter else {"log_k": _LOG_K[0]}
-    middle = sum(starter.thresholds) / 2 if starter else _LOG_K[0] * _MIDDLE_LOG_K
-    mean = _centred(expected, (middle - _WIDTH[0] / 2, middle + _WIDTH[0] / 2), centres)
-    known = dict.fromkeys(expected, _STARTER_DEVIATION) | _DEVIATIONS | {"log_k": _LOG_K[1]}
+    expected, middle = {"log_k": _LOG_K[0]}, _LOG_K[0] * _MIDDLE_LOG_K
+    width, deviation = _WIDTH[0], _STARTER_DEVIATION
+    if leads(starter, centres):
+        expected, middle = starter.coefficients, sum(starter.thresholds) / 2
+    elif REFERENCE[0] in centres:
+        expected, middle = _WITH_REFERENCE, _REFERENCE_MIDDLE
+        width, deviation = _REFERENCE_WIDTH, _REFERENCE_DEVIATION
+    mean = _centred(expected, (middle - width / 2, middle + width / 2), centres)
+    known = dict.fromkeys(expected, deviation) | _DEVIATIONS | {"log_k": _LOG_K[1]}
     deviations = [known.get(term, _UNKNOWN_DEVIATION) for term in centres]
     whiten = np.diag([*(1 / deviation for deviation in deviations), 0.0, 0.0])
     whiten[-2, -2:] = 0.5 / _CENTRE_DEVIATION

@@ -7,7 +7,7 @@ import numpy as np
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.ordinal import losses, solve_ordinal
 from segstudio.core.learning.table import FOLDS, VerdictTable
-from segstudio.core.learning.terms import FURTHER
+from segstudio.core.learning.terms import FURTHER, REFERENCE
 
 _FEWEST_VERDICTS = 20
 _SHRINKAGES = (0.0, 0.25, 0.5, 0.75)
@@ -25,7 +25,10 @@ def folds(table: VerdictTable, groups: np.ndarray) -> Iterator[tuple[np.ndarray,
 def choose_terms(
     table: VerdictTable, groups: np.ndarray, base: Sequence[str], starter: OrdinalFit | None
 ) -> list[str]:
-    """Add further terms one at a time, while the held-out loss falls by two standard errors."""
+    """Add further terms one at a time, while the held-out loss falls by two standard errors.
+
+    The reference's terms have a prior of their own, so they start in the starter's place if they do better.
+    """
     offered = [term for term in FURTHER if term in table.columns]
     chosen = [*base, *(term for term in offered if starter and term in starter.coefficients)]
     if not _can_validate(table, groups):
@@ -41,6 +44,10 @@ def choose_terms(
         return totals[np.unique(groups)]
 
     current = group_losses(chosen)
+    if table.columns.keys() >= set(REFERENCE):
+        with_reference = group_losses([*base, *REFERENCE])
+        if with_reference.sum() < current.sum():
+            chosen, current = [*base, *REFERENCE], with_reference
     while trials := {term: group_losses([*chosen, term]) for term in offered if term not in chosen}:
         best = min(trials, key=lambda term: trials[term].sum())
         if not _clearly_lower(trials[best], current, errors=2):

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
+from segstudio.core.labels import Labels
 from segstudio.core.levels import Levels
 from segstudio.core.parallel import parallel_map
 from segstudio.core.segmentation import Step
@@ -42,10 +43,17 @@ class TileStudy:
 
 
 def study_tile(
-    tile: Tile, tile_levels: Levels, steps: Sequence[Step], parameters: Mapping[str, float] | None = None
+    tile: Tile,
+    tile_levels: Levels,
+    steps: Sequence[Step],
+    parameters: Mapping[str, float] | None = None,
+    reference: Labels | None = None,
 ) -> TileStudy:
-    """Sum up the `steps` of a tile's sweep, made with the segmenter's further `parameters`."""
-    constant, meter = tile_features(tile_levels), StepMeter(tile_levels)
+    """Sum up the `steps` of a tile's sweep, made with the segmenter's further `parameters`.
+
+    `reference` is the tile's crop of the reference regions, for a segmenter that has them.
+    """
+    constant, meter = tile_features(tile_levels), StepMeter(tile_levels, reference)
     features = parallel_map(lambda step: constant | meter(step), steps)
     return TileStudy(
         tile,

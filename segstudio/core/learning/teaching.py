@@ -16,6 +16,7 @@ from segstudio.core.levels import Levels
 from segstudio.core.metrics.supervised import Truths
 from segstudio.core.metrics.uncertainty import Uncertainty
 from segstudio.core.parallel import parallel_map
+from segstudio.core.reference import reference_regions
 from segstudio.core.segmentation import Step
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import LADDER, Rect, tile_grid
@@ -163,7 +164,9 @@ def _measure_scene(
     parameters: Mapping[str, float],
 ) -> Lesson:
     """Segment a part of the image along the ladder, and measure it and the tiles in it."""
-    prepared, scene_truths = setup.segmenter.prepare(levels.crop(scene)), _truths_in(scene, maps, levels)
+    scene_levels, scene_truths = levels.crop(scene), _truths_in(scene, maps, levels)
+    prepared = setup.segmenter.prepare(scene_levels)
+    reference = reference_regions(scene_levels) if setup.segmenter.has_reference else None
 
     def segmented(k: float) -> tuple[list[np.ndarray], float, int]:
         labels = prepared.labels(k, None, **parameters)
@@ -181,6 +184,7 @@ def _measure_scene(
             Step(k, each[index], uncertainty(each[index])) for k, each in zip(LADDER, crops, strict=True)
         ]
         splitting, merging = np.array([truths.entropies(step.labels) for step in steps]).T
-        return MeasuredLadder(study_tile(tile, tile_levels, steps, parameters), splitting, merging)
+        own = None if reference is None else reference[tile.rect.relative_to(scene).slices]
+        return MeasuredLadder(study_tile(tile, tile_levels, steps, parameters, own), splitting, merging)
 
     return Lesson(parallel_map(measured, range(len(tiles))), np.array(covered), areas[0])

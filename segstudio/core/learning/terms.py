@@ -9,6 +9,8 @@ Values = Mapping[str, ArrayLike]
 """Parameters and features by name: one number each, or arrays of one length."""
 
 PLANE = ("log_k", "uw")
+REFERENCE = ("reference_splitting", "reference_merging")
+"""Further terms that are taken together or not at all."""
 FURTHER = ("log_regions", "log_contrast", "log_noise", "log_texture", "log_relief", "q0")
 _SMALLEST = 1e-6
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from segstudio.core.errors import SegstudioError
 from segstudio.core.learning.fits import Fit, OrdinalFit
 from segstudio.core.learning.fitting import Fitter
+from segstudio.core.learning.ordinal import leads
 from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable
 from segstudio.core.learning.validation import held_out
 from segstudio.core.model import Evidence, Model, Provenance
@@ -84,7 +85,7 @@ def train(
     images = [record.tile.image for group in complete.values() for record in group if record.tile]
     pixel_sizes = [image.pixel_size for image in images if image.pixel_size]
     starter = Fitter(setup, training).starter
-    leans = starter and any(set(starter.terms) <= set(fit.terms) for fit in fits.values())
+    leans = any(leads(starter, fit.terms) for fit in fits.values())
     return Model(
         setup=setup,
         band_counts=tuple(sorted({image.band_count for image in images if image.band_count})),

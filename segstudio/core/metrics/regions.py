@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from segstudio.core.cache import lazy
 from segstudio.core.image import Mask, plain
 from segstudio.core.jit import inlined, kernel
 from segstudio.core.labels import Labels, renumber
@@ -38,11 +38,11 @@ class RegionStatistics:
     def n_regions(self) -> int:
         return len(self.areas) - 1
 
-    @cached_property
+    @lazy
     def n_pixels(self) -> int:
         return int(self.areas.sum())
 
-    @cached_property
+    @lazy
     def borders(self) -> Tally:
         """Each pair of 4-adjacent regions once, with the length of their border."""
         return tally_borders(self.labels, self.n_regions)

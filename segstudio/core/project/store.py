@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -41,7 +41,6 @@ class Project:
         self.path = Path(path).resolve()
         self._database = Database(self.path, read_only)
         self.images: dict[ImageRef, ProjectImage] = {}
-        self._latest: tuple[Sequence[VerdictRecord], Change, Sequence[VerdictRecord]] | None = None
         self._writing = threading.RLock()
         try:
             with self._database.reading():
@@ -128,20 +127,11 @@ class Project:
             removed = tuple(self._verdicts.pop(identity)[1] for identity in displaced)
             self._verdicts.update(zip(added, zip(ids, added.values(), strict=True), strict=True))
             self._take_images(strangers)
-            before, done = self.records, Change(tuple(added.values()), removed)
             if removed or refs & self.removed:
                 self._publish()
             else:
                 self.records += tuple(added.values())
-            self._latest = None if refs & self.removed else (before, done, self.records)
-            return done
-
-    def change_between(
-        self, before: Sequence[VerdictRecord], after: Sequence[VerdictRecord]
-    ) -> Change | None:
-        """The change from one snapshot of `records` to another, if that was the latest one and no more."""
-        latest = self._latest
-        return latest[1] if latest and latest[0] is before and latest[2] is after else None
+            return Change(tuple(added.values()), removed)
 
     def _load(self, connection: sqlite3.Connection) -> None:
         self.properties: dict[str, str] = dict(connection.execute("SELECT name, value FROM properties"))

@@ -48,6 +48,8 @@ class Segmenter(BaseModel, ABC):
     takes_k_map: ClassVar[bool] = True
     slow_to_label: ClassVar[bool] = False
     """Whether labelling with a k map costs as much as preparing, and runs on one core."""
+    has_reference: ClassVar[bool] = False
+    """Whether its tiles are also measured against `merge`'s regions, which slows a ladder a little."""
     parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @abstractmethod

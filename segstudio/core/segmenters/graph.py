@@ -31,6 +31,7 @@ class GraphSegmenter(Segmenter):
 
     summary: ClassVar[str] = "Joins similar neighbouring pixels; follows fine detail. The paper's segmenter."
     slow_to_label: ClassVar[bool] = True
+    has_reference: ClassVar[bool] = True
 
     def prepare(self, levels: Levels) -> Prepared:
         if levels.valid.size > MAX_PIXELS:
