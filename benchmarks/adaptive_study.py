@@ -12,7 +12,7 @@ from benchmarks.common import bsds_images, bsds_truth, data_folder, print_table
 from segstudio.core import WorkingSize, read_image
 from segstudio.core.comparison import METHODS
 from segstudio.core.io.label_maps import read_label_maps
-from segstudio.core.learning.teaching import derive_verdicts
+from segstudio.core.learning.teaching import measure_lesson
 from segstudio.core.learning.training import train
 from segstudio.core.levels import to_levels
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
@@ -40,9 +40,8 @@ def verdicts(setup: Setup) -> list[VerdictRecord]:
         truths = [each.regions for each in read_label_maps(bsds_truth(path))]
         reduced = {size: reduce_levels(levels, size.shape_for(levels.shape)) for size in SIZES}
         reference = ImageRef(path.stem)
-        return [
-            each for size in SIZES for each in derive_verdicts(reduced[size], reference, truths, setup, size)
-        ]
+        lessons = (measure_lesson(reduced[size], reference, truths, setup, size) for size in SIZES)
+        return [record for lesson in lessons for record in lesson.records(setup)]
 
     return [record for records in parallel_map(derive, bsds_images("train")[::4]) for record in records]
 

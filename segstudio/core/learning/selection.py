@@ -27,7 +27,7 @@ def choose_terms(
 ) -> list[str]:
     """Add further terms one at a time, while the held-out loss falls by two standard errors.
 
-    The reference's terms have a prior of their own, so they start in the starter's place if they do better.
+    The reference's terms have a prior of their own, so half a standard error is enough for them.
     """
     offered = [term for term in FURTHER if term in table.columns]
     chosen = [*base, *(term for term in offered if starter and term in starter.coefficients)]
@@ -46,7 +46,7 @@ def choose_terms(
     current = group_losses(chosen)
     if table.columns.keys() >= set(REFERENCE):
         with_reference = group_losses([*base, *REFERENCE])
-        if with_reference.sum() < current.sum():
+        if _clearly_lower(with_reference, current, errors=0.5):
             chosen, current = [*base, *REFERENCE], with_reference
     while trials := {term: group_losses([*chosen, term]) for term in offered if term not in chosen}:
         best = min(trials, key=lambda term: trials[term].sum())
@@ -96,7 +96,7 @@ def _can_validate(table: VerdictTable, groups: np.ndarray) -> bool:
     return table.weights.sum() >= _FEWEST_VERDICTS and len(np.unique(groups)) >= FOLDS
 
 
-def _clearly_lower(group_losses: np.ndarray, others: np.ndarray, errors: int = 1) -> bool:
+def _clearly_lower(group_losses: np.ndarray, others: np.ndarray, errors: float = 1) -> bool:
     """Whether the mean gain over the groups exceeds so many standard errors."""
     gains = others - group_losses
     return bool(gains.mean() > errors * gains.std(ddof=1) / np.sqrt(len(gains)))

@@ -40,7 +40,10 @@ class MeasuredLadder:
     merging: np.ndarray
 
     def well_steps(self, detail: float = DETAIL) -> tuple[int, int]:
-        """The first and the last step whose splitting + detail × merging is near the lowest."""
+        """The first and the last step whose splitting + detail × merging is near the lowest.
+
+        A larger `detail` asks for finer segmentations.
+        """
         costs = self.splitting + detail * self.merging
         well = np.flatnonzero(costs <= costs.min() + _TOLERANCE_BITS)
         return int(well[0]), int(well[-1])
@@ -69,25 +72,6 @@ class Lesson:
         return [record for ladder in self.ladders for record in ladder.records(setup, detail)]
 
 
-def derive_verdicts(
-    levels: Levels,
-    image_ref: ImageRef,
-    truths: Sequence[ArrayLike],
-    setup: Setup,
-    working_size: WorkingSize = NATIVE,
-    detail: float = DETAIL,
-) -> list[VerdictRecord]:
-    """Judge each tile's ladder by its ground truths.
-
-    Parameters
-    ----------
-    levels : the image at `working_size`
-    truths : label maps of the whole image, at its own size or the working size; masked pixels are unknown
-    detail : the cost of merging relative to splitting; a larger one asks for finer segmentations
-    """
-    return measure_lesson(levels, image_ref, truths, setup, working_size).records(setup, detail)
-
-
 def measure_lesson(
     levels: Levels,
     image_ref: ImageRef,
@@ -96,7 +80,13 @@ def measure_lesson(
     working_size: WorkingSize = NATIVE,
     parameters: Mapping[str, float] | None = None,
 ) -> Lesson:
-    """Measure up to 48 tiles, leaving out the blank ones and those whose truth is one region."""
+    """Measure up to 48 tiles, leaving out the blank ones and those whose truth is one region.
+
+    Parameters
+    ----------
+    levels : the image at `working_size`
+    truths : label maps of the whole image, at its own size or the working size; masked pixels are unknown
+    """
     maps = [enlarge(np.asanyarray(truth), levels.shape) for truth in truths]
     parameters = {each.name: each.default for each in setup.segmenter.parameters} | dict(parameters or {})
     grid = tile_grid(levels.shape, setup.tile_size)

@@ -5,7 +5,7 @@ import pytest
 
 from segstudio.core.learning.questions import next_questions, range_verdicts, shuffled_questions
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.learning.teaching import MeasuredLadder, derive_verdicts
+from segstudio.core.learning.teaching import MeasuredLadder, measure_lesson
 from segstudio.core.learning.training import fit_verdicts, missing_verdicts
 from segstudio.core.levels import to_levels
 from segstudio.core.setups import Setup, Training
@@ -94,6 +94,6 @@ def test_tiles_whose_truth_is_one_region_give_no_verdicts():
     pixels = (
         np.random.default_rng(0).normal(60 + 60 * truth + np.arange(120)[:, None] / 3, 2).astype(np.uint8)
     )
-    records = derive_verdicts(to_levels(pixels), ImageRef("a"), [truth], Setup())
+    records = measure_lesson(to_levels(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
     assert [(record.tile.col, record.k) for record in records] == [(1, k) for k in LADDER]
     assert (records[0].verdict, records[-1].verdict) == (Verdict.OVER, Verdict.WELL)
