@@ -70,6 +70,7 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
 
     def pan() -> list[str]:
         tune.viewport.zoom(3)
+        pause(200)
         QTest.mousePress(pane, left, pos=pane.rect().center() + QPoint(40, 0))
         times = frame_times(circle)
         QTest.mouseRelease(pane, left)

@@ -47,7 +47,7 @@ class Sweep(Driver):
     def time_with(self, title: str, act: Callable[[], object] | str, name: str, ended=None) -> None:
         """File dialogs answer with the file `name`. By default the wait ends when that exists."""
         path = self.scratch / name
-        answers = {"open_one": path, "open_many": [path], "save": (path, "")}
+        answers = {"open_one": path, "open_many": [path], "save": path}
         with patch.multiple(FileChooser, **{key: lambda *_, it=it: it for key, it in answers.items()}):
             self.time(title, act, ended or path.exists)
 

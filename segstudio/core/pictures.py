@@ -1,6 +1,7 @@
 """Pictures of images, regions and k maps, for the window and for export alike."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ _OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  
 _NO_LABELS = np.zeros((0, 0), np.int32)
 _NO_PALETTE = np.zeros((0, 3), np.uint8)
 _SMALLEST_OVERVIEW = 256
-_ROWS_WORTH_A_THREAD = 400
+_PIXELS_WORTH_A_THREAD = 250_000
 
 
 def display_rgb(levels: Levels, contrast: tuple[float, float] | None = None) -> np.ndarray:
@@ -50,6 +51,7 @@ class Scene:
     pyramid : the (H, W, 3) picture, then its overviews, each half the size of the one before
     focus : the part that `labels` covers; the rest is drawn dimmed
     means : (n + 1, 3) mean colours, by label
+    extents : (n + 1, 4) first and last column, then first and last row, of each region in the focus
     """
 
     pyramid: tuple[np.ndarray, ...]
@@ -57,6 +59,7 @@ class Scene:
     focus: Rect
     labels: Labels | None = None
     means: np.ndarray | None = None
+    extents: np.ndarray | None = None
 
     @classmethod
     def of(cls, rgb: np.ndarray, valid: Mask | None = None, focus: Rect | None = None) -> "Scene":
@@ -70,7 +73,9 @@ class Scene:
         labels = plain(labels, np.int32)
         under = Levels(self.pyramid[0], self.valid).crop(self.focus)
         means = (region_statistics(under, labels).means + 0.5).astype(np.uint8)
-        return Scene(self.pyramid, self.valid, self.focus, labels, means)
+        extents = np.full((len(means), 4), (labels.shape[1], 0, labels.shape[0], 0), np.int32)
+        _extend(extents, labels)
+        return Scene(self.pyramid, self.valid, self.focus, labels, means, extents)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,6 +92,13 @@ class Scene:
         if self.labels is None or not (0 <= x < self.focus.width and 0 <= y < self.focus.height):
             return 0
         return int(self.labels[y, x])
+
+    def box_of(self, label: int) -> Rect:
+        """The pixels of the picture that hold a region. Empty for 0."""
+        if self.extents is None or not label:
+            return Rect(0, 0, 0, 0)
+        left, right, top, bottom = self.extents[label].tolist()
+        return Rect(self.focus.x + left, self.focus.y + top, right - left + 1, bottom - top + 1)
 
     def render(
         self,
@@ -114,15 +126,18 @@ class Scene:
         rest = self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
         parallel_map(
             lambda rows: _draw(view[rows.start : rows.stop], xs, ys[rows.start : rows.stop + 1], *rest),
-            split(size[1], _ROWS_WORTH_A_THREAD),
+            split(size[1], _PIXELS_WORTH_A_THREAD // max(size[0], 1) + 1),
         )
         return view.view(np.uint8).reshape(size[1], size[0], 4)
 
     def _palette(self, style: Style) -> np.ndarray:
         if self.means is None or style in ("outlines", "original"):
             return _NO_PALETTE
-        if style == "mean":
-            return self.means
+        return self.means if style == "mean" else self._random_colours
+
+    @cached_property
+    def _random_colours(self) -> np.ndarray:
+        assert self.means is not None
         return np.random.default_rng(0).integers(48, 240, self.means.shape, np.uint8)
 
 
@@ -148,6 +163,21 @@ def heat_range(k_map: np.ndarray) -> tuple[float, float]:
     low, high = float(k_map.min()), float(k_map.max())
     widening = max(2 * low / high, 1) ** 0.5
     return low / widening, high * widening
+
+
+@kernel
+def _extend(extents: np.ndarray, labels: Labels) -> None:
+    for y in range(labels.shape[0]):
+        start = 0
+        for x in range(1, labels.shape[1] + 1):
+            if x == labels.shape[1] or labels[y, x] != labels[y, start]:
+                label = labels[y, start]
+                extents[label, 0], extents[label, 1] = (
+                    min(extents[label, 0], start),
+                    max(extents[label, 1], x - 1),
+                )
+                extents[label, 2], extents[label, 3] = min(extents[label, 2], y), y
+                start = x
 
 
 @kernel

@@ -23,24 +23,27 @@ def load_widgets() -> object:
     return GarbageCollector(interval=0.5)
 
 
-def load_core() -> None:
-    """On a worker. The window draws with a kernel, which must not be compiled on the GUI thread."""
+def load_core(progress: Progress) -> None:
+    """On a worker. It reports progress only on a first start, while the kernels are being compiled."""
     with _loading:
-        _load_core()
+        from segstudio.core.rehearsal import compile_ahead
+
+        compile_ahead(progress)
+        _load_views()
 
 
 @cache
-def _load_core() -> None:
+def _load_views() -> None:
     from segstudio.core.rehearsal import rehearse_drawing
 
-    rehearse_drawing()
+    rehearse_drawing()  # The GUI thread draws with kernels, and must not be the one to load them.
     import_module("segstudio.ui.studio")  # It only defines classes, which any thread may do.
     gc.freeze()  # A collection that walks all these modules would stall the window.
 
 
 def rehearse(progress: Progress) -> None:
-    """On a worker: load, or on the first start compile, the kernels that the first question needs."""
-    load_core()
+    """On a worker: load the kernels that the first question needs."""
+    load_core(progress)
     from segstudio.core.rehearsal import rehearse_question
 
     rehearse_question(progress)

@@ -68,8 +68,13 @@ class MainWindow(QMainWindow):
         """Load the plotting library and the kernels, so that they are there when a project opens."""
         loading.load_widgets()
         self.commands.load_icons()
-        self.jobs.submit("warm up", loading.rehearse)
-        self.jobs.submit("load", lambda _: loading.load_core(), lambda _: loading.rehearse_widgets())
+
+        def loaded(_: None) -> None:
+            self.start_page.preparing.hide()
+            loading.rehearse_widgets()
+            self.jobs.submit("warm up", loading.rehearse)
+
+        self.jobs.submit("load", loading.load_core, loaded, progressed=self._say_preparing)
 
     def open(self, paths: list[Path], project_path: Path | None = None) -> None:
         if paths or project_path:
@@ -95,8 +100,8 @@ class MainWindow(QMainWindow):
     def _open(self, opener: "Callable[[Project | None], tuple[Project, list[Path]]]") -> None:
         current = self.studio.context.state.project if self.studio else None
 
-        def work(_: Progress) -> "tuple[Project, list[Path]]":
-            loading.load_core()
+        def work(progress: Progress) -> "tuple[Project, list[Path]]":
+            loading.load_core(progress)
             return opener(current)
 
         def failed(message: str) -> None:
@@ -105,7 +110,16 @@ class MainWindow(QMainWindow):
 
         if not self.jobs.is_busy("open"):  # A dropped answer would leave its project open.
             self.start_page.show_opening(True)
-            self.jobs.submit("open", work, lambda opened: self._show_project(*opened), failed=failed)
+            self.jobs.submit(
+                "open",
+                work,
+                lambda opened: self._show_project(*opened),
+                failed=failed,
+                progressed=self._say_preparing,
+            )
+
+    def _say_preparing(self, done: int, total: int) -> None:
+        self.start_page.preparing.show()
 
     def _show_project(self, project: "Project", paths: list[Path]) -> None:
         from segstudio.ui.studio import Studio

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from segstudio.core.errors import SegstudioError
 from segstudio.core.levels import needs_range
 from segstudio.core.progress import Progress
-from segstudio.core.project import ProjectImage
+from segstudio.core.project import ProjectImage, ProjectSettings
 from segstudio.ui.widgets.parts import deferred
 from segstudio.ui.workspace import Context
 
@@ -21,7 +21,7 @@ class Overviews(QObject):
 
     Attributes
     ----------
-    misfits : those images, each with the word "dark" or "bright"
+    misfits : for each image seen so far, "dark" or "bright" if it is such a one, and otherwise nothing
     unreadable : the images of which no picture will come
     """
 
@@ -35,23 +35,29 @@ class Overviews(QObject):
         self._wanted: dict[ProjectImage, None] = {}
         self.unreadable: set[ProjectImage] = set()
         self._fetch_soon = deferred(self, self._fetch, 20)
-        self._state.settings_changed.connect(self._forget)
+        self._state.settings_changed.connect(self._follow_settings)
+        self._state.images_changed.connect(self._try_again)
 
     def get(self, image: ProjectImage) -> np.ndarray | None:
         """RGBA pixels if they are at hand. Otherwise they are fetched: ask again on `changed`."""
-        settings = self._state.settings
-        setup = settings.setup.without_range() if image in self.misfits else settings.setup
-        pixels = self._state.library.ready_overview(image, setup.bands, settings.contrast, self._side)
+        settings, pixels = self._state.settings, None
+        if image in self.misfits:
+            setup = settings.setup.without_range() if self.misfits[image] else settings.setup
+            pixels = self._state.library.ready_overview(image, setup.bands, settings.contrast, self._side)
         if pixels is None and image not in self.unreadable:
             self._wanted[image] = None
             self._fetch_soon.start()
         return pixels
 
-    def _forget(self) -> None:
-        self._jobs.cancel(self._channel)
-        self.unreadable.clear()
-        self.misfits.clear()
+    def _follow_settings(self, before: ProjectSettings) -> None:
+        if before.setup.bands != self._state.settings.setup.bands:
+            self._jobs.cancel(self._channel)
+            self.unreadable.clear()
+            self.misfits.clear()
         self.changed.emit()
+
+    def _try_again(self) -> None:
+        self.unreadable.clear()
 
     def _fetch(self) -> None:
         library, setup, contrast = (
@@ -66,15 +72,17 @@ class Overviews(QObject):
             found = {}
             for image in images:
                 with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
-                    pixels = library.overview(image, setup.bands, contrast, self._side)
-                    if misfit := _misfit(pixels) if needs_range(image.dtype) else "":
-                        library.overview(image, setup.without_range().bands, contrast, self._side)
+                    misfit = ""
+                    if needs_range(image.dtype):
+                        misfit = _misfit(library.overview(image, setup.bands, (0, 255), self._side))
+                    bands = (setup.without_range() if misfit else setup).bands
+                    library.overview(image, bands, contrast, self._side)
                     found[image] = misfit
             return found
 
         def done(found: dict[ProjectImage, str]) -> None:
             self.unreadable.update(image for image in images if image not in found)
-            self.misfits |= {image: misfit for image, misfit in found.items() if misfit}
+            self.misfits |= found
             self.changed.emit()
 
         if not self._jobs.is_busy(self._channel):

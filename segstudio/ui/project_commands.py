@@ -163,19 +163,19 @@ class ProjectCommands(QObject):
 
     def _export_verdicts(self) -> None:
         records, inputs = self._state.project.records, self._state.inputs
-        if choice := self._files.save(
+        if target := self._files.save(
             "Export verdicts", f"{self._state.project.path.stem} verdicts", "CSV (*.csv)"
         ):
 
             def work(_: Progress) -> str:
                 with (
-                    atomic_path(choice[0], inputs) as path,
+                    atomic_path(target, inputs) as path,
                     path.open("w", encoding="utf-8-sig", newline="") as file,
                 ):
                     write_verdicts(records, file)
-                return f"Exported {counted(len(records), 'verdict')} to {choice[0]}."
+                return f"Exported {counted(len(records), 'verdict')} to {target}."
 
-            self._context.jobs.submit(f"export {choice[0]}", work, self._context.tell)
+            self._context.jobs.submit(f"export {target}", work, self._context.tell)
 
     def _export_model(self) -> None:
         context = self._context
@@ -188,5 +188,5 @@ class ProjectCommands(QObject):
                 save_model(model, path, tuple(self._state.inputs))
                 context.tell(f"Exported the model to {path}.")
 
-        if choice := self._files.save("Export model", "model.json", MODEL_FILTER):
-            context.model.when_fresh(lambda: save(choice[0]))
+        if target := self._files.save("Export model", "model.json", MODEL_FILTER):
+            context.model.when_fresh(lambda: save(target))

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLabel, QPushButton, QWidget
+from PySide6.QtWidgets import QLabel, QProgressBar, QPushButton, QWidget
 
 from segstudio.ui.actions import Actions
 from segstudio.ui.theme import app_icon
 from segstudio.ui.widgets.parts import STRETCH, column, follow_action, holder, panel, row, text, tooltip
 
 _WIDTH = 600
+_PREPARING = "Preparing segstudio for this computer. That takes a little while, and only once."
 
 
 class StartPage(QWidget):
@@ -38,9 +39,14 @@ class StartPage(QWidget):
             button.setAutoDefault(True)
         self.prompt = text(role="heading")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        drop = panel(
-            column(self.prompt, row(STRETCH, self.sample, folder, files, STRETCH), margin=36, gap=20)
-        )
+        bar = QProgressBar(textVisible=False, maximum=0)  # It keeps moving: the steps are few and uneven.
+        bar.setAccessibleName("Progress of the preparation")
+        note = text(_PREPARING, "muted", wrap=True)
+        note.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.preparing = holder(column(bar, note))
+        self.preparing.hide()
+        buttons = row(STRETCH, self.sample, folder, files, STRETCH)
+        drop = panel(column(self.prompt, buttons, self.preparing, margin=36, gap=20))
         self._recent = column(gap=4)
         self._recent_part = holder(column(text("Recent projects", "heading"), self._recent))
         logo = QLabel(pixmap=app_icon().pixmap(72))

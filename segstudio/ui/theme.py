@@ -71,6 +71,8 @@ QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button
 QComboBox::down-arrow {{ image: url("{resources}/chevron-down.svg"); width: 11px; height: 11px; }}
 QAbstractSpinBox::down-arrow {{ image: url("{resources}/chevron-down.svg"); width: 9px; height: 9px; }}
 QAbstractSpinBox::up-arrow {{ image: url("{resources}/chevron-up.svg"); width: 9px; height: 9px; }}
+QCheckBox::indicator:unchecked {{ border: 1px solid {muted}; border-radius: 2px; width: 12px; height: 12px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QSplitter::handle {{ background: transparent; }}
 QListView, QTableView {{ border: none; }}
 QTableView#summary {{ border-top: 1px solid {muted}; }}

@@ -37,6 +37,7 @@ class Viewport(QObject):
     """At magnification 1 the scene's focus just fits. `centre` is in fractions of the focus."""
 
     changed = Signal()
+    zoomed = Signal()
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -50,6 +51,8 @@ class Viewport(QObject):
             self.magnification,
             min(max(self.magnification * factor, 1), self.deepest),
         )
+        if self.magnification != before:
+            self.zoomed.emit()
         about = self.centre if about is None else about
         self.move_to(about + (self.centre - about) * (before / self.magnification))
 

@@ -45,3 +45,10 @@ def test_display_contrast_stretches_the_picture_alone():
 
 def test_a_nearly_constant_k_map_looks_constant():
     assert np.ptp(heat_map(np.array([[100.0, 100.5]])).astype(int), axis=1).max() <= 3
+
+
+def test_a_regions_box_is_the_smallest_that_holds_it():
+    labels = ndimage.label(RGB[2:10, 3:15, 0] > 140)[0]
+    scene = Scene.of(RGB, focus=Rect(3, 2, 12, 8)).with_regions(labels)
+    for label, slices in enumerate(ndimage.find_objects(labels), 1):
+        assert scene.box_of(label).relative_to(scene.focus).slices == slices

@@ -61,10 +61,10 @@ def opened(driver, photos):
 def choose(monkeypatch):
     """choose(path) answers every file dialog with that path."""
 
-    def answer(path, chosen_filter=""):
+    def answer(path):
         monkeypatch.setattr(FileChooser, "open_many", lambda *_: [path])
         monkeypatch.setattr(FileChooser, "open_one", lambda *_: path)
         monkeypatch.setattr(FileChooser, "folder", lambda *_: path)
-        monkeypatch.setattr(FileChooser, "save", lambda *_: (path, chosen_filter))
+        monkeypatch.setattr(FileChooser, "save", lambda *_: path)
 
     return answer

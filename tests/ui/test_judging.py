@@ -1,5 +1,9 @@
+import threading
+
 import numpy as np
 import pytest
+import skimage.data
+from PIL import Image
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
@@ -223,3 +227,39 @@ def test_the_contact_sheet_folds_steps_that_look_alike(opened):
     assert sheet.isVisible()
     assert 1 < len(runs) < len(LADDER)
     assert [step for run in runs for step in run] == list(range(len(LADDER)))
+
+
+def test_the_first_question_is_not_about_a_faint_tile(driver, tmp_path):
+    for seed in range(3):
+        pixels = np.tile(np.linspace(100, 125, 160).astype(np.uint8), (120, 3)) + seed
+        pixels[:, 160 * seed :][:, :160] = skimage.data.camera()[100:220, 180:340]
+        (folder := tmp_path / str(seed)).mkdir()
+        Image.fromarray(pixels).save(folder / "strip.png")
+        driver.window.close_project()
+        driver.open(folder)
+        assert driver.shown.question.tile.col == seed
+
+
+def test_a_large_undo_runs_on_a_worker_and_what_follows_keeps_its_order(opened, monkeypatch):
+    opened.judge(1)
+    opened.wait_for_tile()
+    opened.label.controller.judge_range(10, 20)
+    opened.wait_for_tile()
+    release, apply = threading.Event(), Project.apply
+
+    def held(project, change):
+        assert threading.current_thread() is threading.main_thread() or release.wait(60)
+        return apply(project, change)
+
+    monkeypatch.setattr(Project, "apply", held)
+    monkeypatch.setattr("segstudio.ui.project_state._MOST_ROWS_AT_ONCE", 10)
+    opened.press("Ctrl+Z", "2", "Ctrl+Z")
+    for job in opened.context.jobs.titled():
+        opened.context.jobs.cancel(job.channel)
+    assert len(stored(opened)) > 30
+    release.set()
+    opened.settle()
+    assert (len(stored(opened)), len(opened.state.undoable), len(opened.state.redoable)) == (0, 0, 2)
+    opened.press("Ctrl+Y", "Ctrl+Y")
+    opened.settle()
+    assert len(stored(opened)) > 30 and opened.state.verdicts.records == stored(opened)

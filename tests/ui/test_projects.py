@@ -1,5 +1,6 @@
 import shutil
 import sys
+import threading
 from xml.etree import ElementTree
 
 import numpy as np
@@ -353,3 +354,32 @@ def test_an_unexpected_error_is_shown_and_logged(opened, monkeypatch):
     opened.activate()
     opened.judge(1)
     assert len(opened.state.project.records) == 2
+
+
+def test_an_image_outside_the_intensity_range_is_flagged_and_explained(driver, tmp_path):
+    (folder := tmp_path / "mixed").mkdir()
+    for name, gain in (("bright", 250), ("dim", 2)):
+        tifffile.imwrite(folder / f"{name}.tif", skimage.data.camera()[:240, :320].astype(np.uint16) * gain)
+    driver.open(folder)
+    images = driver.label.images.list
+    rows = [images.model().index(row) for row in range(2)]
+    wait_until(lambda: rows[1].data(Qt.ItemDataRole.AccessibleDescriptionRole) == "Too dark")
+    assert rows[0].data(Qt.ItemDataRole.AccessibleDescriptionRole) == "Not judged"
+    assert images.model().thumbnails.get(driver.state.images[1])[..., 0].max() > 200
+    images.setCurrentIndex(rows[1])
+    assert "dim.tif is too dark for this project's intensity range, 0 to 65535" in driver.problem
+
+
+def test_a_first_start_says_that_it_is_preparing(qtbot, monkeypatch):
+    compiled = threading.Event()
+
+    def compile_ahead(progress):
+        while not compiled.wait(0.01):
+            progress(1, 6)
+
+    monkeypatch.setattr("segstudio.core.rehearsal.compile_ahead", compile_ahead)
+    driver = Driver()
+    wait_until(driver.window.start_page.preparing.isVisible)
+    compiled.set()
+    wait_until(driver.window.start_page.preparing.isHidden)
+    driver.close()

@@ -98,7 +98,7 @@ def test_a_report_of_another_model_is_neither_shown_nor_exported(opened, monkeyp
 
     def change_model_behind_the_dialog(*_):
         opened.context.model.shift(1)
-        return tmp_path / "report.csv", ""
+        return tmp_path / "report.csv"
 
     monkeypatch.setattr(FileChooser, "save", change_model_behind_the_dialog)
     report.export.click()

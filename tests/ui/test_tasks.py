@@ -14,6 +14,7 @@ from segstudio.core.project import Project
 from segstudio.core.verdicts import Origin
 from segstudio.ui.dialogs.task import TaskDialog
 from tests.ui.driver import wait_until
+from tests.ui.tuning import open_tune, settle, shown_labels
 
 
 def show(driver, action):
@@ -152,3 +153,15 @@ def test_verdicts_are_saved_off_the_gui_thread_and_that_cannot_be_stopped(opened
     release.set()
     wait_until(lambda: not dialog.is_running)
     assert dialog.isVisible() and len(opened.state.undoable) == 1
+
+
+def test_a_batch_at_the_target_scale_writes_what_tune_shows(opened, tmp_path):
+    tune = open_tune(opened)
+    tune.controller.target.set_scale(23.456)
+    opened.press("J")
+    settle(opened)
+    dialog = show(opened, "apply_model")
+    assert dialog.way.current == "scale" and dialog.scale.value() == 23.5
+    carry_out(dialog)
+    written = tmp_path / "photos segmented" / f"{opened.state.image.path.stem}.labels.tif"
+    assert np.array_equal(tifffile.imread(written), shown_labels(tune))

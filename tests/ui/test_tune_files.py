@@ -150,7 +150,7 @@ def test_a_stack_is_scrubbed_with_the_labels_of_a_batch(driver, tmp_path):
     assert driver.state.image.ref.frame == 3 and not tune.stage.frames.note.isVisible()
 
 
-def test_a_video_played_from_its_start_has_the_labels_of_a_batch(driver, tmp_path):
+def test_a_video_played_from_its_start_has_the_labels_of_a_batch(driver, tmp_path, monkeypatch):
     av = pytest.importorskip("av")
     with av.open(tmp_path / "clip.mp4", "w") as clip:
         stream = clip.add_stream("mpeg4", rate=10, width=192, height=120)
@@ -162,9 +162,11 @@ def test_a_video_played_from_its_start_has_the_labels_of_a_batch(driver, tmp_pat
     tune.stage.frames.slider.setValue(0)
     settle(driver)
     cold = tune.controller.adapted.result.tile_segmentations
-    driver.press("P")
-    wait_until(lambda: not tune.controller.frames.playing)
-    settle(driver)
+    with monkeypatch.context() as patch:
+        patch.setattr("segstudio.core.project.library.open_source", None)  # The file is open already.
+        driver.press("P")
+        wait_until(lambda: not tune.controller.frames.playing)
+        settle(driver)
     assert np.array_equal(shown_labels(tune), tifffile.imread(tmp_path / "out" / "clip.labels.tif")[29])
     assert tune.controller.adapted.result.tile_segmentations <= cold / 2
     assert not tune.stage.frames.note.isVisible()

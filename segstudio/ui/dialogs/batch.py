@@ -1,22 +1,38 @@
 """Apply model to folder."""
 
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QPushButton
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QGridLayout, QPushButton
 
 from segstudio.core.batch import Recipe, Summary, run_batch
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.formats import FORMATS
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.working_size import NATIVE, WorkingSize
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.project_state import ProjectState
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
-from segstudio.ui.widgets.parts import add_field, holder, text, tooltip
+from segstudio.ui.widgets.parts import (
+    STRETCH,
+    Choice,
+    ElidedText,
+    add_field,
+    column,
+    describe,
+    holder,
+    row,
+    tooltip,
+)
 from segstudio.ui.widgets.path_field import PathField
 from segstudio.ui.workspace import Context
 
+_WAY_TIPS = {
+    "model": "The model that Tune previews chooses k for each part of each image.",
+    "scale": "Regions about as large as a square of this side, as Tune suggests them. It needs no model.",
+}
+_USUAL_SCALE = 40
 _MASK_TIP = "Work only inside one mask (an image or GeoJSON), or inside each image's own from a folder."
 _SIZE_TIP = "Such as native, 640 or 30m. The outputs always have the size of the image."
 
@@ -28,7 +44,17 @@ class BatchDialog(TaskDialog):
         purpose = "Segments every image in a folder and its subfolders. What is already done is skipped."
         super().__init__(context, "Apply model to folder", purpose, "Apply")
         files, form = context.files, self.form
-        self.origin = add_field(form, "Model", text())
+        self.way = Choice("Segment with", {"model": "The model", "scale": "A target scale"}, _WAY_TIPS)
+        self.way.chosen.connect(self._show_way)
+        self.origin, self.scale = (
+            ElidedText("muted"),
+            QDoubleSpinBox(minimum=1, maximum=99_999, decimals=1, suffix=" px"),
+        )
+        self.scale.setValue(context.remembered.target_scale or _USUAL_SCALE)
+        describe(self.scale, "Target scale", _WAY_TIPS["scale"])
+        add_field(
+            form, "Segment with", holder(column(row(self.way, self.scale, STRETCH), self.origin, gap=4))
+        )
         self.source = PathField("Images", {"Choose…": lambda: files.folder("Segment the images in")})
         self.target = PathField("Outputs", {"Choose…": lambda: files.folder("Write the outputs to")})
         add_field(form, "Images", self.source, "The folder of images, stacks and videos to segment.")
@@ -47,10 +73,10 @@ class BatchDialog(TaskDialog):
         self.source.edit.textChanged.connect(self._suggest_target)
         self.source.set_path(_likely_folder(context.state))
         self.source.setFocus()
-        self.origin.setText("Learning from the latest verdicts…")
-        self.start.setEnabled(False)
-        context.model.model_changed.connect(self._show_model)
-        self._show_model()
+        taught = context.model.exportable or context.model.plane.fit
+        self.way.set_current("scale" if context.remembered.target_scale and not taught else "model")
+        context.model.model_changed.connect(self._show_way)
+        self._show_way()
 
     def begin(self) -> None:
         source, target = self.path_in(self.source), self.path_in(self.target) or self._default_target()
@@ -70,9 +96,17 @@ class BatchDialog(TaskDialog):
             raise SegstudioError("Tick at least one kind of file to write.")
         size = WorkingSize.parse(self.working_size.currentText())
         mask, keep = self.path_in(self.mask_path), read_filter(self.limits)
-        return Recipe(
-            model=self.context.model.current, working_size=size, formats=formats, mask=mask, keep=keep
-        )
+        model = self.context.model.current
+        way: dict[str, Any] = {"model": model}
+        if self.way.current == "scale":
+            setup = (model or self.context.state.settings).setup
+            way = {"target_scale": self._target_scale(), "segmenter": setup.segmenter, "bands": setup.bands}
+        return Recipe(**way, working_size=size, formats=formats, mask=mask, keep=keep)
+
+    def _target_scale(self) -> float:
+        """The box rounds, so an untouched one stands for the exact scale that Tune showed."""
+        exact = self.context.remembered.target_scale
+        return exact if exact and round(exact, 1) == self.scale.value() else self.scale.value()
 
     def _conclude(self, summary: Summary, target: Path) -> None:
         problems = [*summary.failures, *(f"Warning: {each}" for each in summary.warnings)]
@@ -84,20 +118,20 @@ class BatchDialog(TaskDialog):
             self.buttons.insertWidget(0, show)
         self.finish(f"{summary}{place}", problems)
 
-    def _show_model(self) -> None:
-        live = self.context.model
-        if live.is_stale or self.is_running:
+    def _show_way(self) -> None:
+        if self.is_running:
             return
-        model = live.current
-        self.origin.setText(live.origin if model else f"{live.origin}. {live.what_is_missing}")
-        self.start.setEnabled(model is not None)
-        if model and not self.working_size.count():
-            sizes = (
-                model.default_size,
-                *sorted(model.fits),
-                *self.context.state.settings.working_sizes,
-                "native",
-            )
+        live, by_model = self.context.model, self.way.current == "model"
+        model = None if live.is_stale else live.current
+        words = live.origin if model else f"{live.origin}. {live.what_is_missing}"
+        words = "Learning from the latest verdicts…" if live.is_stale else words
+        self.origin.setText(words if by_model else "Your verdicts play no part in this.")
+        self.origin.setToolTip(tooltip(self.origin.text()))
+        self.scale.setVisible(not by_model)
+        self.start.setEnabled(model is not None or not by_model)
+        if not self.working_size.count():
+            own = (live.current.default_size, *sorted(live.current.fits)) if live.current else ()
+            sizes = *own, *self.context.state.settings.working_sizes, NATIVE
             self.working_size.addItems(list(dict.fromkeys(map(str, sizes))))
 
     def _default_target(self) -> Path | None:

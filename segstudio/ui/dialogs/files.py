@@ -2,9 +2,20 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QToolButton, QWidget
+
+from segstudio.ui.theme import icon
 
 MODEL_FILTER = "Model (*.json)"
+_BUTTON_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "folder-plus-outline",
+    "listModeButton": "view-grid-outline",
+    "detailModeButton": "format-list-bulleted",
+}
+"""In place of Qt's, which are black in either theme."""
 
 
 def image_filter(title: str = "Images and videos", *others: str) -> str:
@@ -23,34 +34,41 @@ class FileChooser:
         self._folder = folder
 
     def open_many(self, title: str, filters: str) -> list[Path]:
-        brief = QFileDialog.Option.HideNameFilterDetails
-        names, _ = QFileDialog.getOpenFileNames(self.parent, title, str(self._folder), filters, options=brief)
-        return [self._visit(name) for name in names]
+        dialog = self._dialog(title, filters, QFileDialog.FileMode.ExistingFiles)
+        dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
+        return self._ask(dialog)
 
     def open_one(self, title: str, filters: str) -> Path | None:
-        name, _ = QFileDialog.getOpenFileName(self.parent, title, str(self._folder), filters)
-        return self._visit(name) if name else None
+        return next(iter(self._ask(self._dialog(title, filters, QFileDialog.FileMode.ExistingFile))), None)
 
     def folder(self, title: str) -> Path | None:
-        name = QFileDialog.getExistingDirectory(self.parent, title, str(self._folder))
-        return self._visit(name) if name else None
+        dialog = self._dialog(title, "", QFileDialog.FileMode.Directory)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+        return next(iter(self._ask(dialog)), None)
 
-    def save(self, title: str, name: str, filters: str) -> tuple[Path, str] | None:
-        """The path and the filter chosen. A name typed without a suffix gets that filter's."""
-        dialog = QFileDialog(self.parent, title, str(self._folder), filters)
+    def save(self, title: str, name: str, filters: str) -> Path | None:
+        """A name typed without a suffix gets the chosen filter's."""
+        dialog = self._dialog(title, filters, QFileDialog.FileMode.AnyFile)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.selectFile(name)
         dialog.setDefaultSuffix(_suffix_of(filters))
         dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(_suffix_of(chosen)))
-        answer = (
-            (self._visit(dialog.selectedFiles()[0]), dialog.selectedNameFilter()) if dialog.exec() else None
-        )
-        dialog.deleteLater()
-        return answer
+        return next(iter(self._ask(dialog)), None)
 
-    def _visit(self, name: str) -> Path:
-        self._folder = Path(name).parent
-        return Path(name)
+    def _dialog(self, title: str, filters: str, mode: QFileDialog.FileMode) -> QFileDialog:
+        dialog = QFileDialog(self.parent, title, str(self._folder), filters)
+        dialog.setFileMode(mode)
+        dialog.setViewMode(QFileDialog.ViewMode.List)
+        for button in dialog.findChildren(QToolButton):  # Only Qt's own dialog has any.
+            if name := _BUTTON_ICONS.get(button.objectName()):
+                button.setIcon(icon(name))
+        return dialog
+
+    def _ask(self, dialog: QFileDialog) -> list[Path]:
+        paths = list(map(Path, dialog.selectedFiles())) if dialog.exec() else []
+        dialog.deleteLater()
+        self._folder = paths[0].parent if paths else self._folder
+        return paths
 
 
 def _suffix_of(filters: str) -> str:

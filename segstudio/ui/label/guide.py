@@ -20,6 +20,8 @@ from segstudio.ui.workspace import Context
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
 _PLANNED, _PREFETCHED = 12, 6
+_STRIKING, _MOST_TRIED = 45, 9
+"""The first question waits for a tile of this contrast, and asks less of each further one that is tried."""
 
 
 class Guide(QObject):
@@ -146,6 +148,17 @@ class Guide(QObject):
         fits = {size: plane.fit for size, plane in self._model.planes.items()}
         return Planner(self._state.verdicts.records, self._state.observer, fits)
 
+    def _candidates(self) -> list[TileStudy]:
+        """A faint tile would be a poor way to learn what the verdicts mean."""
+        if self._asked or self._state.verdicts.records:
+            return list(self._studies.values())
+        contrasts = {each: each.features[0]["contrast"] for each in self._studies.values() if not each.blank}
+        best = max(contrasts.values(), default=0)
+        tried = len(self._studies)
+        if best * tried < _STRIKING and tried < _MOST_TRIED and self._unstudied is not None:
+            return []
+        return [study for study, contrast in contrasts.items() if contrast == best]
+
     def _plan(self) -> None:
         self._plan_outdated = False
         planner, settings, asked = self._planner(), self._state.settings, len(self._asked)
@@ -154,7 +167,8 @@ class Guide(QObject):
             if settings.exhaustive
             else []
         )
-        studies, passed = list(self._studies.values()), [*self._skipped, *filter(None, [self._on_screen])]
+        passed = [*self._skipped, *filter(None, [self._on_screen])]
+        studies = self._candidates()
 
         def work(_: Progress) -> list[Question]:
             if settings.exhaustive:
@@ -185,7 +199,7 @@ class Guide(QObject):
                 self._compute("study", request)
                 return
         self._unstudied = None
-        self.changed.emit()
+        self._replan()
 
     def _compute(self, channel: str, request: LadderRequest) -> None:
         library = self._state.library

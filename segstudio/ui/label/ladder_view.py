@@ -14,7 +14,8 @@ from segstudio.core.verdicts import Verdict
 from segstudio.core.words import counted, format_k
 from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
 from segstudio.ui.viewing import ViewStyle
-from segstudio.ui.widgets.canvas import draw_caption, to_qimage
+from segstudio.ui.widgets.canvas import draw_caption
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.verdict_marks import draw_marker
 
 _GAP = 4

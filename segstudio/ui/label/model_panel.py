@@ -23,7 +23,8 @@ _FIT_TIPS = {
 _SCATTER_TIP = (
     "Each point is a verdict. U_w is the share of a tile's detail that its regions keep. The green line is "
     "where the model aims, the blue and orange ones bound what it takes for well segmented, and their bands "
-    "show its doubt. The thin curve is this tile. Dashed lines are the other fit's."
+    "show its doubt. The thin curve is this tile, and the lines are drawn as they run for it. "
+    "Dashed lines are the other fit's."
 )
 
 
@@ -109,7 +110,7 @@ class ModelPanel(QWidget):
         model, shown = self._context.model, self._controller.cursor.shown
         fit, other = model.plane.fit, model.assessment.other_fit
         other = other if fit and other and other.kind != fit.kind else None
-        self.scatter.show_fit(fit, other, shown.values if shown else None)
+        self.scatter.show_fit(fit, other, shown.ladder.study if shown else None)
 
     def _show_filters(self) -> None:
         state = self._context.state
@@ -130,8 +131,9 @@ class ModelPanel(QWidget):
 
     def _save(self) -> None:
         context = self._context
-        choice = context.files.save("Save the scatter", "scatter", "PNG picture (*.png);;SVG drawing (*.svg)")
-        if choice:
+        if path := context.files.save(
+            "Save the scatter", "scatter", "PNG picture (*.png);;SVG drawing (*.svg)"
+        ):
             with context.jobs.attempt():
-                self.scatter.save(choice[0], context.state.inputs)
-                context.tell(f"Saved {choice[0]}.")
+                self.scatter.save(path, context.state.inputs)
+                context.tell(f"Saved {path}.")

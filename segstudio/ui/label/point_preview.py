@@ -9,7 +9,7 @@ from segstudio.core.progress import Progress
 from segstudio.core.verdicts import VerdictRecord
 from segstudio.core.words import format_k
 from segstudio.ui.label.places import ladder_request
-from segstudio.ui.widgets.canvas import to_qimage
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import column, text
 from segstudio.ui.workspace import Context
 

@@ -1,72 +1,25 @@
 """Every verdict in a sortable list, the doubtful ones first, to revisit, change or delete."""
 
 import math
-from collections.abc import Callable
-from datetime import datetime
-from typing import Any, NamedTuple
 
 from PySide6.QtCore import (
-    QAbstractTableModel,
-    QModelIndex,
-    QPersistentModelIndex,
+    QItemSelectionModel,
+    QSize,
     Qt,
     Signal,
 )
-from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QHeaderView, QPushButton, QTableView, QWidget
+from PySide6.QtGui import QHideEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
+from PySide6.QtWidgets import QPushButton, QTableView, QWidget
 
-from segstudio.core.learning.review import Review, review
-from segstudio.core.progress import Progress
 from segstudio.core.verdicts import Verdict, VerdictRecord
-from segstudio.core.words import format_k
 from segstudio.ui.label.controller import LabelController
+from segstudio.ui.label.review_rows import COLUMNS, DOUBT, IMAGE, OBSERVER, ReviewRows
 from segstudio.ui.theme import icon
-from segstudio.ui.widgets.parts import STRETCH, column, deferred, describe, row, text, tooltip
-from segstudio.ui.widgets.verdict_marks import verdict_button, verdict_icon
+from segstudio.ui.widgets.parts import STRETCH, column, deferred, describe, row, text
+from segstudio.ui.widgets.verdict_marks import verdict_button
 from segstudio.ui.workspace import Context
 
-Index = QModelIndex | QPersistentModelIndex
-Row = tuple[VerdictRecord, Review]
-
-
-class _Column(NamedTuple):
-    title: str
-    letters: int
-    words: Callable[[VerdictRecord, Review], str]
-    order: Callable[[VerdictRecord, Review], Any]
-
-
-def _doubt(record: VerdictRecord, doubts: Review) -> str:
-    if doubts.contradicted:
-        return "Contradicts"
-    return (
-        f"Off by ×{format_k(round(math.exp(min(doubts.disagreement, 9)), 1))}"
-        if doubts.disagreement > 0.05
-        else ""
-    )
-
-
-def _image(record: VerdictRecord, _: Review) -> str:
-    return record.tile.image.name if record.tile else ""
-
-
-def _time(record: VerdictRecord, _: Review) -> str:
-    return f"{datetime.fromtimestamp(record.time):%Y-%m-%d %H:%M}" if 0 < record.time < 1e11 else ""
-
-
-_COLUMNS = (
-    _Column("Verdict", 10, lambda record, _: record.verdict.title(), lambda record, _: record.verdict),
-    _Column("Doubt", 13, _doubt, lambda _, doubts: (not doubts.contradicted, -doubts.disagreement)),
-    _Column("k", 7, lambda record, _: format_k(record.k), lambda record, _: record.k),
-    _Column("Image", 13, _image, _image),
-    _Column("Observer", 12, lambda record, _: record.observer, lambda record, _: record.observer),
-    _Column("How", 10, lambda record, _: record.origin, lambda record, _: record.origin),
-    _Column("When", 19, _time, lambda record, _: record.time),
-)
-_DOUBT_TIP = (
-    "Contradicts: the same observer called this tile coarser at a smaller k, or the reverse.\n"
-    "Off by: the factor by which k would have to change for the model to agree."
-)
+_PADDING = 9
 
 
 class ReviewPanel(QWidget):
@@ -75,27 +28,14 @@ class ReviewPanel(QWidget):
     def __init__(self, context: Context, controller: LabelController) -> None:
         super().__init__()
         self._context, self._controller = context, controller
-        self.rows = _Rows(self)
-        self.table = QTableView(showGrid=False, wordWrap=False)
-        self.table.setTabKeyNavigation(False)
-        self.table.setModel(self.rows)
-        self.table.setAccessibleName("Verdicts")
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
-        header = self.table.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        header.setHighlightSections(False)
-        header.setSortIndicator(1, Qt.SortOrder.AscendingOrder)
-        self.table.setSortingEnabled(True)
-        for index, each in enumerate(_COLUMNS):
-            header.resizeSection(index, each.letters * self.fontMetrics().horizontalAdvance("n") * 7 // 8 + 4)
+        self.rows = ReviewRows(context, self)
+        self.table = _Table(self.rows)
         self._current: VerdictRecord | None = None
+        self._line = 0
         self._visit_soon = deferred(self, self._visit)  # The selection and the current row change in turn.
         self.table.selectionModel().selectionChanged.connect(lambda: self._visit_soon.start())
-        self.rows.modelReset.connect(self._visit_soon.start)
+        self.rows.modelAboutToBeReset.connect(self._note_line)
+        self.rows.modelReset.connect(self._select_again)
         controller.cursor.moved.connect(self._follow_cursor)
         self.buttons: dict[Verdict | None, QPushButton] = {
             verdict: verdict_button(verdict) for verdict in Verdict
@@ -142,26 +82,20 @@ class ReviewPanel(QWidget):
         self._reload()
 
     def _reload(self) -> None:
-        if not self.isVisible():
-            return
-        records, planes = self._context.state.verdicts.records, self._context.model.planes
+        if self.isVisible():
+            self.table.fit_columns(with_observer=len(self._context.state.verdicts.observers) > 1)
+            self.rows.reload()
 
-        def work(_: Progress) -> list[Row]:
-            rows: list[Row] = []
-            for size in sorted({record.working_size for record in records}):
-                group = [record for record in records if record.working_size == size]
-                rows += zip(group, review(group, planes[size].fit if size in planes else None), strict=True)
-            return rows
+    def _note_line(self) -> None:
+        self._line = self.table.currentIndex().row()
 
-        self._context.jobs.submit("review", work, self._show)
-
-    def _show(self, rows: list[Row]) -> None:
+    def _select_again(self) -> None:
         """The selection stays on its verdict. Once that is changed or gone, it takes the next in line."""
-        line, chosen = self.table.currentIndex().row(), self._current
-        self.rows.replace(rows)
-        if chosen and rows:
-            kept = next((i for i, (each, _) in enumerate(self.rows.rows) if each is chosen), None)
-            self.table.selectRow(min(line, len(rows) - 1) if kept is None else kept)
+        rows = self.rows.rows
+        if self._current and rows:
+            kept = (line for line, (record, _) in enumerate(rows) if record is self._current)
+            self.table.selectRow(next(kept, min(self._line, len(rows) - 1)))
+        self._visit_soon.start()
 
     def _visit(self) -> None:
         line = self.table.currentIndex().row()
@@ -192,42 +126,36 @@ class ReviewPanel(QWidget):
         self.selection_changed.emit()
 
 
-class _Rows(QAbstractTableModel):
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.rows: list[Row] = []
-        self._order = 1, Qt.SortOrder.AscendingOrder
-        self._icons = {verdict: verdict_icon(verdict) for verdict in Verdict}
+class _Table(QTableView):
+    def __init__(self, rows: ReviewRows) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setTabKeyNavigation(False)
+        self.setModel(rows)
+        self.setAccessibleName("Verdicts")
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setIconSize(QSize(13, 13))
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        header = self.horizontalHeader()
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        header.setHighlightSections(False)
+        header.setSortIndicator(DOUBT, Qt.SortOrder.AscendingOrder)
+        # Or Qt would ask about every selected row, to learn whether a whole column is selected.
+        header.setSelectionModel(QItemSelectionModel(rows, self))
+        self.setSortingEnabled(True)
 
-    def replace(self, rows: list[Row]) -> None:
-        column, order = self._order
-        self.beginResetModel()
-        self.rows = sorted(rows, key=lambda row: _COLUMNS[column].order(*row), reverse=bool(order.value))
-        self.endResetModel()
+    def fit_columns(self, with_observer: bool) -> None:
+        """Images take the room that the whole columns in view leave. The others are a scroll away."""
+        self.setColumnHidden(OBSERVER, not with_observer)
+        widths = [self.fontMetrics().horizontalAdvance(each.sample) + _PADDING for each in COLUMNS]
+        room = self.viewport().width() - sum(widths[:IMAGE]) - widths[OBSERVER] * with_observer
+        further = sum(widths[OBSERVER + 1 :])
+        widths[IMAGE] = max(room - further * (room > 2 * further), widths[IMAGE])
+        for section, width in enumerate(widths):
+            self.setColumnWidth(section, width)
 
-    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        self._order = column, order
-        self.replace(self.rows)
-
-    def rowCount(self, parent: Index | None = None) -> int:
-        return len(self.rows)
-
-    def columnCount(self, parent: Index | None = None) -> int:
-        return len(_COLUMNS)
-
-    def headerData(
-        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
-    ) -> Any:
-        if orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
-            return _COLUMNS[section].title
-        return tooltip(_DOUBT_TIP) if role == Qt.ItemDataRole.ToolTipRole and section == 1 else None
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        record, doubts = self.rows[index.row()]
-        if role == Qt.ItemDataRole.DisplayRole:
-            return str(_COLUMNS[index.column()].words(record, doubts))
-        return (
-            self._icons[record.verdict]
-            if role == Qt.ItemDataRole.DecorationRole and index.column() == 0
-            else None
-        )
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.fit_columns(not self.isColumnHidden(OBSERVER))

@@ -30,7 +30,9 @@ _MEANINGS = {
     Verdict.BOTH: "wrong",
 }
 _LADDER_HINT = "← → change k. Drag over the steps that look right to judge them all."
-_FIRST_WAIT = "Preparing the first tile…\n\nAfter installing, this takes longer once."
+_WAITING = "Segmenting…"
+_SLOW = f"{_WAITING}\n\nThe first use of a segmenter, or a very large image, takes a few seconds."
+_SLOW_AFTER = 1500
 _RANGE_HINT = "Go to the other end of the range that looks right, then press R. Esc cancels."
 
 
@@ -39,7 +41,6 @@ class Stage(QFrame):
         super().__init__()
         self._context, self._controller, self._viewport = context, controller, viewport
         self._drawn: Shown | None = None
-        self._has_shown = False
         self._under_review: list[VerdictRecord] = []
         self.setObjectName("panel")
 
@@ -72,6 +73,7 @@ class Stage(QFrame):
 
         # A brief gap between two tiles keeps the old picture, which spares the eye a flash.
         self._clear_soon = deferred(self, self._clear, 120)
+        self._explain_wait = deferred(self, lambda: self.segmented.show_scene(None, "", _SLOW), _SLOW_AFTER)
         controller.cursor.moved.connect(self._show_cursor)
         controller.mode_changed.connect(self._show_ladder)
         self._mark_soon = deferred(self, self._show_ladder)
@@ -98,7 +100,8 @@ class Stage(QFrame):
             self._clear() if cursor.problem or before is None else self._clear_soon.start()
             return
         self._clear_soon.stop()
-        self._drawn, self._has_shown, tile = shown, True, shown.question.tile
+        self._explain_wait.stop()
+        self._drawn, tile = shown, shown.question.tile
         if before is None or before.question.tile != tile:
             self._viewport.fit()
         regions = counted(shown.source.study.region_counts[shown.step], "region")
@@ -148,10 +151,11 @@ class Stage(QFrame):
     def _clear(self) -> None:
         self._clear_soon.stop()
         self._drawn = None
-        words = self._controller.cursor.problem or ("Segmenting…" if self._has_shown else _FIRST_WAIT)
+        words = self._controller.cursor.problem or _WAITING
         if not self._context.state.images:
             adding = self._context.jobs.is_busy(ADDING)
             words = "Reading the images…" if adding else "Drop images or a folder here, or press Ctrl+I."
+        self._explain_wait.start() if words == _WAITING else self._explain_wait.stop()
         self.original.show_scene(None)
         self.segmented.show_scene(None, placeholder=words)
         self.place.setText("")

@@ -14,7 +14,7 @@ from segstudio.core.verdicts import Verdict
 from segstudio.ui.label.cursor import Cursor
 from segstudio.ui.overviews import Overviews
 from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
-from segstudio.ui.widgets.canvas import to_qimage
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import deferred, describe
 from segstudio.ui.workspace import Context
 

@@ -132,13 +132,13 @@ class ReportController(QObject):
 
     def export(self) -> None:
         context = self._context
-        choice = context.files.save("Export the report", f"{self._state.project.path.stem} report", _FILTERS)
-        if choice is None:
+        path = context.files.save("Export the report", f"{self._state.project.path.stem} report", _FILTERS)
+        if path is None:
             return
         if (result := self.result) is None:  # Work goes on behind the file dialog.
             context.warn("The project has changed, so the report was not exported: make it again.")
             return
-        path, inputs = choice[0], self._state.inputs
+        inputs = self._state.inputs
         context.jobs.submit(
             f"export {path}",
             lambda _: write_report(result.report, path, inputs),

@@ -100,8 +100,7 @@ class ExportDialog(QDialog):
         image = picture.subject.image
         frame = f"-{image.ref.frame + 1}" if picture.info.frame_count > 1 else ""
         kind = f"{description} (*{Path(f'x{suffix}').suffix})"
-        if choice := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
-            path = choice[0]
+        if path := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
             self._context.jobs.submit(
                 f"export {path}",
                 lambda progress: write(path, progress),

@@ -12,7 +12,7 @@ from segstudio.core.comparison import METHODS, constant_like, slic_like
 from segstudio.core.doubts import gathered_doubts
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import plain
-from segstudio.core.io.images import ImageInfo, probe_image
+from segstudio.core.io.images import ImageInfo
 from segstudio.core.io.label_maps import read_regions
 from segstudio.core.io.limits import check_fits, fits
 from segstudio.core.labels import Labels, renumber
@@ -105,7 +105,7 @@ class Adapted:
 
 def load_picture(library: Library, subject: Subject) -> Picture:
     image, setup, size, contrast = subject
-    info = probe_image(image.path)
+    info = library.info(image)
     way_out = (
         "choose a smaller working size in Settings"
         if fits(info, info.shape)
@@ -156,7 +156,7 @@ def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: 
     heat = Layer(
         TITLES["kmap"],
         f"k map · {low} everywhere" if low == high else f"k map · {low} to {high}",
-        replace(Scene.of(heat_map(result.k_map, k_range), picture.scene.valid), labels=layer.scene.labels),
+        replace(layer.scene, pyramid=Scene.of(heat_map(result.k_map, k_range)).pyramid, means=None),
         layer.regions,
         k_range,
     )

@@ -3,11 +3,13 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 
+from segstudio.core.pictures import Scene
 from segstudio.core.tiles import Rect
 from segstudio.ui.tune.colour_bar import BAR_HEIGHT, draw_colour_bar
 from segstudio.ui.tune.layers import Layer
 from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.canvas import Canvas, draw_caption
+from segstudio.ui.widgets.drawn_view import DrawnView
 
 _GRIP = 10
 _SHADE = QColor(15, 16, 20, 185)
@@ -27,7 +29,7 @@ class Pane(Canvas):
         self._tile: QRectF | None = None
         self._drawing = self._wiping = False
         self._box: tuple[QPointF, QPointF] | None = None
-        self._under_highlight = 0
+        self._under_highlight, self._under_drawn = 0, DrawnView()
 
     def show_layer(self, layer: Layer | None, under: Layer | None = None, placeholder: str = "") -> None:
         """`under` shows to the right of the wipe."""
@@ -62,12 +64,15 @@ class Pane(Canvas):
             box = self.transform(self.scene).inverted()[0].mapRect(self._box_on_screen()).toAlignedRect()
             self.box_drawn.emit(Rect(box.x(), box.y(), box.width(), box.height()))
 
-    def draw_overlay(self, painter: QPainter) -> None:
-        assert self.scene
+    def draw_contents(self, painter: QPainter, scene: Scene, part: QRectF) -> None:
+        divide = self._divide if self.under else self.width()
+        super().draw_contents(painter, scene, QRectF(0, 0, divide, self.height()))
         if self.under:
+            rest = part.adjusted(divide, 0, 0, 0)
+            self.draw_scene(painter, self._under_drawn, self.under.scene, self._under_highlight, rest)
             self._draw_wipe(painter, self.under)
         if self._tile:
-            _outline(painter, self.transform(self.scene).mapRect(self._tile), Qt.PenStyle.SolidLine)
+            _outline(painter, self.transform(scene).mapRect(self._tile), Qt.PenStyle.SolidLine)
         if self._drawing:
             _outline(painter, self._box_on_screen(), Qt.PenStyle.DashLine)
         for layer in filter(None, (self.layer, self.under)):
@@ -115,9 +120,6 @@ class Pane(Canvas):
 
     def _draw_wipe(self, painter: QPainter, under: Layer) -> None:
         x, middle = self._divide, self.height() / 2
-        painter.setClipRect(QRectF(x, 0, self.width() - x, self.height()))
-        self.draw_scene(painter, under.scene, self._under_highlight)
-        painter.setClipping(False)
         painter.fillRect(QRectF(x - 2, 0, 4, self.height()), _SHADE)
         painter.fillRect(QRectF(x - 1, 0, 2, self.height()), QColor("white"))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

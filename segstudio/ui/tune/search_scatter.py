@@ -30,7 +30,7 @@ class SearchScatter(Scatter):
         points = list(zip(study.columns["k"], study.columns["uw"], strict=True))
         self.show_curve(sorted(shown.search or points), [points[step]])
         fit = shown.adapted.model.fit_at(study.tile.working_size)
-        self.show_fit(fit, None, {**study.parameters, **study.features[step]})
+        self.show_fit(fit, None, study)
         low, high = math.log(min(study.ks)) - _MARGIN, math.log(max(study.ks)) + _MARGIN
         self.setXRange(low, high, padding=0)
         self.getAxis("bottom").setTicks([log_ticks(low, high)])

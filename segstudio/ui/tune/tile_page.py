@@ -14,7 +14,8 @@ from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.inspection import Inspected
 from segstudio.ui.tune.search_scatter import SearchScatter
 from segstudio.ui.viewing import Viewport
-from segstudio.ui.widgets.canvas import Canvas, to_qimage
+from segstudio.ui.widgets.canvas import Canvas
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import column, deferred, describe, follow_action, holder, row, text
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
 from segstudio.ui.workspace import Context

@@ -1,23 +1,20 @@
 """A scene on the screen, with zoom, pan and the hovered region lit up."""
 
-import numpy as np
+import math
+
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from segstudio.core.pictures import Scene, Style
 from segstudio.ui.theme import colours
 from segstudio.ui.viewing import Viewport, ViewStyle
+from segstudio.ui.widgets.drawn_view import DrawnView, Look
+from segstudio.ui.widgets.parts import deferred
 
-
-def to_qimage(pixels: np.ndarray, pixel_ratio: float = 1) -> QImage:
-    """A view of C-contiguous RGB or RGBA pixels, which it keeps alive."""
-    layout = (
-        QImage.Format.Format_RGB888 if pixels.shape[2] == 3 else QImage.Format.Format_RGBA8888_Premultiplied
-    )
-    image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], layout)
-    image.setDevicePixelRatio(pixel_ratio)
-    return image
+_PIXELS_WHILE_ZOOMING = 1_000_000
+"""A window of several times as many zooms coarsely, and is sharp again after `_REST` milliseconds."""
+_REST = 120
 
 
 def draw_caption(painter: QPainter, corner: QPointF, words: str, room: float) -> None:
@@ -50,9 +47,12 @@ class Canvas(QWidget):
         self._highlight = 0
         self._press: QPointF | None = None
         self._dragged = False
+        self._drawn, self._zooming = DrawnView(), deferred(self, self.update, _REST)
         self.setAccessibleName(name)
         self.setMouseTracking(True)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(160, 120)
+        viewport.zoomed.connect(self._zooming.start)
         viewport.changed.connect(self.update)
         if style:
             style.changed.connect(self.update)
@@ -72,36 +72,56 @@ class Canvas(QWidget):
             self.update()
 
     def transform(self, scene: Scene) -> QTransform:
-        """From the scene's pixels to this widget's."""
+        """From the scene's pixels to this widget's. It shifts by whole pixels of the device."""
         focus, centre = scene.focus, self.viewport.centre
         zoom = min(self.width() / focus.width, self.height() / focus.height) * self.viewport.magnification
         x, y = focus.x + centre.x() * focus.width, focus.y + centre.y() * focus.height
-        return QTransform(zoom, 0, 0, zoom, self.width() / 2 - x * zoom, self.height() / 2 - y * zoom)
+        ratio = self.devicePixelRatioF()
+        left, top = (
+            round(ratio * each) for each in (self.width() / 2 - x * zoom, self.height() / 2 - y * zoom)
+        )
+        return QTransform(zoom, 0, 0, zoom, left / ratio, top / ratio)
 
     def to_picture(self, position: QPointF) -> QPointF:
         return self.transform(self.scene).inverted()[0].map(position) if self.scene else QPointF(-1, -1)
 
-    def draw_scene(self, painter: QPainter, scene: Scene, highlight: int = 0) -> None:
+    def draw_scene(
+        self, painter: QPainter, drawn: DrawnView, scene: Scene, highlight: int, part: QRectF
+    ) -> None:
+        """Fill a `part` of this widget."""
         ratio, transform = self.devicePixelRatioF(), self.transform(scene)
-        zoom = transform.m11()
         style: Style = self._style.current if self._style else "original"
-        size = round(self.width() * ratio), round(self.height() * ratio)
-        origin = -transform.dx() / zoom, -transform.dy() / zoom
-        painter.drawImage(0, 0, to_qimage(scene.render(size, origin, zoom * ratio, style, highlight), ratio))
+        look = Look(scene, transform.m11() * ratio, style, highlight, colours().well)
+        corner = QPointF(-transform.dx() * ratio, -transform.dy() * ratio).toPoint()
+        view, wanted = (
+            QTransform.fromScale(ratio, ratio).mapRect(each).toAlignedRect().translated(corner)
+            for each in (QRectF(self.rect()), part)
+        )
+        coarseness = round(
+            ratio * math.sqrt(self.window().width() * self.window().height() / _PIXELS_WHILE_ZOOMING)
+        )
+        painter.save()
+        painter.scale(1 / ratio, 1 / ratio)
+        painter.translate(-corner)
+        if self._zooming.isActive() and coarseness > 1:
+            painter.drawImage(wanted, look.coarse(wanted, coarseness))
+        else:
+            drawn.draw(painter, look, view, wanted)
+        painter.restore()
 
-    def draw_overlay(self, painter: QPainter) -> None:
-        """For subclasses: called over the scene, under the caption."""
+    def draw_contents(self, painter: QPainter, scene: Scene, part: QRectF) -> None:
+        """For subclasses to extend: all that lies under the caption."""
+        self.draw_scene(painter, self._drawn, scene, self._highlight, part)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(colours().well))
             if self.scene is None:
+                painter.fillRect(self.rect(), QColor(colours().well))
                 painter.setPen(QColor(colours().muted))
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(16, 8, -16, -8), flags, self.placeholder)
                 return
-            self.draw_scene(painter, self.scene, self._highlight)
-            self.draw_overlay(painter)
+            self.draw_contents(painter, self.scene, QRectF(self.rect()))
             if self.caption:
                 draw_caption(painter, QPointF(6, 6), self.caption, self.width() - 12)
 

@@ -18,7 +18,7 @@ from segstudio.core.project import ImageState, ProjectImage
 from segstudio.core.words import counted
 from segstudio.ui.overviews import Overviews
 from segstudio.ui.theme import colours, faded
-from segstudio.ui.widgets.canvas import to_qimage
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import (
     GAP,
     STRETCH,
@@ -157,6 +157,7 @@ class _Painter(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         rows, shades, rect = self._rows, colours(), option.rect
         image = rows.images[index.row()]
+        painter.fillRect(rect, QColor(shades.panel))
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if option.state & QStyle.StateFlag.State_Selected:

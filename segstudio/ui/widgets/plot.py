@@ -6,7 +6,6 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QGraphicsItem
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.atomic import atomic_path
@@ -80,10 +79,7 @@ class Plot(pg.PlotWidget):
 
     def _draw_on(self, device: QPaintDevice, scale: int) -> None:
         """Items are drawn as shapes here, not from their cached pixels."""
-        caching = {item: item.cacheMode() for item in self.scene().items()}
-        exporting = [item for item in caching if hasattr(item, "setExportMode")]
-        for item in caching:
-            item.setCacheMode(QGraphicsItem.CacheMode.NoCache)
+        exporting = [item for item in self.scene().items() if hasattr(item, "setExportMode")]
         for item in exporting:
             item.setExportMode(True, {"antialias": True, "resolutionScale": scale})
         self._export_scale = scale
@@ -100,5 +96,3 @@ class Plot(pg.PlotWidget):
         self.restyle()
         for item in exporting:
             item.setExportMode(False)
-        for item, mode in caching.items():
-            item.setCacheMode(mode)

@@ -1,7 +1,7 @@
 """The (log k, U_w) plane: verdicts, the fitted lines with their zones and doubt, and one tile's curve."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsPathItem
 
 from segstudio.core.learning.fits import Fit, Line
+from segstudio.core.learning.study import TileStudy
 from segstudio.core.project.assessment import Plane
 from segstudio.core.tiles import K_MAX, K_MIN
 from segstudio.core.verdicts import Verdict
@@ -33,13 +34,11 @@ class Scatter(Plot):
         super().__init__("Verdicts by k and weighted uncertainty", "k (fine to coarse)", "U<sub>w</sub>")
         self._plane, self._shown = Plane(), np.empty(0, int)
         self._top = 0.0
-        self._fits: tuple[Fit | None, Fit | None, Mapping[str, float]] = None, None, {}
+        self._fits: tuple[Fit | None, Fit | None, TileStudy | None] = None, None, None
         self._hovered: int | None = None
         self.getAxis("bottom").setTicks([[(power * math.log(10), f"{10**power:,}") for power in range(5)]])
         self._zones, self._bands, self._other = self._path(0, 3), self._path(1, 2), self._path(2, 1)
-        self._cloud = PointCloud()
-        for item in self._cloud.items:
-            self._add(item, 3)
+        self._cloud = self._add(PointCloud(), 3)
         self.lines = self._path(4, 3)
         self._curve = self._add(pg.PlotCurveItem(antialias=True), 5)
         self._marks = self._add(pg.ScatterPlotItem(), 6)
@@ -50,25 +49,24 @@ class Scatter(Plot):
         """Draw a plane's verdicts, or those at the indexes `shown`."""
         self._plane, self._shown = plane, np.arange(len(plane.codes)) if shown is None else shown
         self._hovered = None
-        self._cloud.show(np.column_stack([plane.log_k, plane.uw, plane.codes])[self._shown])
+        self._cloud.show_points(np.column_stack([plane.log_k, plane.uw, plane.codes])[self._shown])
         self._reach(plane.uw.max(initial=0))
 
-    def show_fit(
-        self, fit: Fit | None, other: Fit | None = None, context: Mapping[str, float] | None = None
-    ) -> None:
-        """Draw the lines for a tile with the features in `context`, and those of `other` faintly."""
-        if (fits := (fit, other, context or {})) != self._fits:
+    def show_fit(self, fit: Fit | None, other: Fit | None, tile: TileStudy | None) -> None:
+        """Draw the lines as they run for a tile, and those of `other` faintly."""
+        if (fits := (fit, other, tile)) != self._fits:
             self._fits = fits
             self._draw_fits()
 
     def _draw_fits(self) -> None:
-        (fit, other, context), box = self._fits, self._box()
-        self._other[0].setPath(_segments(other.lines(context)[::2] if other else (), box))
+        (fit, other, tile), box = self._fits, self._box()
+        ladder = {name: each[np.argsort(tile.ks)] for name, each in tile.columns.items()} if tile else {}
+        self._other[0].setPath(_segments(other.lines(ladder)[::2] if other else (), box))
         if fit is None:
             for item in (*self._zones, *self._bands, *self.lines):
                 item.setPath(QPainterPath())
             return
-        lines, samples = fit.lines(context), fit.sample_lines(_SAMPLED_FITS, context)
+        lines, samples = fit.lines(ladder), fit.sample_lines(_SAMPLED_FITS, ladder)
         for item, line in zip(self.lines, lines, strict=True):
             item.setPath(_segments([line], box))
         for item, corners in zip(self._zones, line_shapes.zones(lines, box), strict=True):
