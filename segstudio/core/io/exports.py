@@ -1,5 +1,6 @@
 """The one set of writers behind the window, the commands and Python."""
 
+import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from segstudio.core.io.atomic import atomic_path
 from segstudio.core.io.formats import FORMATS as FORMATS
 from segstudio.core.io.formats import format_name
 from segstudio.core.io.region_table import region_table, table_rows
-from segstudio.core.io.tables import csv_writer
+from segstudio.core.io.tables import write_csv
 from segstudio.core.labels import Labels
 from segstudio.core.levels import Levels, to_levels
 
@@ -109,14 +110,15 @@ def stack_writer(
             yield lambda result: add_labels(result.labels)
     elif format == "csv":
         with path.open("w", encoding="utf-8", newline="") as file:
-            write_row, frames = csv_writer(file), iter(range(count))
+            numbers, frames = csv.writer(file, lineterminator="\n"), iter(range(count))
 
             def add_regions(result: Segmented) -> None:
                 frame, table = next(frames), region_table(result.image, result.labels)
                 if count > 1:
                     table = {"frame": np.full(len(table["label"]), frame), **table}
-                for row in [*([] if frame else [list(table)]), *table_rows(table)]:
-                    write_row(row)
+                if not frame:
+                    write_csv(file, list(table), [])
+                numbers.writerows(table_rows(table))
 
             yield add_regions
     else:

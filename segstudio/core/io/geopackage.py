@@ -2,6 +2,7 @@
 
 import sqlite3
 import struct
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from rasterio.crs import CRS
 
 from segstudio.core.image import Image
-from segstudio.core.io.polygons import MultiPolygon, trace
+from segstudio.core.io.polygons import Outlines, trace
 from segstudio.core.io.region_table import region_table, table_rows
 from segstudio.core.labels import Labels
 
@@ -38,7 +39,7 @@ CREATE TABLE gpkg_geometry_columns (
 
 def write_geopackage(path: Path, image: Image, labels: Labels) -> None:
     """One layer, `regions`, in the image's own coordinates."""
-    table, outlines = region_table(image, labels), trace(labels).on_map(image.georeference)
+    table, outlines = region_table(image, labels), trace(labels).on_map(image.georeference).oriented()
     systems = {code: ("undefined", code, "NONE", code, "undefined") for code in (_NO_CRS, 0)}
     systems[4326] = ("WGS 84", 4326, "EPSG", 4326, CRS.from_epsg(4326).to_wkt())
     system = _NO_CRS
@@ -51,10 +52,7 @@ def write_geopackage(path: Path, image: Image, labels: Labels) -> None:
         f"{_quoted(name)} {'REAL' if column.dtype.kind == 'f' else 'INTEGER'}"
         for name, column in table.items()
     )
-    rows = (
-        (_blob(polygons, system), *row)
-        for polygons, row in zip(outlines.regions(), table_rows(table), strict=True)
-    )
+    rows = ((blob, *row) for blob, row in zip(_blobs(outlines, system), table_rows(table), strict=True))
     try:
         with closing(sqlite3.connect(path)) as database, database:
             database.executescript(_SCHEMA)
@@ -82,14 +80,25 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _blob(polygons: MultiPolygon, system: int) -> bytes:
-    outer = np.concatenate([rings[0] for rings in polygons])
-    (west, south), (east, north) = outer.min(axis=0), outer.max(axis=0)
-    parts = [
-        struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, system, west, east, south, north),
-        struct.pack("<BII", 1, _WKB_MULTIPOLYGON, len(polygons)),
-    ]
-    for rings in polygons:
-        parts.append(struct.pack("<BII", 1, _WKB_POLYGON, len(rings)))
-        parts += (struct.pack("<I", len(ring)) + ring.astype("<f8").tobytes() for ring in rings)
-    return b"".join(parts)
+def _blobs(outlines: Outlines, system: int) -> Iterator[bytes]:
+    """Each region's geometry: a header with its envelope, then well-known binary."""
+    if not outlines.parts:
+        return
+    points = outlines.points.astype("<f8")
+    regions = [outlines.parts[label] for label in sorted(outlines.parts)]
+    outer = [part.start for parts in regions for part in parts]
+    firsts = np.cumsum([0, *map(len, regions[:-1])])
+    lows, highs = (
+        extreme.reduceat(extreme.reduceat(points, outlines.starts[:-1])[outer], firsts).tolist()
+        for extreme in (np.minimum, np.maximum)
+    )
+    for polygons, (west, south), (east, north) in zip(outlines.regions(), lows, highs, strict=True):
+        parts = [
+            struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, system, west, east, south, north),
+            struct.pack("<BII", 1, _WKB_MULTIPOLYGON, len(polygons)),
+        ]
+        for rings in polygons:
+            parts.append(struct.pack("<BII", 1, _WKB_POLYGON, len(rings)))
+            for start, stop in rings:
+                parts += struct.pack("<I", stop - start), points[start:stop].tobytes()
+        yield b"".join(parts)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = re.compile(r"[0-9]{1,15}|-?(0\.[0-9]+|[0-9]{1,15}\.([0-9]{1,2}|[0-9]{4,}))")
+"""What programs write, and what can mean only one thing."""
 _WITH_MARK = {
     mark: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other}'’ ])\d{{3}}(\2\d{{3}})*)(\{mark}\d*)?([eE][+-]?\d+)?"
@@ -19,12 +21,16 @@ class NumberReader:
 
     def __init__(self, cells: Iterable[str]) -> None:
         self._marks: set[str] = set()
-        for cell in cells:
+        for cell in set(cells):
+            if "." in self._marks and _PLAIN.fullmatch(cell):
+                continue
             if len(marks := _possible_marks(_bare(cell))) == 1:
                 self._marks.update(marks)
 
     def __call__(self, cell: str) -> float:
         """The cell's finite value. Raises ValueError with a clause that says what is wrong."""
+        if _PLAIN.fullmatch(cell):
+            return float(cell)
         text = _bare(cell)
         marks = _possible_marks(text)
         if _EITHER.fullmatch(text):

@@ -1,6 +1,6 @@
 """Regions as polygons, and as GeoJSON."""
 
-import json
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 from rasterio import features, warp
 from rasterio.crs import CRS
 
@@ -17,7 +18,8 @@ from segstudio.core.io.region_table import region_table, table_rows
 from segstudio.core.io.sources.raster import gdal
 from segstudio.core.labels import Labels
 
-MultiPolygon = list[list[np.ndarray]]
+MultiPolygon = list[list[tuple[int, int]]]
+"""For each polygon, where each of its rings starts and stops among the points."""
 _LONGEST_EDGE = 32
 _WGS84 = "EPSG:4326"
 
@@ -51,52 +53,53 @@ class Outlines:
         points = self.points.repeat(counts, axis=0) + np.sign(steps).repeat(counts, axis=0) * along[:, None]
         return replace(self, points=points, starts=firsts[self.starts])
 
-    def regions(self) -> Iterator[MultiPolygon]:
-        """Each label's polygons in turn, with outer rings anticlockwise and holes clockwise."""
+    def oriented(self) -> "Outlines":
+        """With outer rings anticlockwise and holes clockwise."""
         if not self.parts:
-            return
-        x, y = (self.points - self.points[self.starts[:-1]].repeat(np.diff(self.starts), axis=0)).T
-        anticlockwise = (
-            np.add.reduceat(x * np.roll(y, -1) - y * np.roll(x, -1), self.starts[:-1]) > 0
-        ).tolist()
+            return self
+        firsts, counts = self.starts[:-1], np.diff(self.starts)
+        x, y = (self.points - self.points[firsts].repeat(counts, axis=0)).T
+        is_wrong = np.add.reduceat(x * np.roll(y, -1) - y * np.roll(x, -1), firsts) > 0
+        is_wrong[[part.start for parts in self.parts.values() for part in parts]] ^= True
+        order = np.arange(len(self.points))
+        backwards = (2 * firsts + counts - 1).repeat(counts) - order
+        return replace(self, points=self.points[np.where(is_wrong.repeat(counts), backwards, order)])
+
+    def regions(self) -> Iterator[MultiPolygon]:
+        """Each label's polygons in turn."""
         spans = list(pairwise(self.starts.tolist()))
-        for label in sorted(self.parts):
-            yield [
-                [
-                    self.points[slice(*spans[i])][:: 1 if anticlockwise[i] == (i == part[0]) else -1]
-                    for i in part
-                ]
-                for part in self.parts[label]
-            ]
+        return ([spans[part.start : part.stop] for part in self.parts[label]] for label in sorted(self.parts))
 
 
 def trace(labels: Labels) -> Outlines:
     """Follow pixel edges. Parts that meet only at a corner are separate polygons, as validity demands."""
-    rings: list[np.ndarray] = []
+    coordinates, starts = array("d"), [0]
     parts: dict[int, list[range]] = {}
     with gdal():
         for shape, label in features.shapes(labels.astype(np.int32, copy=False), labels > 0, connectivity=4):
-            first = len(rings)
-            rings += (np.fromiter(chain.from_iterable(ring), float) for ring in shape["coordinates"])
-            parts.setdefault(int(label), []).append(range(first, len(rings)))
-    points = np.concatenate([np.empty(0), *rings]).reshape(-1, 2)
-    return Outlines(points, np.cumsum([0, *(len(ring) // 2 for ring in rings)]), parts)
+            first = len(starts) - 1
+            for ring in shape["coordinates"]:
+                coordinates.fromlist(list(chain.from_iterable(ring)))
+                starts.append(starts[-1] + len(ring))
+            parts.setdefault(int(label), []).append(range(first, len(starts) - 1))
+    return Outlines(np.asarray(coordinates).reshape(-1, 2), np.array(starts), parts)
 
 
 def write_geojson(path: Path, image: Image, labels: Labels) -> None:
     """Longitude and latitude for an image with a CRS; otherwise pixel coordinates, as QuPath reads them."""
     table, outlines, place = region_table(image, labels), trace(labels), image.georeference
     on_globe = bool(place and place.crs and outlines.parts)
-    outlines = _in_degrees(outlines, place) if place and on_globe else outlines.on_map(place)
-    with path.open("w", encoding="utf-8") as file:
-        file.write('{"type":"FeatureCollection","features":[')
+    outlines = (_in_degrees(outlines, place) if place and on_globe else outlines.on_map(place)).oriented()
+    with path.open("wb") as file:
+        file.write(b'{"type":"FeatureCollection","features":[')
         for number, (row, polygons) in enumerate(zip(table_rows(table), outlines.regions(), strict=True)):
             properties: dict[str, Any] = dict(zip(table, row, strict=True))
             if not on_globe:
                 properties |= {"objectType": "annotation", "measurements": dict(properties)}
-            feature = {"type": "Feature", "geometry": _geometry(polygons), "properties": properties}
-            file.write(("," if number else "") + "\n" + json.dumps(feature, separators=(",", ":")))
-        file.write("\n]}\n")
+            geometry = _geometry(outlines.points, polygons)
+            feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+            file.write((b",\n" if number else b"\n") + to_json(feature, inf_nan_mode="null"))
+        file.write(b"\n]}\n")
 
 
 def _in_degrees(outlines: Outlines, place: Georeference) -> Outlines:
@@ -115,8 +118,8 @@ def _in_degrees(outlines: Outlines, place: Georeference) -> Outlines:
     return replace(outlines, points=degrees.round(10))
 
 
-def _geometry(polygons: MultiPolygon) -> dict[str, Any]:
-    coordinates = [[ring.tolist() for ring in rings] for rings in polygons]
+def _geometry(points: np.ndarray, polygons: MultiPolygon) -> dict[str, Any]:
+    coordinates = [[points[start:stop].tolist() for start, stop in rings] for rings in polygons]
     if len(coordinates) == 1:
         return {"type": "Polygon", "coordinates": coordinates[0]}
     return {"type": "MultiPolygon", "coordinates": coordinates}

@@ -1,6 +1,7 @@
 """Regions measured in the file's own intensities and units, and the filter that drops background."""
 
 import math
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -84,8 +85,8 @@ def region_table(image: Image, labels: Labels) -> Table:
     return {name: column[regions.areas > 0] for name, column in table.items()}
 
 
-def table_rows(table: Table) -> list[tuple[float, ...]]:
-    return list(zip(*(column.tolist() for column in table.values()), strict=True))
+def table_rows(table: Table) -> Iterator[tuple[float, ...]]:
+    return zip(*(column.tolist() for column in table.values()), strict=True)
 
 
 def _regions(image: Image, labels: Labels) -> RegionStatistics:

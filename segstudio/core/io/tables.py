@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -20,22 +20,12 @@ _TITLE_LINES = 50
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    write_row = csv_writer(stream)
-    for row in chain([header], rows):
-        write_row(row)
-
-
-def csv_writer(stream: TextIO) -> Callable[[Sequence[object]], None]:
-    """A function that writes one row as `write_csv` does."""
     plain = csv.writer(stream, lineterminator="\n")
     quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-
-    def write_row(row: Sequence[object]) -> None:
+    for row in chain([header], rows):
         # Left unquoted, these would start a new cell or row in some spreadsheets.
-        splits = any(isinstance(cell, str) and re.search(r"[;\t\r]", cell) for cell in row)
+        splits = re.search(r"[;\t\r]", "".join([cell for cell in row if isinstance(cell, str)]))
         (quoting if splits else plain).writerow(map(_as_text, row))
-
-    return write_row
 
 
 def _as_text(cell: object) -> object:

@@ -8,8 +8,10 @@ from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.ordinal import losses, solve_ordinal
 from segstudio.core.learning.table import FOLDS, VerdictTable
 from segstudio.core.learning.terms import FURTHER, REFERENCE
+from segstudio.core.parallel import parallel_map
 
 _FEWEST_VERDICTS = 20
+_ROWS_WORTH_THREADS = 20_000
 _SHRINKAGES = (0.0, 0.25, 0.5, 0.75)
 
 
@@ -48,7 +50,9 @@ def choose_terms(
         with_reference = group_losses([*base, *REFERENCE])
         if _clearly_lower(with_reference, current, errors=0.5):
             chosen, current = [*base, *REFERENCE], with_reference
-    while trials := {term: group_losses([*chosen, term]) for term in offered if term not in chosen}:
+    spread = parallel_map if len(table) > _ROWS_WORTH_THREADS else map
+    while left := [term for term in offered if term not in chosen]:
+        trials = dict(zip(left, spread(lambda term: group_losses([*chosen, term]), left), strict=True))
         best = min(trials, key=lambda term: trials[term].sum())
         if not _clearly_lower(trials[best], current, errors=2):
             break

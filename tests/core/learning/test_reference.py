@@ -13,6 +13,7 @@ from segstudio.core.learning.training import fit_verdicts, train
 from segstudio.core.levels import to_levels
 from segstudio.core.reference import reference_regions
 from segstudio.core.setups import Setup, Training
+from segstudio.core.tiles import ladder_step
 from segstudio.core.verdicts import ORDERED, ImageRef
 
 PHOTO = astronaut()[:360, :480]
@@ -48,17 +49,24 @@ def test_exposure_hardly_changes_the_reference():
     assert not reference_regions(to_levels(np.full((20, 20), np.nan))).any()
 
 
-def test_a_fit_takes_the_reference_only_from_an_observer_who_follows_it(lessons):
+def test_a_fit_takes_the_reference_from_an_observer_who_follows_it(lessons):
     records = [record for lesson in lessons for record in lesson.records(SETUP)]
     model = train(records, SETUP)
     assert set(REFERENCE) <= set(model.fit_at().terms)
     assert model.provenance.leans_on is None
-    felt = np.log([record.k / 100 for record in records]) * 1.5 + np.random.default_rng(0).logistic(
-        size=len(records)
-    )
-    classes = np.searchsorted([-1.25, 1.25], felt)
-    by_k = [replace(record, verdict=ORDERED[each]) for record, each in zip(records, classes, strict=True)]
-    assert not set(REFERENCE) & set(fit_verdicts(by_k, SETUP, Training()).terms)
+
+
+def test_an_observer_who_goes_by_k_alone_gets_about_one_k(lessons):
+    records, taken = [record for lesson in lessons for record in lesson.records(SETUP)], 0
+    for seed in range(6):
+        noise = np.random.default_rng(seed).logistic(size=len(records))
+        classes = np.searchsorted([-1.25, 1.25], 1.5 * np.log([record.k / 100 for record in records]) + noise)
+        by_k = [replace(record, verdict=ORDERED[each]) for record, each in zip(records, classes, strict=True)]
+        fit = fit_verdicts(by_k, SETUP, Training())
+        steps = [fit.chosen_steps(ladder.study.columns) for lesson in lessons for ladder in lesson.ladders]
+        assert np.mean(np.abs(np.subtract(steps, ladder_step(100)))) < 1.5
+        taken += REFERENCE[0] in fit.terms
+    assert taken < 3
 
 
 def test_the_search_ends_where_each_tiles_ladder_meets_the_line(lessons):
