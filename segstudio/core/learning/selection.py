@@ -10,7 +10,7 @@ from segstudio.core.learning.table import FOLDS, VerdictTable
 from segstudio.core.learning.terms import FURTHER, REFERENCE
 from segstudio.core.parallel import parallel_map
 
-_FEWEST_VERDICTS = 20
+_FEWEST_VERDICTS, _FEWEST_FOR_REFERENCE = 20, 10
 _ROWS_WORTH_THREADS = 20_000
 _SHRINKAGES = (0.0, 0.25, 0.5, 0.75)
 
@@ -29,11 +29,12 @@ def choose_terms(
 ) -> list[str]:
     """Add further terms one at a time, while the held-out loss falls by two standard errors.
 
-    The reference's terms have a prior of their own, so half a standard error is enough for them.
+    The reference's terms have a prior of their own, so fewer verdicts and any fall will do for them.
     """
     offered = [term for term in FURTHER if term in table.columns]
     chosen = [*base, *(term for term in offered if starter and term in starter.coefficients)]
-    if not _can_validate(table, groups):
+    has_reference = table.columns.keys() >= set(REFERENCE)
+    if not _can_validate(table, groups, _FEWEST_FOR_REFERENCE if has_reference else _FEWEST_VERDICTS):
         return chosen
     splits = [(table.take(fitted), table.take(held), groups[held]) for fitted, held in folds(table, groups)]
 
@@ -46,10 +47,12 @@ def choose_terms(
         return totals[np.unique(groups)]
 
     current = group_losses(chosen)
-    if table.columns.keys() >= set(REFERENCE):
+    if has_reference:
         with_reference = group_losses([*base, *REFERENCE])
-        if _clearly_lower(with_reference, current, errors=0.5):
+        if with_reference.sum() < current.sum():
             chosen, current = [*base, *REFERENCE], with_reference
+    if not _can_validate(table, groups):
+        return chosen
     spread = parallel_map if len(table) > _ROWS_WORTH_THREADS else map
     while left := [term for term in offered if term not in chosen]:
         trials = dict(zip(left, spread(lambda term: group_losses([*chosen, term]), left), strict=True))
@@ -96,11 +99,11 @@ def choose_shrinkage(
     )
 
 
-def _can_validate(table: VerdictTable, groups: np.ndarray) -> bool:
-    return table.weights.sum() >= _FEWEST_VERDICTS and len(np.unique(groups)) >= FOLDS
+def _can_validate(table: VerdictTable, groups: np.ndarray, fewest: int = _FEWEST_VERDICTS) -> bool:
+    return table.weights.sum() >= fewest and len(np.unique(groups)) >= FOLDS
 
 
-def _clearly_lower(group_losses: np.ndarray, others: np.ndarray, errors: float = 1) -> bool:
+def _clearly_lower(group_losses: np.ndarray, others: np.ndarray, errors: int = 1) -> bool:
     """Whether the mean gain over the groups exceeds so many standard errors."""
     gains = others - group_losses
     return bool(gains.mean() > errors * gains.std(ddof=1) / np.sqrt(len(gains)))
