@@ -1,7 +1,10 @@
 """The command line. Commands import the core when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -28,9 +31,21 @@ app.command()(compare)
 
 
 @app.callback(invoke_without_command=True)
-def _start(context: typer.Context) -> None:
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print("segstudio", metadata.version("segstudio"))
+        raise typer.Exit
     if context.invoked_subcommand is None:
         open_window()
+    elif context.invoked_subcommand != "open":
+        # Much of a short command is the collector walking over loaded libraries, at start and at exit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
 
 
 def main() -> None:

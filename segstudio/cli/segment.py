@@ -1,7 +1,5 @@
 """segstudio segment: label maps for files and folders."""
 
-import atexit
-import gc
 import os
 import re
 import signal
@@ -63,9 +61,6 @@ def segment(
     """
     if [model, k, target_scale].count(None) < 2:
         raise SegstudioError("Choose one of --model, --k and --target-scale.")
-    # Start and exit run on one core, and much of them is the collector walking over loaded libraries.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     from pydantic import ValidationError
 
     from segstudio.core.batch import Recipe, run_batch
@@ -159,6 +154,6 @@ def _model(path: Path | None, name: str | None, settings: dict[str, Any], mappin
                 f"{path} fixes the segmenter, its settings and the bands: leave those options out."
             )
     stored = model.setup.model_dump()
-    segmenter = make_segmenter(**stored["segmenter"] | settings)
+    segmenter = make_segmenter(model.setup.segmenter, **settings)
     setup = Setup.model_validate(stored | {"segmenter": segmenter, "bands": stored["bands"] | mapping})
     return model.model_copy(update={"setup": setup})

@@ -3,8 +3,9 @@
 import numpy as np
 
 from segstudio.core.jit import inlined, kernel
-from segstudio.core.parallel import core_count, parallel_map
+from segstudio.core.parallel import parallel_map, split
 
+_VALUES_PER_CORE = 100_000
 _STEPS = 16
 _ENCODED = np.arange(255 * _STEPS + 2) / (255 * _STEPS)
 _LINEAR = np.where(_ENCODED > 0.04045, ((_ENCODED + 0.055) / 1.055) ** 2.4, _ENCODED / 12.92).astype("f4")
@@ -29,13 +30,12 @@ def to_lab(values: np.ndarray, lightness: float = 100) -> np.ndarray:
         Gray has L alone, since its a and b are 0.
     """
     lab = np.empty(values.shape, np.float32)
-    rows = -(-len(values) // core_count()) if values.size > 200_000 else len(values)
-    parallel_map(
-        lambda top: _convert(
-            values[top : top + rows], lab[top : top + rows], _LINEAR, _TO_RELATIVE_XYZ, lightness / 100
-        ),
-        range(0, len(values), rows),
-    )
+
+    def convert(rows: range) -> None:
+        part = slice(rows.start, rows.stop)
+        _convert(values[part], lab[part], _LINEAR, _TO_RELATIVE_XYZ, lightness / 100)
+
+    parallel_map(convert, split(len(values), _VALUES_PER_CORE // values[0].size + 1))
     return lab
 
 

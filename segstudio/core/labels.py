@@ -7,6 +7,7 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Mask, plain
 from segstudio.core.jit import kernel
 from segstudio.core.tiles import Rect
+from segstudio.core.words import dimensions
 
 Labels = NDArray[np.int32]
 
@@ -15,7 +16,7 @@ def renumber(regions: ArrayLike, valid: Mask) -> Labels:
     """Number any integers, 0 included, as labels. Only `valid` leaves pixels out."""
     regions = np.asarray(regions)
     if regions.shape != valid.shape:
-        size, wanted = ("×".join(map(str, shape[::-1])) for shape in (regions.shape, valid.shape))
+        size, wanted = dimensions(regions.shape), dimensions(valid.shape)
         raise SegstudioError(f"The label map is {size} pixels, but the image is {wanted}.")
     if regions.dtype.kind not in "biuf" or (regions.dtype.kind == "f" and np.any(regions[valid] % 1 != 0)):
         raise SegstudioError("A label map holds whole numbers, and this one does not.")

@@ -114,10 +114,9 @@ def sweep(
 
 def _configured(segmenter: str | Segmenter, options: dict[str, Any]) -> tuple[Segmenter, dict[str, float]]:
     """The segmenter with the settings among `options`, and the rest, which are its parameters."""
-    stored = segmenter.model_dump() if isinstance(segmenter, Segmenter) else {"name": segmenter}
-    kind = SEGMENTERS.get(stored["name"], Segmenter)
+    kind = segmenter if isinstance(segmenter, Segmenter) else SEGMENTERS.get(segmenter, Segmenter)
     parameters = {each.name: options.pop(each.name) for each in kind.parameters if each.name in options}
     for name, value in parameters.items():
         if not (isinstance(value, Real) and 0 < float(value) < np.inf):
             raise SegstudioError(f"The {name} is a number above 0, not {value!r}.")
-    return make_segmenter(**{**stored, **options}), parameters
+    return make_segmenter(segmenter, **options), parameters

@@ -214,8 +214,7 @@ def segment_at_scale(
     """
     check_target_scale(target_scale)
     if not isinstance(image, PreparedImage):
-        fields = {"name": segmenter} if isinstance(segmenter, str) else segmenter.model_dump()
-        setup = Setup(segmenter=make_segmenter(**fields | settings), bands=bands or BandMapping())
+        setup = Setup(segmenter=make_segmenter(segmenter, **settings), bands=bands or BandMapping())
         image = PreparedImage(image, setup, WorkingSize.parse(working_size))
     candidates = ScaleCandidates(image, progress, largest_scale=min(target_scale, max(image.source.shape)))
     if not candidates.suggest(target_scale).meets_target:

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -81,3 +82,7 @@ def test_with_no_display_the_window_says_so(run, monkeypatch):
     for name in ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     assert len(run(fails=True).stderr.splitlines()) == 1
+
+
+def test_the_version_is_printed(run):
+    assert run("--version").stdout == f"segstudio {version('segstudio')}\n"

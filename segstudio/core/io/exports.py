@@ -58,8 +58,9 @@ def export(
     k_map : (H, W) array or one k, for the format "kmap"
     inputs : files that must not be replaced
     """
-    result = Segmented(as_image(image), levels, np.asarray(labels), k_map)
-    if result.labels.shape != result.image.shape or result.labels.dtype.kind not in "iu" or labels.min() < 0:
+    labels = np.asarray(labels)
+    result = Segmented(as_image(image), levels, labels, k_map)
+    if labels.shape != result.image.shape or labels.dtype.kind not in "iu" or labels.min() < 0:
         raise SegstudioError(f"{path} is not written: labels are whole numbers from 0, in the image's shape.")
     name = format_name(format)
     with atomic_path(path, inputs) as temporary:

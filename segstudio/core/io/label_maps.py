@@ -12,6 +12,7 @@ from segstudio.core.io.limits import check_fits
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind
+from segstudio.core.words import dimensions
 
 LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic"}) | {".mat", ".npy"}
 
@@ -56,7 +57,7 @@ def read_regions(path: str | Path, shape: tuple[int, int], frame: int | None = N
         maps = [maps[frame]]
     for _, regions, _ in maps:
         if regions.shape != shape:
-            size, wanted = (f"{width}×{height}" for height, width in (regions.shape, shape))
+            size, wanted = dimensions(regions.shape), dimensions(shape)
             raise SegstudioError(f"{path} is {size} pixels, but the image is {wanted}.")
     return {
         name: regions if valid is None else np.ma.masked_array(regions, ~valid)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.sources.base import ImageInfo
+from segstudio.core.words import dimensions
 
 MAX_PIXELS = 500_000_000
 """The most that are held, or segmented, at once."""
@@ -54,4 +55,4 @@ def check_fits(
     else:
         needed, free = memory_needed(info, held, working) / 1e9, available_memory() / 1e9
         cause = f"which needs {needed:.1f} GB of memory where {free:.1f} GB are free"
-    raise SegstudioError(f"{path} is {info.shape[1]}×{info.shape[0]} pixels, {cause}: {way_out}.")
+    raise SegstudioError(f"{path} is {dimensions(info.shape)} pixels, {cause}: {way_out}.")

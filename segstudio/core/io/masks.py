@@ -14,6 +14,7 @@ from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import file_state
 from segstudio.core.tiles import Rect
+from segstudio.core.words import dimensions
 
 MaskLike = str | Path | np.ndarray
 POLYGON_SUFFIXES = (".geojson", ".json")
@@ -30,7 +31,7 @@ def limited(image: Image, path: Path, mask: MaskLike | None, area: Rect | None) 
                 state = file_state(Path(mask))
             name, inside = f"The mask {mask}", _read_mask(state, image.shape, image.georeference)
         if inside.shape != image.shape:
-            size, wanted = (f"{shape[1]}×{shape[0]}" for shape in (inside.shape, image.shape))
+            size, wanted = dimensions(inside.shape), dimensions(image.shape)
             raise SegstudioError(f"{name} is {size} pixels, but {path} is {wanted}.")
         if not inside.any():
             raise SegstudioError(f"{name} leaves nothing of {path}.")
@@ -46,7 +47,7 @@ def clipped_area(area: Rect, shape: tuple[int, int], path: Path) -> Rect:
     """The part of an area that lies in the image of `path`."""
     inside = Rect(*area).grown(0, shape)
     if inside.width <= 0 or inside.height <= 0:
-        raise SegstudioError(f"The area lies outside {path}, which is {shape[1]}×{shape[0]} pixels.")
+        raise SegstudioError(f"The area lies outside {path}, which is {dimensions(shape)} pixels.")
     return inside
 
 

@@ -11,6 +11,7 @@ from segstudio.core.image import Mask, plain
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.metrics.regions import known_pixels
 from segstudio.core.metrics.tally import tally_overlaps
+from segstudio.core.words import dimensions
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Truths:
         for truth in [truths] if isinstance(truths, np.ndarray) and truths.ndim == 2 else truths:
             values = np.asarray(truth)
             if values.shape != valid.shape:
-                size, wanted = ("×".join(map(str, shape[::-1])) for shape in (values.shape, valid.shape))
+                size, wanted = dimensions(values.shape), dimensions(valid.shape)
                 raise SegstudioError(f"The ground truth is {size} pixels, but the image is {wanted}.")
             known = known_pixels(truth, valid)
             numbered = renumber(values, known)

@@ -6,6 +6,8 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from segstudio.core.levels import needs_range
+from segstudio.core.setups import Setup
 from segstudio.core.tiles import TileGrid, tile_grid
 from segstudio.core.verdicts import ImageRef, Tile
 from segstudio.core.working_size import WorkingSize
@@ -41,6 +43,10 @@ class ProjectImage:
     def suits(self, size: WorkingSize) -> bool:
         """Whether tiles of it can be shown at that working size."""
         return self.state is ImageState.PRESENT and (size.kind != "metres" or bool(self.ref.pixel_size))
+
+    def setup_under(self, setup: Setup) -> Setup:
+        """What its verdicts record: no intensity range if that does not affect it."""
+        return setup if needs_range(self.dtype) else setup.without_range()
 
     def shape_at(self, size: WorkingSize) -> tuple[int, int]:
         return size.shape_for(self.shape, self.ref.pixel_size)

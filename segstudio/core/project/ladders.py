@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.levels import needs_range
 from segstudio.core.pictures import Scene
 from segstudio.core.project.entries import ProjectImage
 from segstudio.core.setups import Setup
@@ -66,7 +65,7 @@ class Ladder:
             verdict,
             parameters={"k": self.study.ks[step], **self.study.parameters},
             features=self.study.features[step],
-            setup=setup if needs_range(image.dtype) else setup.without_range(),
+            setup=image.setup_under(setup),
             working_size=tile.working_size,
             tile=tile,
             observer=observer,

@@ -9,9 +9,9 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.io.images import probe_image, read_levels
 from segstudio.core.io.truths import TruthFolder, read_truths, truth_source
 from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
-from segstudio.core.levels import needs_range
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.project.entries import ProjectImage, file_stamp
+from segstudio.core.project.entries import ProjectImage
+from segstudio.core.project.library import require_unchanged
 from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.setups import Setup
@@ -83,10 +83,9 @@ def require_one_truth(files: Sequence[Path], truth: Path) -> None:
 def _lessons(
     image: ProjectImage, truth: Path | TruthFolder, settings: ProjectSettings, is_frame: bool
 ) -> list[tuple[Lesson, Setup]]:
-    if file_stamp(image.path) != image.stamp:
-        raise SegstudioError(f"{image.ref.name} is missing, or has changed since it was added.")
+    require_unchanged(image)
     truths = read_truths(truth, image.path, image.shape, image.ref.frame if is_frame else None)
-    setup = settings.setup if needs_range(image.dtype) else settings.setup.without_range()
+    setup = image.setup_under(settings.setup)
     lessons = []
     for size in settings.working_sizes:
         levels = read_levels(image.path, image.ref.frame, setup.bands, size)

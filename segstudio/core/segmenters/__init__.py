@@ -19,8 +19,10 @@ SEGMENTERS: dict[str, type[Segmenter]] = {
 }
 
 
-def make_segmenter(name: str = "graph", **settings: Any) -> Segmenter:
-    """The segmenter called `name`, with its defaults for the settings not given."""
+def make_segmenter(name: str | Segmenter = "graph", **settings: Any) -> Segmenter:
+    """The segmenter called `name` with its defaults, or the one given, with `settings` changed."""
+    if isinstance(name, Segmenter):
+        return make_segmenter(**name.model_dump() | settings)
     if name not in SEGMENTERS:
         raise SegstudioError(f"There is no segmenter '{name}': choose from {', '.join(SEGMENTERS)}.")
     try:

@@ -14,26 +14,7 @@ from segstudio.core.segmenters.merge.forest import link
 from segstudio.core.segmenters.merge.graph import RegionGraph
 from segstudio.core.segmenters.merge.measures import LENGTH
 
-LIMITS = (
-    0.02,
-    0.05,
-    0.1,
-    0.15,
-    0.2,
-    0.26,
-    0.32,
-    0.38,
-    0.44,
-    0.5,
-    0.56,
-    0.62,
-    0.68,
-    0.74,
-    0.8,
-    0.87,
-    0.94,
-    1.0,
-)
+LIMITS = tuple(n / 100 for n in (2, 5, 10, 15, 20, 26, 32, 38, 44, 50, 56, 62, 68, 74, 80, 87, 94, 100))
 """Each stage costs all borders afresh, then merges up to its limit."""
 
 _CHUNK = 8192
