@@ -1,7 +1,7 @@
 """Every feature of the window at the usual size and at ten times it: the wait, and the longest stall.
 
-Run `python -m benchmarks.window_features [PART [SIZE...]]`. PART is project or report (SIZE images, with
-five verdicts each), image (SIZE megapixels) or video (SIZE rows).
+Run `python -m benchmarks.window_features [PART [SIZE...]]`. PART is label, verdicts or report (SIZE images,
+with five verdicts each), image (SIZE megapixels) or video (SIZE rows).
 """
 
 import sys
@@ -32,12 +32,12 @@ class Sweep(Driver):
         self.scratch, self.figures = scratch, {}
         wait_until(lambda: self.window.jobs.is_idle)
 
-    def time(self, title: str, act: Callable[[], object] | str, ended: Callable[[], object] = bool) -> None:
+    def time(self, title: str, act: Callable[[], object] | str, ended=lambda: True) -> None:
         """`act` may name an action. Stalls count until all the work that it sets off has ended."""
         stalls, start = Stalls(), time.perf_counter()
         self.window.commands[act].trigger() if isinstance(act, str) else act()
         pause(0)
-        wait_until(lambda: ended is bool or ended(), 600)
+        wait_until(ended, 600)
         seconds = time.perf_counter() - start
         self.settle()
         stalls.timer.stop()
@@ -60,7 +60,17 @@ class Sweep(Driver):
         self.activate()
 
     def time_opening(self, title: str, path: Path) -> None:
-        self.time(title, lambda: self.window.open([path]), lambda: self.studio and self.shown)
+        """Until the first question. Browsing then stops the guide, which would study tiles for a minute."""
+
+        def has_asked() -> bool:
+            if asked := bool(self.studio and self.shown):
+                self.label.controller.set_guided(False)
+            return asked
+
+        self.time(title, lambda: self.window.open([path]), has_asked)
+
+    def is_idle(self) -> bool:
+        return self.context.jobs.is_idle
 
     def holds(self, count: int) -> Callable[[], bool]:
         return lambda: len(self.state.verdicts.records) == count
@@ -80,42 +90,60 @@ def crops(scratch: Path, count: int) -> Path:
     return scratch / "photos"
 
 
-def project(sweep: Sweep, images: float) -> None:
-    folder, count = crops(sweep.scratch, int(images)), 5 * int(images)
+def judged_project(sweep: Sweep, images: float) -> Path:
+    folder = crops(sweep.scratch, int(images))
     sweep.time_opening("Open a new folder", folder)
+    sweep.press("G")
     sweep.judge(20)
-    add_verdicts(sweep, count)
+    sweep.press("G")
+    add_verdicts(sweep, 5 * int(images))
     sweep.settle()
+    return folder
+
+
+def label(sweep: Sweep, images: float) -> None:
+    folder = judged_project(sweep, images)
     sweep.window.close_project()
     sweep.time_opening("Reopen the project", folder)
-    label, state, live = sweep.label, sweep.state, sweep.context.model
-    sweep.time("Scroll the images", label.images.list.scrollToBottom)
+    page, state, live = sweep.label, sweep.state, sweep.context.model
+    sweep.time("Scroll the images", page.images.list.scrollToBottom)
     sweep.time("Next image", "next_image", lambda: sweep.shown)
     sweep.time("Judge, until refitted", "well", lambda: not live.is_stale)
-    sweep.time("Judge a range", lambda: label.controller.judge_range(14, 20))
+    sweep.time("Judge a range", lambda: page.controller.judge_range(14, 20))
     sweep.time("Undo that", "undo")
     sweep.time("Contact sheet", "contact_sheet")
-    sweep.time("This image's points", lambda: _pick(label.model_panel.images, 1))
-    sweep.time("All points", lambda: _pick(label.model_panel.images, 0))
-    sweep.time("One observer's fit", lambda: _pick(label.model_panel.observers, 1), lambda: not live.is_stale)
-    sweep.time("Everyone's fit", lambda: _pick(label.model_panel.observers, 0), lambda: not live.is_stale)
+    sweep.time("This image's points", lambda: _pick(page.model_panel.images, 1))
+    sweep.time("All points", lambda: _pick(page.model_panel.images, 0))
+    sweep.time("One observer's fit", lambda: _pick(page.model_panel.observers, 1), lambda: not live.is_stale)
+    sweep.time("Everyone's fit", lambda: _pick(page.model_panel.observers, 0), lambda: not live.is_stale)
     sweep.time_with("Save the scatter", "save_scatter", "scatter.png")
     sweep.time_with("Export the model", "export_model", "model.json")
-    sweep.time_with("Export the verdicts", "export_verdicts", "verdicts.csv")
     sweep.time("Open Settings", "settings")
     sweep.press("Esc")
     sweep.activate()
-    segmenters, count = sweep.studio.header.segmenters.buttons, len(state.verdicts.records)
+    segmenters = sweep.studio.header.segmenters.buttons
     sweep.time("Change the contrast", lambda: state.change_settings(contrast=(9, 200)), lambda: sweep.shown)
     sweep.time("Switch to merge", segmenters["merge"].click, lambda: sweep.shown)
     sweep.time("Switch back", segmenters["graph"].click, lambda: sweep.shown and live.plane.fit)
+
+
+def verdicts(sweep: Sweep, images: float) -> None:
+    judged_project(sweep, images)
+    page, state, live, count = (
+        sweep.label,
+        sweep.state,
+        sweep.context.model,
+        len(sweep.state.verdicts.records),
+    )
+    sweep.figures.clear()
+    sweep.time_with("Export the verdicts", "export_verdicts", "verdicts.csv")
     sweep.time("Remove all images", "remove_folder", sweep.holds(0))
     sweep.time("Undo the removal", "undo", sweep.holds(count))
-    sweep.time("Open Review", "review", lambda: label.review.rows.rows)
-    table = label.review.table
-    sweep.time("Sort Review", lambda: table.sortByColumn(2, Qt.SortOrder.AscendingOrder))
+    sweep.time("Open Review", "review", lambda: page.review.rows.rows)
+    table = page.review.table
+    sweep.time("Sort Review", lambda: table.sortByColumn(2, Qt.SortOrder.AscendingOrder), sweep.is_idle)
     sweep.time("Select all verdicts", table.selectAll)
-    sweep.time("Delete them", label.review.buttons[None].click, sweep.holds(0))
+    sweep.time("Delete them", page.review.buttons[None].click, sweep.holds(0))
     sweep.press("L")
     sweep.time_with("Merge them from CSV", "merge_verdicts", "verdicts.csv", lambda: live.plane.fit)
     sweep.time("Undo the merge", "undo", sweep.holds(0))
@@ -133,7 +161,7 @@ def report(sweep: Sweep, images: float) -> None:
     page.controller.set_truth_folder(None)
     sweep.time("Make the report", "make_report", page.table.isVisible)
     sweep.time("Sort it", lambda: page.table.headings.setSortIndicator(10, Qt.SortOrder.AscendingOrder))
-    sweep.time("Another row's pictures", lambda: sweep.press("Down"), lambda: sweep.context.jobs.is_idle)
+    sweep.time("Another row's pictures", lambda: sweep.press("Down"), sweep.is_idle)
     for kind in ("html", "csv"):
         sweep.time_with(f"Export it as {kind.upper()}", "export_report", f"report.{kind}")
     sweep.time_task("Batch", "apply_model", lambda dialog: None)
@@ -191,7 +219,7 @@ def _pick(menu, index: int) -> None:
     menu.activated.emit(index)
 
 
-PARTS = {project: (200, 2000), report: (200, 2000), image: (1.2, 12), video: (360, 1080)}
+PARTS = {label: (200, 2000), verdicts: (200, 2000), report: (200, 2000), image: (1.2, 12), video: (360, 1080)}
 
 
 def main() -> None:

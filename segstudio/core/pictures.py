@@ -154,8 +154,12 @@ def heat_map(k_map: np.ndarray, k_range: tuple[float, float] | None = None) -> n
     low, high = np.log(k_range or heat_range(k_map))
     stops = np.linspace(0, 255, len(HEAT_COLOURS))
     table = np.stack([np.interp(np.arange(256), stops, band) for band in zip(*HEAT_COLOURS, strict=True)], 1)
-    position = (np.log(k_map, dtype=np.float32) - np.float32(low)) * np.float32(255 / (high - low))
-    return table.astype(np.uint8).take(np.clip(position, 0, 255).astype(np.uint8), axis=0)
+    position = np.log(k_map, dtype=np.float32)
+    position -= np.float32(low)
+    position *= np.float32(255 / (high - low))
+    picture = PIL.Image.fromarray(np.clip(position, 0, 255, out=position).astype(np.uint8))
+    picture.putpalette(table.astype(np.uint8).tobytes())
+    return np.array(picture.convert("RGB"))
 
 
 def heat_range(k_map: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The one way that work leaves the GUI thread."""
 
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +17,9 @@ from segstudio.core.progress import Cancelled, Progress, at_checkpoints, checkpo
 
 Result = TypeVar("Result")
 
+_NICENESS = 8
 _REPORT_EVERY = 0.05
-_ANSWER_TIME = 0.09
+_ANSWER_TIME, _BUILDING_TIME = 0.09, 0.5
 
 
 @dataclass(eq=False)
@@ -50,7 +53,9 @@ class JobRunner(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._pool = ThreadPoolExecutor(max_workers=32, thread_name_prefix="segstudio-job")
+        self._pool = ThreadPoolExecutor(
+            max_workers=32, thread_name_prefix="segstudio-job", initializer=_yield_to_window
+        )
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
@@ -100,9 +105,16 @@ class JobRunner(QObject):
             self.changed.emit()
             self.cancelled.emit(channel)
 
-    def give_way(self) -> None:
+    def give_way(self, seconds: float = _ANSWER_TIME) -> None:
         """The user has acted. Python that runs on a worker would slow the answer several times over."""
-        self._paused_until = time.monotonic() + _ANSWER_TIME
+        self._paused_until = time.monotonic() + seconds
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """For work on the GUI thread that takes longer than an answer, such as building a view."""
+        self.give_way(_BUILDING_TIME)
+        yield
+        self.give_way()
 
     def is_busy(self, channel: str) -> bool:
         return channel in self._waiting or (channel in self._running and not self._running[channel].cancelled)
@@ -143,7 +155,7 @@ class JobRunner(QObject):
 
         def pause() -> None:
             while not job.cancelled and (left := self._paused_until - time.monotonic()) > 0:
-                time.sleep(left)
+                time.sleep(min(left, _REPORT_EVERY))
             if job.cancelled:
                 raise Cancelled
 
@@ -180,3 +192,9 @@ class JobRunner(QObject):
             (job.failed or self.failed.emit)(str(error))
         elif job.done:
             job.done(result)
+
+
+def _yield_to_window() -> None:
+    """With every core busy, drawing comes first. Only Linux keeps a niceness for each thread."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)

@@ -79,6 +79,11 @@ class LiveModel(QObject):
     def is_stale(self) -> bool:
         return self._stale
 
+    @property
+    def is_testing(self) -> bool:
+        """Whether newer `assessments` are to come."""
+        return self._stale or self._jobs.is_busy("assessment")
+
     def when_fresh(self, function: Callable[[], None]) -> None:
         """Call `function` once the model takes in every verdict so far."""
         self._waiting.append(function) if self._stale else function()
@@ -122,7 +127,12 @@ class LiveModel(QObject):
         like = {size: plane.fit for size, plane in self.planes.items() if plane.fit}
         like |= self.learned.fits if self.learned else {}
         earlier = self.planes
-        self._jobs.submit("lines", lambda _: fit_planes(records, settings, like, earlier), self._take_planes)
+        self._jobs.submit(
+            "lines",
+            lambda _: fit_planes(records, settings, like, earlier),
+            self._take_planes,
+            background=not like,  # Without earlier choices to keep, it is a whole fit.
+        )
 
     def _take_planes(self, planes: dict[WorkingSize, Plane]) -> None:
         self.planes = planes

@@ -4,6 +4,7 @@ import gc
 import threading
 from functools import cache
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,10 +18,10 @@ _loading = threading.Lock()
 
 @cache
 def load_widgets() -> object:
-    """On the GUI thread, which from now on alone collects cycles: they may hold Qt objects."""
-    from pyqtgraph.util.garbage_collector import GarbageCollector
+    """On the GUI thread."""
+    from segstudio.ui.collector import Collector
 
-    return GarbageCollector(interval=0.5)
+    return Collector()
 
 
 def load_core(progress: Progress) -> None:
@@ -55,7 +56,9 @@ def open_paths(
 ) -> "tuple[Project, list[Path]]":
     from segstudio.core.project.opening import open_project
 
-    return open_project(paths, project_path, current)
+    project, rest = open_project(paths, project_path, current)
+    sorted(project.images.values(), key=attrgetter("order"))  # The keys are kept, and slow to make.
+    return project, rest
 
 
 def open_sample(current: "Project | None") -> "tuple[Project, list[Path]]":

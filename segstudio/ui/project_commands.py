@@ -1,12 +1,14 @@
 """The commands that take files into an open project, or out of it."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
 
 from segstudio.core.io.atomic import atomic_path
 from segstudio.core.io.verdict_csv import write_verdicts
-from segstudio.core.model import load_model, save_model
+from segstudio.core.model import Model, load_model, save_model
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage
 from segstudio.core.project.adding import PHOTO_SIZE, Addition, add_images, usual_size
@@ -14,6 +16,7 @@ from segstudio.core.project.exchange import Import, import_verdicts
 from segstudio.core.project.history import VerdictStep
 from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
+from segstudio.core.verdicts import VerdictRecord
 from segstudio.core.words import counted
 from segstudio.core.working_size import NATIVE
 from segstudio.ui.dialogs.batch import BatchDialog
@@ -162,31 +165,32 @@ class ProjectCommands(QObject):
             self.load(path)
 
     def _export_verdicts(self) -> None:
-        records, inputs = self._state.project.records, self._state.inputs
-        if target := self._files.save(
-            "Export verdicts", f"{self._state.project.path.stem} verdicts", "CSV (*.csv)"
-        ):
-
-            def work(_: Progress) -> str:
-                with (
-                    atomic_path(target, inputs) as path,
-                    path.open("w", encoding="utf-8-sig", newline="") as file,
-                ):
-                    write_verdicts(records, file)
-                return f"Exported {counted(len(records), 'verdict')} to {target}."
-
-            self._context.jobs.submit(f"export {target}", work, self._context.tell)
+        project = self._state.project
+        if path := self._files.save("Export verdicts", f"{project.path.stem} verdicts", "CSV (*.csv)"):
+            self._context.export(path, partial(_write_verdicts, project.records, path))
 
     def _export_model(self) -> None:
         context = self._context
 
         def save(path: Path) -> None:
-            if (model := context.model.exportable) is None:
+            if model := context.model.exportable:
+                context.export(path, partial(_write_model, model, path))
+            else:
                 context.warn(context.model.what_is_missing)
-                return
-            with context.jobs.attempt():
-                save_model(model, path, tuple(self._state.inputs))
-                context.tell(f"Exported the model to {path}.")
 
-        if target := self._files.save("Export model", "model.json", MODEL_FILTER):
-            context.model.when_fresh(lambda: save(target))
+        if path := self._files.save("Export model", "model.json", MODEL_FILTER):
+            context.model.when_fresh(partial(save, path))
+
+
+def _write_verdicts(records: Sequence[VerdictRecord], path: Path, inputs: list[Path]) -> str:
+    with (
+        atomic_path(path, inputs) as temporary,
+        temporary.open("w", encoding="utf-8-sig", newline="") as file,
+    ):
+        write_verdicts(records, file)
+    return counted(len(records), "verdict")
+
+
+def _write_model(model: Model, path: Path, inputs: list[Path]) -> str:
+    save_model(model, path, tuple(inputs))
+    return "the model"

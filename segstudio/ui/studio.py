@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from segstudio.core.project import Project
 from segstudio.core.project.history import Step
-from segstudio.ui.actions import Actions
+from segstudio.ui.actions import COMMANDS, Actions
 from segstudio.ui.dialogs.files import FileChooser
 from segstudio.ui.header import Header
 from segstudio.ui.jobs import JobRunner
@@ -60,6 +60,7 @@ class Studio(QWidget):
         state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
         state.history_changed.connect(self._refresh_undo)
         state.retraced.connect(self._tell_retraced)
+        actions.bind(self, **dict.fromkeys(COMMANDS, jobs.give_way))
         self.commands = ProjectCommands(self.context, self)
         self.header = Header(self.context)
         self.header.workspaces.chosen.connect(self.show_workspace)
@@ -102,9 +103,8 @@ class Studio(QWidget):
 
     def _in_turns(self, step: Callable[[], object], *later: Callable[[], object]) -> None:
         def take() -> None:
-            self.context.jobs.give_way()
-            step()
-            self.context.jobs.give_way()
+            with self.context.jobs.giving_way():
+                step()
             if later:
                 self._in_turns(*later)
 
@@ -117,8 +117,9 @@ class Studio(QWidget):
         return self.workspaces[name]
 
     def show_workspace(self, name: str) -> None:
-        self.workspace = self._build(name)
-        self._pages.setCurrentWidget(self.workspace)
+        with self.context.jobs.giving_way():
+            self.workspace = self._build(name)
+            self._pages.setCurrentWidget(self.workspace)
         self.header.workspaces.set_current(name)
         self.context.actions.show_workspace(name)
         self.workspace.setFocus()

@@ -22,17 +22,18 @@ class Colours:
     muted: str
     accent: str
     on_accent: str
+    selection: str
     warning: str
     warning_text: str
 
 
 LIGHT = Colours(
     "#f1f2f5", "#ffffff", "#e4e6eb", "#d3d6dd", "#e9ebf0", "#1c2027", "#5d6572", "#4a4fc9", "#ffffff",
-    "#fdf0d5", "#8a4b00",
+    "#dfe0f5", "#fdf0d5", "#8a4b00",
 )  # fmt: skip
 DARK = Colours(
     "#191b20", "#23262d", "#14161a", "#393d47", "#2f333c", "#e7e9ee", "#9ba3b1", "#9297f5", "#14161a",
-    "#43351a", "#f5c26b",
+    "#373a50", "#43351a", "#f5c26b",
 )  # fmt: skip
 
 # Okabe and Ito's colour-blind-safe hues, each with a marker in pyqtgraph's names.
@@ -75,6 +76,8 @@ QCheckBox::indicator:unchecked {{ border: 1px solid {muted}; border-radius: 2px;
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QSplitter::handle {{ background: transparent; }}
 QListView, QTableView {{ border: none; }}
+QTableView {{ selection-background-color: {selection}; selection-color: {text}; }}
+QAbstractScrollArea::corner {{ border: none; }}
 QTableView#summary {{ border-top: 1px solid {muted}; }}
 QComboBox QListView {{ border: 1px solid {border}; }}
 QHeaderView::section {{ background: {panel}; color: {muted}; border: none; border-bottom: 1px solid {border};

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
@@ -27,6 +28,17 @@ class Context:
     files: FileChooser
     tell: Callable[[str], None]
     warn: Callable[[str], None]
+
+    def export(self, path: Path, write: Callable[[list[Path]], str]) -> None:
+        """Run `write` on a worker. It is given the files that it must not replace, and says what it wrote."""
+        inputs = self.state.inputs
+        self.jobs.submit(
+            f"export {path}",
+            lambda _: write(inputs),
+            lambda what: self.tell(f"Exported {what} to {path}."),
+            title=f"Writing {path.name}",
+            cancellable=False,
+        )
 
 
 class Workspace(QWidget):

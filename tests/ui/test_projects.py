@@ -78,6 +78,7 @@ def test_export_names_the_missing_verdicts_and_never_replaces_the_project(opened
     opened.judge_until_fitted()
     choose(opened.state.project.path)
     opened.press("Ctrl+E")
+    opened.settle()
     assert "is an input" in opened.problem
 
 
@@ -261,6 +262,9 @@ def test_review_puts_contradictions_first_and_changes_or_deletes(opened):
     opened.settle()
     assert {each.verdict for each in opened.state.verdicts.of_tile(tile) if each.k == chosen.k} == {"well"}
     assert review.table.currentIndex().row() == 0
+    for theme in ("dark", "light"):
+        opened.press("Ctrl+D")
+        assert opened.window.preferences.get("theme") == theme
     opened.press("Del")
     assert len(opened.state.project.records) == count - 1
 
@@ -323,6 +327,7 @@ def test_the_scatter_saves_as_png_and_svg(opened, choose, tmp_path):
     for name in ("scatter.png", "scatter.svg"):
         choose(tmp_path / name)
         opened.context.actions["save_scatter"].trigger()
+    opened.settle()
     assert len(np.unique(np.asarray(Image.open(tmp_path / "scatter.png")))) > 50
     assert is_output(tmp_path / "scatter.png")
     drawing = ElementTree.parse(tmp_path / "scatter.svg")

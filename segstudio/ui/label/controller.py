@@ -74,7 +74,6 @@ class LabelController(QObject):
 
     def judge(self, verdict: Verdict) -> None:
         """Only what is on the screen can be judged: with nothing showing, the key does nothing."""
-        self._context.jobs.give_way()
         if shown := self._judgeable:
             record = shown.source.record(shown.step, verdict, self._state.observer, shown.question.origin)
             browse_on = partial(self._narrow_down, verdict, ladder_step(record.k))

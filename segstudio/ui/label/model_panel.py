@@ -1,5 +1,7 @@
 """The live scatter, with its filters and the choice of fit."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtWidgets import QLabel, QWidget
 
@@ -8,6 +10,7 @@ from segstudio.core.working_size import WorkingSize
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.point_preview import PointPreview
 from segstudio.ui.label.standing import Standing
+from segstudio.ui.screen_pictures import write_drawing
 from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, row, text, tool_button
 from segstudio.ui.widgets.scatter import Scatter
@@ -131,9 +134,11 @@ class ModelPanel(QWidget):
 
     def _save(self) -> None:
         context = self._context
-        if path := context.files.save(
-            "Save the scatter", "scatter", "PNG picture (*.png);;SVG drawing (*.svg)"
-        ):
-            with context.jobs.attempt():
-                self.scatter.save(path, context.state.inputs)
-                context.tell(f"Saved {path}.")
+        path = context.files.save("Save the scatter", "scatter", "PNG picture (*.png);;SVG drawing (*.svg)")
+        if path is None:
+            return
+        if (suffix := path.suffix.lower()) in (".png", ".svg"):
+            drawing = self.scatter.as_pixels() if suffix == ".png" else self.scatter.as_svg()
+            context.export(path, partial(write_drawing, drawing, path))
+        else:
+            context.warn(f"{path} cannot be written: its name must end in .png or .svg.")

@@ -1,6 +1,7 @@
 """Every verdict in a sortable list, the doubtful ones first, to revisit, change or delete."""
 
 import math
+from itertools import accumulate
 
 from PySide6.QtCore import (
     QItemSelectionModel,
@@ -44,9 +45,8 @@ class ReviewPanel(QWidget):
         describe(self.buttons[None], "Delete", "Delete the selected verdicts (Del).")
         for verdict, button in self.buttons.items():
             button.clicked.connect(lambda _=False, verdict=verdict: self.revise(verdict))
-        delete = QShortcut(
-            QKeySequence.StandardKey.Delete, self.table, context=Qt.ShortcutContext.WidgetShortcut
-        )
+        delete = QShortcut(self.table, context=Qt.ShortcutContext.WidgetShortcut)
+        delete.setKeys([QKeySequence("Del"), QKeySequence("Backspace")])  # Qt's standard keys include Ctrl+D.
         delete.activated.connect(self.buttons[None].click)
         *changes, remove = self.buttons.values()
         self.setLayout(
@@ -147,14 +147,15 @@ class _Table(QTableView):
         self.setSortingEnabled(True)
 
     def fit_columns(self, with_observer: bool) -> None:
-        """Images take the room that the whole columns in view leave. The others are a scroll away."""
+        """Whole columns fill the view, and names take the spare room. The rest are a scroll away."""
         self.setColumnHidden(OBSERVER, not with_observer)
         widths = [self.fontMetrics().horizontalAdvance(each.sample) + _PADDING for each in COLUMNS]
-        room = self.viewport().width() - sum(widths[:IMAGE]) - widths[OBSERVER] * with_observer
-        further = sum(widths[OBSERVER + 1 :])
-        widths[IMAGE] = max(room - further * (room > 2 * further), widths[IMAGE])
+        widths[OBSERVER] *= with_observer
+        room, names = self.viewport().width(), OBSERVER if with_observer else IMAGE
+        widths[names] += room - max((end for end in accumulate(widths) if end <= room), default=room)
         for section, width in enumerate(widths):
-            self.setColumnWidth(section, width)
+            if width:
+                self.setColumnWidth(section, width)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

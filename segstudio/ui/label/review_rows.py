@@ -27,6 +27,7 @@ _DOUBT_TIP = (
     "Contradicts: the same observer called this tile coarser at a smaller k, or the reverse.\n"
     "Off by: the factor by which k would have to change for the model to agree."
 )
+_NAME = "n" * 14
 
 
 class Column(NamedTuple):
@@ -41,8 +42,8 @@ class Column(NamedTuple):
 def _doubt(record: VerdictRecord, doubts: Review) -> str:
     if doubts.contradicted:
         return "Contradicts"
-    factor = round(math.exp(min(doubts.disagreement, 9)), 1)
-    return f"Off by ×{format_k(factor)}" if doubts.disagreement > 0.05 else ""
+    factor = math.exp(min(doubts.disagreement, 9))
+    return f"Off by ×{factor:.{int(factor < 10)}f}" if doubts.disagreement > 0.05 else ""
 
 
 def _image(record: VerdictRecord, _: Review) -> str:
@@ -57,14 +58,14 @@ COLUMNS = (
     Column(
         "Verdict", "nnn Under", lambda record, _: record.verdict.title(), lambda record, _: record.verdict
     ),
-    Column("Doubt", "Contradicts", _doubt, lambda _, each: -each.disagreement - 1e6 * each.contradicted),
+    Column("Doubt", "Off by ×000", _doubt, lambda _, each: -each.disagreement - 1e6 * each.contradicted),
     Column("k", "10,000", lambda record, _: format_k(record.k), lambda record, _: record.k),
-    Column("Image", "Image", _image, _image),
-    Column("Observer", "Observer", lambda record, _: record.observer, lambda record, _: record.observer),
+    Column("Observer", _NAME, lambda record, _: record.observer, lambda record, _: record.observer),
+    Column("Image", _NAME, _image, _image),
     Column("How", "imported", lambda record, _: record.origin, lambda record, _: record.origin),
     Column("When", "2000-00-00 00:00", _time, lambda record, _: record.time),
 )
-DOUBT, IMAGE, OBSERVER = 1, 3, 4
+DOUBT, OBSERVER, IMAGE = 1, 3, 4
 
 
 class ReviewRows(QAbstractTableModel):

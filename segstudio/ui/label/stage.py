@@ -132,7 +132,7 @@ class Stage(QFrame):
         if len(records) > 1:
             words = f"An answer changes {len(records):,} selected verdicts"
         elif records:
-            words = f"An answer changes {records[0].observer or 'someone'}’s {records[0].verdict.title()}"
+            words = f"An answer changes the selected {records[0].verdict.title()}"
         elif shown and shown.question.origin in (Origin.GUIDED, Origin.RANDOM):
             words = "How is it segmented?"
         elif shown and shown.ladder.study.blank:

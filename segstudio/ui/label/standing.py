@@ -13,6 +13,8 @@ from segstudio.ui.widgets.plot import Plot
 from segstudio.ui.workspace import Context
 
 _OFTEN_BOTH = 0.2
+_SLOW_TO_TEST = 50
+_FEWEST_SHARED = 5
 _ALPHA_TIP = (
     "Krippendorff's ordinal alpha: 1 is full agreement, 0 is chance, and 0.8 is usually called reliable."
 )
@@ -46,6 +48,9 @@ class Standing(QWidget):
             where = f" at size {self._state.size}" if several else ""
             self.headline.setText(f"No {'model' if plane.records else 'verdicts'}{where} yet")
             self.agreement.setText(self._model.what_is_missing)
+        elif not curve and self._model.is_testing and len(plane.records) >= _SLOW_TO_TEST:
+            self.headline.setText("Testing the model…")
+            self.agreement.setText("It is being tried on verdicts that it was not fitted on.")
         else:
             self.headline.setText(
                 "The model has settled" if assessment.settled else "Still learning: keep going"
@@ -58,7 +63,7 @@ class Standing(QWidget):
         shared = assessment.observers
         self.observers.setText(
             f"Observers agree at α = {shared.alpha:.2f} on {counted(shared.steps, 'shared step')}."
-            if shared
+            if shared and shared.steps >= _FEWEST_SHARED
             else ""
         )
         self.doubts.setText(" ".join(self._doubts()))

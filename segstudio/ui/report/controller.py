@@ -138,13 +138,12 @@ class ReportController(QObject):
         if (result := self.result) is None:  # Work goes on behind the file dialog.
             context.warn("The project has changed, so the report was not exported: make it again.")
             return
-        inputs = self._state.inputs
-        context.jobs.submit(
-            f"export {path}",
-            lambda _: write_report(result.report, path, inputs),
-            lambda _: context.tell(f"Exported the report to {path}."),
-            title="Exporting the report",
-        )
+
+        def write(inputs: list[Path]) -> str:
+            write_report(result.report, path, inputs)
+            return "the report"
+
+        context.export(path, write)
 
     def _follow(self) -> None:
         if not (self._visible or self.is_running):

@@ -148,6 +148,9 @@ class TuneController(QObject):
         )
         if outcome.value:
             self.frames.count = outcome.value.info.frame_count
+            if upcoming := self.frames.upcoming:  # The library keeps it until its turn.
+                ahead = upcoming, setup, subject.size
+                self.agenda.need("next frame", ahead, lambda _: library.prepared_image(*ahead))
         elif outcome.is_over:
             self.adapted = None
         self.problems += filter(None, [outcome.problem])

@@ -1,30 +1,24 @@
 """Writing a result, or the view, to a file."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QPushButton, QWidget
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path
 from segstudio.core.io.exports import export
 from segstudio.core.io.formats import FORMATS, Format
-from segstudio.core.io.label_files import write_png
 from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.progress import Progress
 from segstudio.core.words import counted
+from segstudio.ui.screen_pictures import rgb_of, write_drawing
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Regions
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 from segstudio.ui.workspace import Context
-
-Export = Callable[[Path, Progress], str]
-"""Writes a file on a worker, and says what it wrote."""
 
 _FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
 _UNFILTERED = ("view", "kmap")
@@ -94,19 +88,15 @@ class ExportDialog(QDialog):
         super().accept()
         if name not in _UNFILTERED:
             self._context.remembered.region_filter = keep
-        inputs = [*self._context.state.inputs, *self._controller.files.paths]
-        write = _view_writer(self._view, inputs) if name == "view" else _writer(name, regions, keep, inputs)
+        shot = rgb_of(self._view.grab().toImage()) if name == "view" else None
         (suffix, description), picture = _FORMATS[name], regions.picture
         image = picture.subject.image
         frame = f"-{image.ref.frame + 1}" if picture.info.frame_count > 1 else ""
         kind = f"{description} (*{Path(f'x{suffix}').suffix})"
         if path := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
-            self._context.jobs.submit(
-                f"export {path}",
-                lambda progress: write(path, progress),
-                self._context.tell,
-                title=f"Writing {path.name}",
-            )
+            write = partial(_write, name, regions, keep) if shot is None else partial(write_drawing, shot)
+            loaded = self._controller.files.paths
+            self._context.export(path, lambda inputs: write(path, inputs + loaded))
 
     def _enable_fields(self) -> None:
         self.segmentation.setEnabled(self.format.currentData() != "view")
@@ -126,26 +116,8 @@ class ExportDialog(QDialog):
                 self.count.setText(f"These limits keep {kept:,} of {counted(regions.count, 'region')}.")
 
 
-def _writer(name: str, regions: Regions, keep: RegionFilter, inputs: list[Path]) -> Export:
-    def write(path: Path, progress: Progress) -> str:
-        prepared = regions.picture.prepared
-        labels = keep.apply(prepared.image, regions.labels, prepared.setup.bands.use)
-        progress(0, 0)
-        export(name, path, prepared.image, prepared.source, labels, regions.k_map, inputs)
-        return (
-            f"Exported {'the k map' if name == 'kmap' else counted(int(labels.max()), 'region')} to {path}."
-        )
-
-    return write
-
-
-def _view_writer(view: QWidget, inputs: list[Path]) -> Export:
-    shot = view.grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
-    pixels = np.array(shot.constBits()).reshape(shot.height(), shot.width(), 4)[..., :3]
-
-    def write(path: Path, _: Progress) -> str:
-        with atomic_path(path, inputs) as temporary:
-            write_png(temporary, pixels)
-        return f"Exported the view to {path}."
-
-    return write
+def _write(name: str, regions: Regions, keep: RegionFilter, path: Path, inputs: list[Path]) -> str:
+    prepared = regions.picture.prepared
+    labels = keep.apply(prepared.image, regions.labels, prepared.setup.bands.use)
+    export(name, path, prepared.image, prepared.source, labels, regions.k_map, inputs)
+    return "the k map" if name == "kmap" else counted(int(labels.max()), "region")

@@ -18,6 +18,13 @@ class FrameCursor:
         self.wanted = 0
         self.playing = False
 
+    @property
+    def upcoming(self) -> ProjectImage | None:
+        """The frame that playing comes to next."""
+        if self.playing and self.image and self.image.ref.frame == self.wanted < self.count - 1:
+            return self._frame_of(self.image, self.wanted + 1)
+        return None
+
     def follow_project(self) -> None:
         current = self._state.image
         if current != self._followed:
@@ -44,10 +51,12 @@ class FrameCursor:
             self.playing = self.wanted < self.count - 1
             self.wanted += self.playing
         if self.wanted != self.image.ref.frame:
-            name = f"{self.image.ref.name.rpartition(' #')[0]} #{self.wanted + 1}"
-            ref = replace(self.image.ref, frame=self.wanted, name=name)
-            self.image = self._state.find(ref) or replace(self.image, ref=ref)
-            if self._state.find(ref):
+            self.image = self._frame_of(self.image, self.wanted)
+            if self._state.find(self.image.ref):
                 self._followed = self.image
-                self._state.look_at(ref)
+                self._state.look_at(self.image.ref)
             self._agenda.touch()
+
+    def _frame_of(self, image: ProjectImage, frame: int) -> ProjectImage:
+        ref = replace(image.ref, frame=frame, name=f"{image.ref.name.rpartition(' #')[0]} #{frame + 1}")
+        return self._state.find(ref) or replace(image, ref=ref)

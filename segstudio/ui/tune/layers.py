@@ -149,10 +149,10 @@ def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: 
             as_in_batch = last.as_in_batch and last.picture.subject.image.ref.frame == ref.frame - 1
     with gathered_doubts() as doubts:
         result = adapt(picture.prepared, model, previous, progress)
+    k_range = heat_range(result.k_map)
     layer = region_layer(picture, TITLES["adaptive"], result.labels, result.k_map)
     progress(1, 1)
     low, high = (format_k(float(k)) for k in (result.k_map.min(), result.k_map.max()))
-    k_range = heat_range(result.k_map)
     heat = Layer(
         TITLES["kmap"],
         f"k map · {low} everywhere" if low == high else f"k map · {low} to {high}",

@@ -15,7 +15,7 @@ from segstudio.ui.tune.scores_page import ScoresPage
 from segstudio.ui.tune.stage import Stage
 from segstudio.ui.tune.tile_page import TilePage
 from segstudio.ui.widgets.image_list import ImagePanel
-from segstudio.ui.widgets.parts import STRETCH, Choice, column, panel, row, splitter
+from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, panel, row, splitter
 from segstudio.ui.workspace import Context, Workspace
 
 _PAGE_TIPS = {
@@ -25,6 +25,7 @@ _PAGE_TIPS = {
 }
 _LABEL_FILTER = f"Label maps ({' '.join(f'*{suffix}' for suffix in sorted(LABEL_SUFFIXES))});;All files (*)"
 _WIPE_STEP = 0.05
+_TURN = 3
 
 
 class TuneWorkspace(Workspace):
@@ -36,18 +37,23 @@ class TuneWorkspace(Workspace):
         self.stage = Stage(context, controller, self.viewport)
         self.setFocusProxy(self.stage.panes)
 
-        self.scale = ScalePage(context, controller, self.viewport)
-        self.stage.panes.link(self.scale.k_map)
         self._choice = Choice("Side panel", {name: name.title() for name in _PAGE_TIPS}, _PAGE_TIPS)
         self._choice.chosen.connect(controller.arrangement.open_page)
         self._pages = QStackedWidget()
-        self._pages.addWidget(self.scale)
+        self._built: dict[str, ScalePage | TilePage | ScoresPage] = {}
+        self._build_soon = deferred(self, self._build_page, _TURN)
         side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
         self.setLayout(
             splitter(Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 5), (side, 350, 2))
         )
         self._connect_actions()
         controller.changed.connect(self._refresh)
+
+    @cached_property
+    def scale(self) -> ScalePage:
+        page = ScalePage(self.context, self.controller, self.viewport)
+        self.stage.panes.link(page.k_map)
+        return page
 
     @cached_property
     def tile(self) -> TilePage:
@@ -118,14 +124,22 @@ class TuneWorkspace(Workspace):
             self.controller.files.add(image.ref, paths, are_truths)
             self.controller.arrangement.open_page("scores")
 
+    def _build_page(self) -> None:
+        """When it is first opened, and in a turn of the event loop of its own, or the window would stall."""
+        name = self.controller.arrangement.page
+        with self.context.jobs.giving_way():
+            self._built[name] = getattr(self, name)
+            self._pages.addWidget(self._built[name])
+        self.controller.agenda.touch()
+
     def _refresh(self) -> None:
         controller, allow = self.controller, self.context.actions.allow
-        page = getattr(self, controller.arrangement.page)  # Each is built when it is first opened.
-        if page.parent() is None:
-            self._pages.addWidget(page)
-        self._pages.setCurrentWidget(page)
         self._choice.set_current(controller.arrangement.page)
-        page.refresh()
+        if page := self._built.get(controller.arrangement.page):
+            self._pages.setCurrentWidget(page)
+            page.refresh()
+        elif not self._build_soon.isActive():
+            self._build_soon.start()
         for name in ("draw_box", "jump", "load_labels", "load_truth"):
             allow(name, bool(controller.layers))
         allow("clear_labels", bool(controller.files.layers))

@@ -1,7 +1,7 @@
 """The part of a magnified scene that is in view, kept so that panning draws only what comes into it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 from PySide6.QtCore import QPoint, QRect, QRectF
@@ -65,8 +65,7 @@ class DrawnView:
         elif before.highlight != look.highlight:
             self._kept = self._kept.subtracted(QRegion(before.lit).united(look.lit))
         with QPainter(self._store) as store:
-            missing = QRegion(wanted).subtracted(self._kept)
-            for part in map(missing.__getitem__, range(missing.rectCount())):
+            for part in cast(Iterable[QRect], QRegion(wanted).subtracted(self._kept)):
                 picture = look.render(part)
                 for corner in self._corners(view):
                     store.fillRect(part.translated(-corner), QColor(look.background))

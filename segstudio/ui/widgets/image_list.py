@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 from segstudio.core.project import ImageState, ProjectImage
 from segstudio.core.words import counted
 from segstudio.ui.overviews import Overviews
-from segstudio.ui.theme import colours, faded
+from segstudio.ui.theme import colours
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import (
     GAP,
@@ -162,7 +162,7 @@ class _Painter(QStyledItemDelegate):
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QColor(shades.text) if self._view.hasFocus() else Qt.PenStyle.NoPen)
-            painter.setBrush(faded(shades.accent, 45))
+            painter.setBrush(QColor(shades.selection))
             painter.drawRoundedRect(rect.adjusted(1, 1, -1, -1), 5, 5)
         frame = QRect(rect.topLeft(), _THUMBNAIL).translated(4, (rect.height() - _THUMBNAIL.height()) // 2)
         if (pixels := rows.thumbnails.get(image)) is None:

@@ -1,15 +1,12 @@
-"""A plot in the window's colours, which can save itself as a picture."""
+"""A plot in the window's colours, which can draw itself for a file."""
 
-from pathlib import Path
-
+import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QBuffer, QEvent, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path
-from segstudio.core.io.folders import OUTPUT_MARK
+from segstudio.ui.screen_pictures import rgb_of
 from segstudio.ui.theme import colours
 
 _PNG_SCALE = 3
@@ -55,30 +52,23 @@ class Plot(pg.PlotWidget):
         if event.type() in _RESTYLING and self._axis_labels and self.parent():
             self.restyle()
 
-    def save(self, path: Path, inputs: list[Path]) -> None:
-        """Write an SVG or PNG file, by the path's suffix."""
-        if path.suffix.lower() not in (".png", ".svg"):
-            raise SegstudioError(f"{path} cannot be written: its name must end in .png or .svg.")
-        size = self.size() + QSize(0, _KEY_HEIGHT)
-        with atomic_path(path, inputs) as temporary:
-            temporary.touch()
-            if path.suffix.lower() == ".svg":
-                drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # SVG Tiny cannot clip.
-                drawing.setFileName(str(temporary))
-                drawing.setSize(size)
-                drawing.setViewBox(QRect(0, 0, size.width(), size.height()))
-                drawing.setResolution(self.logicalDpiX())
-                drawing.setTitle(self.accessibleName())
-                self._draw_on(drawing, 1)
-            else:
-                image = QImage(size * _PNG_SCALE, QImage.Format.Format_RGB32)
-                image.setText("Software", OUTPUT_MARK)  # Or it would join the images of its folder.
-                self._draw_on(image, _PNG_SCALE)
-                if not image.save(str(temporary)):
-                    raise OSError("the picture could not be stored")
+    def as_pixels(self) -> np.ndarray:
+        image = QImage((self.size() + QSize(0, _KEY_HEIGHT)) * _PNG_SCALE, QImage.Format.Format_RGB32)
+        self._draw_on(image, _PNG_SCALE)
+        return rgb_of(image)
+
+    def as_svg(self) -> bytes:
+        size, document = self.size() + QSize(0, _KEY_HEIGHT), QBuffer()
+        drawing = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # SVG Tiny cannot clip.
+        drawing.setOutputDevice(document)
+        drawing.setSize(size)
+        drawing.setViewBox(QRect(0, 0, size.width(), size.height()))
+        drawing.setResolution(self.logicalDpiX())
+        drawing.setTitle(self.accessibleName())
+        self._draw_on(drawing, 1)
+        return bytes(document.data().data())
 
     def _draw_on(self, device: QPaintDevice, scale: int) -> None:
-        """Items are drawn as shapes here, not from their cached pixels."""
         exporting = [item for item in self.scene().items() if hasattr(item, "setExportMode")]
         for item in exporting:
             item.setExportMode(True, {"antialias": True, "resolutionScale": scale})
