@@ -14,7 +14,8 @@ from benchmarks.common import bsds_images, data_folder, print_table, race
 from benchmarks.lessons import lesson, project_setup
 from segstudio.core.adaptive import PreparedImage, adapt, adaptive_segment
 from segstudio.core.learning.questions import next_questions
-from segstudio.core.learning.training import fit_verdicts
+from segstudio.core.learning.terms import REFERENCE
+from segstudio.core.learning.training import fit_verdicts, train
 from segstudio.core.model import starter_model
 from segstudio.core.setups import Training
 from segstudio.core.verdicts import Origin
@@ -27,7 +28,10 @@ def photograph(size: tuple[int, int]) -> np.ndarray:
 def segmenting() -> None:
     from skimage.segmentation import felzenszwalb
 
-    rows = []
+    setup, rows = project_setup("graph"), []
+    lessons = [lesson(path, "graph", False) for path in bsds_images("train")[:10]]
+    taught = train([record for each in lessons for record in each.records(setup)], setup)
+    assert set(REFERENCE) <= set(taught.fit_at().terms)
     for pixels in (photograph((640, 480)), np.array(Image.open(bsds_images("val")[0]))):
         graph, merge = starter_model("graph"), starter_model("merge")
         prepared = PreparedImage(pixels, graph.setup)
@@ -36,6 +40,7 @@ def segmenting() -> None:
                 "scikit-image felzenszwalb": lambda p=pixels: felzenszwalb(p, 750, sigma=0.5, min_size=50),
                 "adaptive graph": lambda p=pixels, model=graph: adaptive_segment(p, model),
                 "the same, already prepared": lambda p=prepared, model=graph: adapt(p, model),
+                "taught graph, with the reference": lambda p=pixels: adaptive_segment(p, taught),
                 "adaptive merge": lambda p=pixels, model=merge: adaptive_segment(p, model),
             },
             rounds=7,

@@ -41,7 +41,7 @@ def bytes_a_pixel(name, megapixels):
 
 def main():
     megapixels = float(sys.argv[1]) if len(sys.argv) > 1 else 25
-    runs = [("graph", megapixels), ("edges", megapixels), ("slic", megapixels), (PEER, min(megapixels, 4))]
+    runs = [*((name, megapixels) for name in SEGMENTERS), (PEER, min(megapixels, 4))]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         used = pool.starmap(bytes_a_pixel, runs, chunksize=1)
     print_table(

@@ -11,10 +11,9 @@ from bisect import bisect_left
 from functools import cache, partial
 
 import cv2
-import numpy as np
 from skimage.segmentation import felzenszwalb, slic
 
-from benchmarks.common import bsds_images, bsds_truth, data_folder, print_table, race
+from benchmarks.common import bsds_images, bsds_truth, large_photograph, print_table, race
 from segstudio.core import adaptive_segment, read_image, starter_model
 from segstudio.core.io.label_maps import read_label_maps
 from segstudio.core.labels import renumber
@@ -105,13 +104,10 @@ def segmenter_rows(name):
 
 
 def growth():
-    """Crops of one photograph, mirrored to 12 megapixels, at their own size."""
-    photo = read_image(data_folder() / "photos" / "ashim_dsilva.jpg").pixels[:3000, :4000]
-    photo = np.pad(photo, [(0, 3000 - photo.shape[0]), (0, 4000 - photo.shape[1]), (0, 0)], "symmetric")
     model, rows = starter_model("merge"), []
-    adaptive_segment(photo[:321, :481], model)
+    adaptive_segment(large_photograph(321, 481), model)
     for height, width in (321, 481), (750, 1000), (1500, 2000), (3000, 4000):
-        crop, megapixels = photo[-height:, -width:].copy(), height * width / 1e6
+        crop, megapixels = large_photograph(height, width), height * width / 1e6
         contenders = {"merge": partial(adaptive_segment, crop, model)}
         if megapixels < 4:
             contenders["peer"] = partial(felzenszwalb, crop, 300, SIGMA, MIN_SIZE)

@@ -10,7 +10,7 @@ from benchmarks.common import bsds_images, data_folder, print_table
 from segstudio.core import read_image
 from segstudio.core.levels import to_levels
 from segstudio.core.segmentation import prepare_tile
-from segstudio.core.segmenters import make_segmenter
+from segstudio.core.segmenters import SEGMENTERS, make_segmenter
 from segstudio.core.tiles import tile_grid
 
 KS = (100, 316, 1000)
@@ -45,7 +45,7 @@ def main():
     small = [to_levels(read_image(path)) for path in bsds_images("val")[::10]]
     large = [to_levels(read_image(path)) for path in sorted((data_folder() / "photos").glob("*.jpg"))]
     rows = []
-    for name in sys.argv[1:] or ("graph", "edges", "slic"):
+    for name in sys.argv[1:] or SEGMENTERS:
         segmenter = make_segmenter(name)
         rows.append([name, "BSDS500", *measure(segmenter, small, 4)])
         rows.append([name, "3 to 6 megapixels", *measure(segmenter, large, 40)])

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numba
@@ -124,18 +125,17 @@ def _children() -> list[subprocess.Popen]:
 
 
 def _take_parts() -> None:
-    """A child's work: each part that no other has begun."""
-    _take(_FOR_QUESTIONS, patience=0)
-    _take(_FOR_QUESTIONS, patience=-1)  # The later parts use these kernels too.
+    _take(_FOR_QUESTIONS)
     if hasattr(os, "nice"):
         os.nice(19)
-    _take(_FOR_LATER, patience=0)
+    _take(_FOR_LATER)
 
 
-def _take(parts: Parts, patience: float) -> None:
+def _take(parts: Parts) -> None:
+    """Do each part that no other child has begun, and then wait for theirs."""
     marks = _marks()
     assert marks
-    for name, rehearse in parts.items():
+    for patience, (name, rehearse) in product((0, -1), parts.items()):
         with suppress(Timeout), FileLock(marks / f"{name}.lock", timeout=patience):
             if not (marks / name).exists():
                 rehearse(_BYTES)
