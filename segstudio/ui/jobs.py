@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -36,6 +37,16 @@ class Job:
     progress: tuple[int, int] = (0, 0)
 
 
+class _Pause:
+    until = 0.0
+
+    def sit_out(self, job: Job) -> None:
+        while not job.cancelled and (left := self.until - time.monotonic()) > 0:
+            time.sleep(min(left, _REPORT_EVERY))
+        if job.cancelled:
+            raise Cancelled
+
+
 class JobRunner(QObject):
     """Runs one job at a time on each channel. A newer job cancels the older, whose answer is dropped.
 
@@ -59,7 +70,7 @@ class JobRunner(QObject):
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
-        self._paused_until = 0.0
+        self._pause = _Pause()
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self._advanced.connect(self._report, Qt.ConnectionType.QueuedConnection)
 
@@ -107,7 +118,7 @@ class JobRunner(QObject):
 
     def give_way(self, seconds: float = _ANSWER_TIME) -> None:
         """The user has acted. Python that runs on a worker would slow the answer several times over."""
-        self._paused_until = time.monotonic() + seconds
+        self._pause.until = time.monotonic() + seconds
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -141,7 +152,7 @@ class JobRunner(QObject):
         self._pool.submit(self._run, job)
 
     def _run(self, job: Job) -> None:
-        reported = 0.0
+        reported, pause = 0.0, partial(self._pause.sit_out, job)
 
         def progress(done: int, total: int) -> None:
             nonlocal reported
@@ -152,12 +163,6 @@ class JobRunner(QObject):
             if (job.title or job.progressed) and time.monotonic() - reported > _REPORT_EVERY:
                 reported = time.monotonic()
                 self._advanced.emit(job)
-
-        def pause() -> None:
-            while not job.cancelled and (left := self._paused_until - time.monotonic()) > 0:
-                time.sleep(min(left, _REPORT_EVERY))
-            if job.cancelled:
-                raise Cancelled
 
         try:
             with ExitStack() as manners:

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.levels import needs_range
-from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage, ProjectSettings
+from segstudio.core.project.library import Library
 from segstudio.ui.widgets.parts import deferred
 from segstudio.ui.workspace import Context
 
@@ -60,25 +60,9 @@ class Overviews(QObject):
         self.unreadable.clear()
 
     def _fetch(self) -> None:
-        library, setup, contrast = (
-            self._state.library,
-            self._state.settings.setup,
-            self._state.settings.contrast,
-        )
+        library, settings, side = self._state.library, self._state.settings, self._side
         images = list(self._wanted)[-_AT_A_TIME:]  # The rest are asked for again if they are still in view.
         self._wanted.clear()
-
-        def work(_: Progress) -> dict[ProjectImage, str]:
-            found = {}
-            for image in images:
-                with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
-                    misfit = ""
-                    if needs_range(image.dtype):
-                        misfit = _misfit(library.overview(image, setup.bands, (0, 255), self._side))
-                    bands = (setup.without_range() if misfit else setup).bands
-                    library.overview(image, bands, contrast, self._side)
-                    found[image] = misfit
-            return found
 
         def done(found: dict[ProjectImage, str]) -> None:
             self.unreadable.update(image for image in images if image not in found)
@@ -86,7 +70,26 @@ class Overviews(QObject):
             self.changed.emit()
 
         if not self._jobs.is_busy(self._channel):
-            self._jobs.submit(self._channel, work, done, background=True)
+            self._jobs.submit(
+                self._channel, lambda _: _make(library, images, settings, side), done, background=True
+            )
+
+
+def _make(
+    library: Library, images: list[ProjectImage], settings: ProjectSettings, side: int
+) -> dict[ProjectImage, str]:
+    """Leave the pictures in the library, and say how each that could be made misfits."""
+    found, setup = {}, settings.setup
+    for image in images:
+        with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
+            misfit = ""
+            if needs_range(image.dtype):
+                misfit = _misfit(library.overview(image, setup.bands, (0, 255), side))
+            library.overview(
+                image, (setup.without_range() if misfit else setup).bands, settings.contrast, side
+            )
+            found[image] = misfit
+    return found
 
 
 def _misfit(pixels: np.ndarray) -> str:

@@ -157,8 +157,10 @@ class ProjectState(QObject):
         self.settings_changed.emit(self.settings)  # Puts the controls back.
 
     def _revert(self, step: Step, done: Callable[[Step], None]) -> None:
+        project = self.project
+
         def revert() -> Step:
-            return step.revert(self.project)
+            return step.revert(project)
 
         self.writer.write(revert, done, slow=step.size > _MOST_ROWS_AT_ONCE)
 

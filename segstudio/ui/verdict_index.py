@@ -37,6 +37,6 @@ class VerdictIndex:
     def of_image(self, image: ImageRef) -> list[VerdictRecord]:
         return self._by_image.get((image.digest, image.frame), [])
 
-    def of_tile(self, tile: Tile) -> list[VerdictRecord]:
-        nearby = self.of_image(tile.image)
+    def given_by(self, observer: str, tile: Tile) -> list[VerdictRecord]:
+        nearby = (each for each in self.of_image(tile.image) if each.observer == observer)
         return [each for each in nearby if each.tile and each.tile.rect == tile.rect and each.tile == tile]

@@ -1,10 +1,19 @@
 """How pictures are looked at: the drawing style, and the zoom that linked canvases share."""
 
+from typing import TypeVar
+
 from PySide6.QtCore import QObject, QPointF, Signal
 
 from segstudio.core.pictures import Style
 
 STYLES: dict[Style, str] = {"mean": "Mean colour", "outlines": "Outlines", "colours": "Region colours"}
+
+Option = TypeVar("Option")
+
+
+def after(current: Option, options: list[Option]) -> Option:
+    """The next option, going round."""
+    return options[(options.index(current) + 1) % len(options)] if current in options else options[0]
 
 
 class ViewStyle(QObject):
@@ -24,8 +33,7 @@ class ViewStyle(QObject):
         self.changed.emit()
 
     def choose_next(self) -> None:
-        styles = list(STYLES)
-        self.choose(styles[(styles.index(self.chosen) + 1) % len(styles)])
+        self.choose(after(self.chosen, list(STYLES)))
 
     def peek(self, peeking: bool) -> None:
         if peeking != self.peeking:

@@ -74,6 +74,6 @@ def test_thousands_of_points_look_the_same_however_they_came(qtbot):
         for count in counts:
             scatter.show_points(Plane((), *(each[:count] for each in columns)))
             pause(30)
-        pictures.append([pixels(scatter) for _ in range(3)][-1])
+        pictures.append([pixels(scatter) for _ in range(4)][-1])
     assert np.array_equal(pictures[0], pictures[1])
     assert not np.array_equal(pictures[0], pictures[2])

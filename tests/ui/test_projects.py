@@ -260,7 +260,9 @@ def test_review_puts_contradictions_first_and_changes_or_deletes(opened):
     assert (opened.wait_for_tile().question.tile, opened.shown.question.k) == (tile, chosen.k)
     opened.press("2")
     opened.settle()
-    assert {each.verdict for each in opened.state.verdicts.of_tile(tile) if each.k == chosen.k} == {"well"}
+    assert {
+        each.verdict for each in opened.state.verdicts.given_by(chosen.observer, tile) if each.k == chosen.k
+    } == {"well"}
     assert review.table.currentIndex().row() == 0
     for theme in ("dark", "light"):
         opened.press("Ctrl+D")

@@ -1,5 +1,7 @@
 """Teach from ground truth."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QDoubleSpinBox
 
 from segstudio.core.errors import SegstudioError
@@ -58,4 +60,4 @@ class TeachDialog(TaskDialog):
             state.note_undoable(VerdictStep("teaching", change))
             self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])
 
-        self.save("Saving the verdicts", lambda: state.project.record(teaching.records), done)
+        self.save("Saving the verdicts", partial(state.project.record, teaching.records), done)

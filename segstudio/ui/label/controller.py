@@ -68,8 +68,8 @@ class LabelController(QObject):
         wanted = shown.ladder.study.parameters.items()
         return {
             record.k: record.verdict
-            for record in self._state.verdicts.of_tile(shown.question.tile)
-            if record.observer == self._state.observer and wanted <= record.parameters.items()
+            for record in self._state.verdicts.given_by(self._state.observer, shown.question.tile)
+            if wanted <= record.parameters.items()
         }
 
     def judge(self, verdict: Verdict) -> None:

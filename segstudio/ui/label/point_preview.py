@@ -36,10 +36,10 @@ class PointPreview(QFrame):
         if not request:
             self._appear(None, place)
             return
-        ratio, style = self.devicePixelRatioF(), self._context.style.chosen
+        library, ratio, style = state.library, self.devicePixelRatioF(), self._context.style.chosen
 
         def work(_: Progress) -> np.ndarray:
-            scene = state.library.ladder(request).scenes[0]
+            scene = library.ladder(request).scenes[0]
             zoom = 240 * ratio / max(scene.focus[2:])
             size = round(scene.focus.width * zoom), round(scene.focus.height * zoom)
             return scene.render(size, scene.focus[:2], zoom, style)

@@ -45,7 +45,8 @@ class ReviewPanel(QWidget):
         describe(self.buttons[None], "Delete", "Delete the selected verdicts (Del).")
         for verdict, button in self.buttons.items():
             button.clicked.connect(lambda _=False, verdict=verdict: self.revise(verdict))
-        delete = QShortcut(self.table, context=Qt.ShortcutContext.WidgetShortcut)
+        delete = QShortcut(self.table)
+        delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         delete.setKeys([QKeySequence("Del"), QKeySequence("Backspace")])  # Qt's standard keys include Ctrl+D.
         delete.activated.connect(self.buttons[None].click)
         *changes, remove = self.buttons.values()

@@ -142,10 +142,9 @@ class Stage(QFrame):
     def _show_ladder(self) -> None:
         controller = self._controller
         if shown := controller.cursor.shown:
+            verdicts = controller.own_verdicts()
             for view in (self.filmstrip, self.sheet):
-                view.show_ladder(
-                    shown.ladder, shown.question.k, controller.own_verdicts(), controller.range_start
-                )
+                view.show_ladder(shown.ladder, shown.question.k, verdicts, controller.range_start)
         self._hint.setText(_LADDER_HINT if controller.range_start is None else _RANGE_HINT)
 
     def _clear(self) -> None:

@@ -2,6 +2,7 @@
 
 from segstudio.core.comparison import METHODS
 from segstudio.ui.tune.agenda import Agenda
+from segstudio.ui.viewing import after
 
 LAYOUTS = {"single": "Single", "split": "Split", "wipe": "Wipe", "methods": "Methods"}
 
@@ -27,8 +28,7 @@ class Arrangement:
         self._agenda.touch()
 
     def next_layout(self) -> None:
-        layouts = list(LAYOUTS)
-        self.set_layout(layouts[(layouts.index(self.layout) + 1) % len(layouts)])
+        self.set_layout(after(self.layout, list(LAYOUTS)))
 
     def show_first(self, key: str) -> None:
         if key == self.second:
@@ -39,7 +39,7 @@ class Arrangement:
     def show_next(self, keys: list[str]) -> None:
         """Put the next of `keys` in the first picture, passing over the one beside it."""
         keys = [key for key in keys if key not in self.keys[1:2] or key == self.first]
-        self.show_first(keys[(keys.index(self.first) + 1) % len(keys)] if self.first in keys else keys[0])
+        self.show_first(after(self.first, keys))
 
     def show_second(self, key: str) -> None:
         if key == self.first:

@@ -53,8 +53,10 @@ class Inspection:
     def own_verdicts(self) -> dict[float, Verdict]:
         """This observer's verdicts on the tile, by k."""
         state = self._context.state
-        records = state.verdicts.of_tile(self.shown.ladder.request.tile) if self.shown else []
-        return {record.k: record.verdict for record in records if record.observer == state.observer}
+        records = (
+            state.verdicts.given_by(state.observer, self.shown.ladder.request.tile) if self.shown else []
+        )
+        return {record.k: record.verdict for record in records}
 
     def open_at(self, across: float, down: float) -> None:
         """Look at the tile nearest to a point, given in fractions of the image."""

@@ -10,7 +10,7 @@ from PySide6.QtGui import QImage, QPaintEngine, QPainter, QTransform
 from segstudio.core.verdicts import Verdict
 from segstudio.ui.widgets.verdict_marks import draw_marker
 
-_MOST_A_PAINT = 4000
+_MOST_A_PAINT = 2500
 _VERDICTS = list(Verdict)
 
 
