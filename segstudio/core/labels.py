@@ -34,6 +34,11 @@ def crop_labels(labels: Labels, window: Rect | None) -> Labels:
     return renumber(crop, crop > 0)
 
 
+def compact(labels: Labels) -> np.ndarray:
+    """In the narrowest type, for keeping."""
+    return labels.astype(np.min_scalar_type(labels.max()))
+
+
 def enlarge_labels(labels: Labels, valid: Mask) -> Labels:
     """Bring labels made at a working size to the source's pixel grid, whose mask is `valid`."""
     return labels if labels.shape == valid.shape else renumber(enlarge(labels, valid.shape), valid)

@@ -9,7 +9,7 @@ import numpy as np
 
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.cache import MemoryCache
-from segstudio.core.labels import Labels, enlarge_labels
+from segstudio.core.labels import Labels, compact, enlarge_labels
 from segstudio.core.levels import Levels
 from segstudio.core.metrics.quality import QualityMeter, ScaleQuality
 from segstudio.core.parallel import parallel_map
@@ -58,7 +58,8 @@ class Candidate:
 class _Resizable(Protocol):
     """What every segmenter that has a min_size prepares."""
 
-    def with_min_size(self, min_size: int) -> Prepared: ...
+    def labels_above(self, min_size: int, k: float, kept: MemoryCache[np.ndarray]) -> Labels:
+        """Segment under another smallest object. Work that other sizes can share goes into `kept`."""
 
 
 class Trials:
@@ -79,19 +80,17 @@ class Trials:
         return self._kept.peek(setting) is not None
 
     def labels(self, setting: Setting) -> Labels:
-        return self._kept.get(setting, lambda: self._compact_labels(setting)).astype(np.int32)
+        return self._kept.get(setting, lambda: compact(self._segment(setting))).astype(np.int32)
 
     def stretched(self, setting: Setting, factor: float) -> Setting:
         """A setting with k and min_size times `factor`, as far as the ladder and the segmenter allow."""
         size = setting.min_size and max(round(setting.min_size * factor), self.smallest or 1)
         return Setting(min(max(float(f"{setting.k * factor:.3g}"), K_MIN), K_MAX), size)
 
-    def _compact_labels(self, setting: Setting) -> np.ndarray:
-        prepared = self._prepared
-        if setting.min_size and setting.min_size != self.smallest:
-            prepared = cast(_Resizable, prepared).with_min_size(setting.min_size)
-        labels = prepared.labels(setting.k)
-        return labels.astype(np.min_scalar_type(labels.max()))
+    def _segment(self, setting: Setting) -> Labels:
+        if setting.min_size is None:
+            return self._prepared.labels(setting.k)
+        return cast(_Resizable, self._prepared).labels_above(setting.min_size, setting.k, self._kept)
 
 
 class Survey:

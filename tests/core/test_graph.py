@@ -9,6 +9,7 @@ from skimage.segmentation import felzenszwalb
 from sklearn.metrics import adjusted_rand_score
 
 from segstudio.core import SegstudioError, parallel, segment
+from segstudio.core.cache import MemoryCache
 from segstudio.core.labels import renumber
 from segstudio.core.levels import Levels, to_levels
 from segstudio.core.segmentation import prepare_tile
@@ -127,7 +128,11 @@ def test_ties_fall_the_same_way_for_any_number_of_cores(monkeypatch, cores):
 
 def test_another_min_size_needs_no_new_graph():
     prepared = make_segmenter("graph").prepare(to_levels(PHOTO))
-    assert np.array_equal(prepared.with_min_size(300).labels(50), segment(PHOTO, 50, min_size=300))
+    kept = MemoryCache(2**30)
+    for min_size in (300, 1, 20):
+        assert np.array_equal(
+            prepared.labels_above(min_size, 50, kept), segment(PHOTO, 50, min_size=min_size)
+        )
 
 
 def test_too_many_pixels_are_refused(monkeypatch):

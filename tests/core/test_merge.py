@@ -93,7 +93,7 @@ def test_no_region_is_under_the_smallest_object(prepared, photo, min_size):
     assert np.bincount(labels.ravel())[1:].min() >= min_size
     assert labels.max() > 1
     assert_well_formed(labels, photo.valid)
-    assert np.array_equal(prepared.with_min_size(min_size).labels(3), labels)
+    assert np.array_equal(prepared.labels_above(min_size, 3, None), labels)
 
 
 @pytest.mark.parametrize("bands", [2, 3, 7])

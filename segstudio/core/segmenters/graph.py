@@ -1,14 +1,15 @@
 """Felzenszwalb and Huttenlocher's graph segmenter, with Frosio and Ratner's k map."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from segstudio.core.cache import MemoryCache
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Mask
-from segstudio.core.labels import Labels, crop_labels
+from segstudio.core.labels import Labels, compact, crop_labels
 from segstudio.core.levels import Levels
 from segstudio.core.segmenters.base import Prepared, Segmenter
 from segstudio.core.segmenters.graph_edges import MAX_PIXELS, SortedEdges, sorted_edges
@@ -60,8 +61,17 @@ class PreparedGraph:
     def nbytes(self) -> int:
         return self.graph.edges.nbytes + self.valid.nbytes
 
-    def with_min_size(self, min_size: int) -> Self:
-        return replace(self, min_size=min_size)
+    def labels_above(self, min_size: int, k: float, kept: MemoryCache[np.ndarray]) -> Labels:
+        """As `labels`, under another smallest object. The regions grown at k serve every size."""
+
+        def grow() -> np.ndarray:
+            return compact(grow_regions(self.graph, self.valid, checked_k(k, self.valid.shape))[0])
+
+        labels = kept.get(("grown", k), grow).astype(np.int32)
+        sizes = np.bincount(labels.ravel()).astype(np.int32)
+        sizes[0] = 0
+        absorb_small_regions(self.graph, labels, sizes, min_size)
+        return labels
 
     def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
         labels, sizes = grow_regions(self.graph, self.valid, checked_k(k, self.valid.shape))

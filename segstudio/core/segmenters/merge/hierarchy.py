@@ -26,6 +26,7 @@ class Hierarchy:
         self, leaves: Labels, areas: np.ndarray, contacts: np.ndarray, ks: np.ndarray, min_size: int
     ) -> None:
         self.leaves, self.areas, self._joins = leaves, plain(areas), (contacts, ks)
+        self._min_size = min_size
         ks = np.where(dendrogram(contacts, self.areas)[1] < min_size, 0, ks)
         order = np.argsort(ks, kind="stable")
         self.parents = dendrogram(contacts[order], self.areas)[0]
@@ -35,9 +36,10 @@ class Hierarchy:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (self.leaves, self.areas, self.parents, self.ks, *self._joins))
 
-    def with_min_size(self, min_size: int) -> "Hierarchy":
-        """The same leaves and joins under another smallest object."""
-        return Hierarchy(self.leaves, self.areas, *self._joins, min_size)
+    def labels_above(self, min_size: int, k: float, kept: object) -> Labels:
+        """As `labels`, under another smallest object."""
+        same = min_size == self._min_size
+        return (self if same else Hierarchy(self.leaves, self.areas, *self._joins, min_size)).labels(k)
 
     def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
         """The largest nodes that form at or below k; of a map, its mean over the node counts."""
