@@ -1,7 +1,5 @@
 """The one way that work leaves the GUI thread."""
 
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +16,6 @@ from segstudio.core.progress import Cancelled, Progress, at_checkpoints, checkpo
 
 Result = TypeVar("Result")
 
-_NICENESS = 8
 _REPORT_EVERY = 0.05
 _ANSWER_TIME, _BUILDING_TIME = 0.09, 0.5
 
@@ -64,9 +61,7 @@ class JobRunner(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._pool = ThreadPoolExecutor(
-            max_workers=32, thread_name_prefix="segstudio-job", initializer=_yield_to_window
-        )
+        self._pool = ThreadPoolExecutor(max_workers=32, thread_name_prefix="segstudio-job")
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
@@ -197,9 +192,3 @@ class JobRunner(QObject):
             (job.failed or self.failed.emit)(str(error))
         elif job.done:
             job.done(result)
-
-
-def _yield_to_window() -> None:
-    """With every core busy, drawing comes first. Only Linux keeps a niceness for each thread."""
-    if sys.platform == "linux":
-        os.nice(_NICENESS)

@@ -129,7 +129,7 @@ class BatchDialog(TaskDialog):
         self.origin.setToolTip(tooltip(self.origin.text()))
         self.scale.setVisible(not by_model)
         self.start.setEnabled(model is not None or not by_model)
-        if not self.working_size.count():
+        if self.start.isEnabled() and not self.working_size.count():
             own = (live.current.default_size, *sorted(live.current.fits)) if live.current else ()
             sizes = *own, *self.context.state.settings.working_sizes, NATIVE
             self.working_size.addItems(list(dict.fromkeys(map(str, sizes))))
