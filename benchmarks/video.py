@@ -1,12 +1,16 @@
-"""A video's warm-started search against a cold search of the same frames, also across cuts."""
+"""A video's warm-started search against a cold search of the same frames, also across cuts.
+
+`python -m benchmarks.video MODEL` takes a model file in place of the graph starter.
+"""
 
 import math
+import sys
 
 import numpy as np
 from PIL import Image as Pillow
 
 from benchmarks.common import bsds_images, data_folder, print_table
-from segstudio.core import read_frames, read_image, starter_model
+from segstudio.core import load_model, read_frames, read_image, starter_model
 from segstudio.core.adaptive import PreparedImage, adapt
 from segstudio.core.tiles import LADDER
 
@@ -39,7 +43,8 @@ def row(title, comparisons):
 
 
 def main():
-    path, model = data_folder() / "formats" / "video_bottles.mp4", starter_model("graph")
+    path = data_folder() / "formats" / "video_bottles.mp4"
+    model = load_model(sys.argv[1]) if sys.argv[1:] else starter_model("graph")
 
     def prepare(image):
         return PreparedImage(image, model.setup, model.default_size)
