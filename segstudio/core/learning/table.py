@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from operator import itemgetter
 from typing import Self
 
@@ -100,20 +101,18 @@ def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
     return [record for record in records if record.verdict in _CLASSES]
 
 
-def in_fixed_order(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
+def in_fixed_order(records: Sequence[VerdictRecord]) -> list[VerdictRecord]:
     """An order that depends on what the records say and not on when, so that sums round alike."""
-    return sorted(
-        records,
-        key=lambda record: (
-            record.k,
-            record.uw,
-            record.verdict,
-            _place(record),
-            record.origin,
-            sorted(record.parameters.items()),
-            sorted(record.features.items()),
-        ),
-    )
+    # One sort of all the keys would hold the GIL for a second with 100,000 records.
+    points = [(record.k, record.uw) for record in records]
+    order = np.lexsort(([uw for _, uw in points], [k for k, _ in points])).tolist()
+    runs = ([records[row] for row in rows] for _, rows in groupby(order, points.__getitem__))
+    return [record for run in runs for record in (sorted(run, key=_tie_break) if run[1:] else run)]
+
+
+def _tie_break(record: VerdictRecord) -> tuple:
+    parameters, features = sorted(record.parameters.items()), sorted(record.features.items())
+    return record.verdict, _place(record), record.origin, parameters, features
 
 
 def independent_groups(records: Sequence[VerdictRecord]) -> tuple[np.ndarray, str]:
