@@ -130,7 +130,7 @@ class Studio(QWidget):
             workspace.leave()
         self.hide()
         self.context.jobs.shutdown()
-        self.context.state.library.close()
+        self.context.state.library.frames.close()
         self.context.state.project.close()
         self.deleteLater()
 

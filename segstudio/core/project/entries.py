@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from segstudio.core.errors import SegstudioError
 from segstudio.core.levels import needs_range
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import TileGrid, tile_grid
@@ -71,3 +72,12 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def require_unchanged(image: ProjectImage) -> None:
+    """Other pixels must never be shown, or judged, under an image's identity."""
+    stamp = file_stamp(image.path)
+    if stamp is None or image.state is ImageState.MISSING:
+        raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
+    if stamp != image.stamp or image.state is ImageState.CHANGED:
+        raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")

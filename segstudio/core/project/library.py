@@ -1,24 +1,18 @@
 """Pixels, prepared graphs and ladders of a project's images, cached within a memory bound."""
 
-import threading
-from collections.abc import Hashable
-from contextlib import ExitStack
-
 import numpy as np
 
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.cache import MemoryCache
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Image
-from segstudio.core.io.images import ImageInfo, probe_image, read_image, read_levels, read_overview
-from segstudio.core.io.sources import open_source
-from segstudio.core.io.sources.base import Source
+from segstudio.core.io.images import read_levels, read_overview
 from segstudio.core.labels import Labels, crop_labels
 from segstudio.core.learning.study import study_tile
 from segstudio.core.levels import BandMapping, Levels, to_levels
 from segstudio.core.parallel import parallel_map
 from segstudio.core.pictures import Scene, display_rgb
-from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
+from segstudio.core.project.entries import ProjectImage, require_unchanged
+from segstudio.core.project.frames import FrameReader
 from segstudio.core.project.ladders import Ladder, LadderRequest
 from segstudio.core.reduction import reduce_levels
 from segstudio.core.reference import reference_regions
@@ -45,22 +39,11 @@ class Library:
         self._ladders: MemoryCache[Ladder] = MemoryCache(304 * MEGABYTE)
         self._overviews: MemoryCache[np.ndarray] = MemoryCache(32 * MEGABYTE)
         self._images: MemoryCache[PreparedImage] = MemoryCache(320 * MEGABYTE)
-        self._video: tuple[Hashable, Source] | None = None
-        self._video_open, self._video_lock = ExitStack(), threading.Lock()
+        self.frames = FrameReader()
 
     @property
     def nbytes(self) -> int:
         return sum(each.nbytes for each in vars(self).values() if isinstance(each, MemoryCache))
-
-    def close(self) -> None:
-        """Let go of the video that was last read."""
-        with self._video_lock:
-            self._video = None
-            self._video_open.close()
-
-    def info(self, image: ProjectImage) -> ImageInfo:
-        video = self._video
-        return video[1].info if video and video[0] == (image.path, image.stamp) else probe_image(image.path)
 
     def ready_ladder(self, request: LadderRequest) -> Ladder | None:
         """The ladder if it is at hand. This never computes, so the GUI thread may ask."""
@@ -73,8 +56,7 @@ class Library:
         """The whole image, ready for `adapt`."""
         require_unchanged(image)
         return self._images.get(
-            (image.ref, setup, size),
-            lambda: PreparedImage(self._read(image), setup, size),
+            (image.ref, setup, size), lambda: PreparedImage(self.frames.read(image), setup, size)
         )
 
     def ready_overview(
@@ -94,19 +76,6 @@ class Library:
             return Scene.of(display_rgb(levels, contrast), levels.valid).render(levels.shape[::-1])
 
         return self._overviews.get((image.ref, bands, contrast, long_side), make)
-
-    def _read(self, image: ProjectImage) -> Image:
-        """A video stays open: each frame would otherwise be decoded afresh from the key frame before it."""
-        if not self.info(image).is_video:
-            return read_image(image.path, image.ref.frame)
-        with self._video_lock:
-            # A read that fails leaves the decoder in an unknown place.
-            video, self._video = self._video, None
-            if video is None or video[0] != (image.path, image.stamp):
-                self._video_open.close()
-                video = (image.path, image.stamp), self._video_open.enter_context(open_source(image.path))
-            frame, self._video = video[1].read(image.ref.frame), video
-            return frame
 
     def _window(self, image: ProjectImage, bands: BandMapping, size: WorkingSize, window: Rect) -> Levels:
         height, width = image.shape_at(size)
@@ -155,12 +124,3 @@ class _Swept:
 
     def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
         return crop_labels(self._labels[float(k)], window)
-
-
-def require_unchanged(image: ProjectImage) -> None:
-    """Other pixels must never be shown, or judged, under an image's identity."""
-    stamp = file_stamp(image.path)
-    if stamp is None or image.state is ImageState.MISSING:
-        raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
-    if stamp != image.stamp or image.state is ImageState.CHANGED:
-        raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")

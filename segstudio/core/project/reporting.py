@@ -10,8 +10,7 @@ from segstudio.core.io.images import probe_image
 from segstudio.core.io.truths import TruthFolder
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.project.entries import ProjectImage
-from segstudio.core.project.library import require_unchanged
+from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.report import Problem, Report, ReportImage, make_report, problem_with
 from segstudio.core.working_size import WorkingSize
 

@@ -10,8 +10,7 @@ from segstudio.core.io.images import probe_image, read_levels
 from segstudio.core.io.truths import TruthFolder, read_truths, truth_source
 from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.project.entries import ProjectImage
-from segstudio.core.project.library import require_unchanged
+from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.setups import Setup

@@ -105,7 +105,7 @@ class Adapted:
 
 def load_picture(library: Library, subject: Subject) -> Picture:
     image, setup, size, contrast = subject
-    info = library.info(image)
+    info = library.frames.info(image)
     way_out = (
         "choose a smaller working size in Settings"
         if fits(info, info.shape)
