@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 import sqlite3
@@ -166,6 +167,12 @@ def test_changed_and_missing_images_are_flagged_and_keep_their_verdicts(project,
     assert [image.state for image in locate_images(project)] == [ImageState.CHANGED, ImageState.MISSING]
     with reopened(project) as again:
         assert len(again.records) == 6
+
+
+def test_a_copied_image_can_be_shown_before_the_project_has_checked_it(project, folder):
+    ks = ladder_of(project).study.ks
+    os.utime(folder / "astronaut.png", (1, 1))
+    assert ladder_of(project).study.ks == ks
 
 
 def test_merging_twice_adds_nothing_and_keeps_later_verdicts(project, folder, tmp_path):

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.io.folders import file_digest
 from segstudio.core.levels import needs_range
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import TileGrid, tile_grid
@@ -79,5 +80,12 @@ def require_unchanged(image: ProjectImage) -> None:
     stamp = file_stamp(image.path)
     if stamp is None or image.state is ImageState.MISSING:
         raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
-    if stamp != image.stamp or image.state is ImageState.CHANGED:
+    # A copy has another stamp, and the same content.
+    is_same = stamp == image.stamp or _digest(image.path, stamp) == image.ref.digest
+    if image.state is ImageState.CHANGED or not is_same:
         raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")
+
+
+@lru_cache(maxsize=4096)
+def _digest(path: Path, stamp: tuple[int, int]) -> str:
+    return file_digest(path)
