@@ -114,8 +114,11 @@ def adapt(
     """Apply a model to an image prepared with its setup. The search starts from a `previous` video frame."""
     image, grid = prepared_image, prepared_image.grid
     refuse_other_bands(model, image.image)
-    warn_if_unlike(model, image.image, image.working_size)
-    fit = model.fit_at(image.working_size)
+    size = image.working_size
+    if size not in model.fits and NATIVE in model.fits and image.levels.shape == image.source.shape:
+        size = NATIVE  # Nothing was reduced.
+    warn_if_unlike(model, image.image, size)
+    fit = model.fit_at(size)
     expected_ks = previous.crossings if previous and previous.grid == grid else None
     crossings, trials, work = search_tiles(
         image.tiling, fit, expected_ks, lambda done, total: progress(80 * done // total, 100)

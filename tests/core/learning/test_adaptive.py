@@ -121,6 +121,13 @@ def test_results_lie_on_the_source_grid_at_any_working_size():
     assert result.tile_ks.shape == (2, 2)
 
 
+def test_a_working_size_that_reduces_nothing_takes_the_native_fit():
+    fine = model_of(uw=0)
+    model = Model(setup=Setup(), fits={"native": fine.fit_at(), "320": fine.shifted(np.log(3)).fit_at()})
+    for size, k in (("native", 200), (480, 200), (4000, 200), (320, 600), (400, 600)):
+        assert adaptive_segment(PHOTO, model, size).k_map == pytest.approx(k)
+
+
 def test_a_warm_start_halves_the_work_and_recovers_at_a_cut():
     model = starter_model("graph")
     previous = adaptive_segment(PHOTO, model)
