@@ -103,7 +103,7 @@ class LiveModel(QObject):
     def _follow_settings(self, before: ProjectSettings) -> None:
         now = self._state.settings
         if now.setup != before.setup:  # The old lines must not be shown, or used, under the new setup.
-            self.planes, self.assessments, self.learned, self.loaded = {}, {}, None, None
+            self.planes, self.learned, self.loaded = {}, None, None
             self.planes_changed.emit()
             self.model_changed.emit()
         elif (now.training, now.working_sizes) == (before.training, before.working_sizes):
@@ -112,6 +112,8 @@ class LiveModel(QObject):
             self._take_model(self.learned and self.learned.shifted(now.training.shift), assess_again=False)
             return
         self._invalidate()
+        self.assessments = {}  # Another fit's figures must not stand under this one's lines.
+        self.assessed.emit()
 
     def _invalidate(self) -> None:
         self._stale = True

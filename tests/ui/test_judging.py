@@ -13,6 +13,7 @@ from segstudio.core.learning.training import train
 from segstudio.core.project import Project
 from segstudio.core.tiles import LADDER, ladder_step
 from segstudio.core.verdicts import Origin, Verdict
+from segstudio.ui.label.standing import Standing
 from tests.ui.driver import KEYS, by_scale, pause, wait_until
 
 
@@ -263,3 +264,13 @@ def test_a_large_undo_runs_on_a_worker_and_what_follows_keeps_its_order(opened, 
     opened.press("Ctrl+Y", "Ctrl+Y")
     opened.settle()
     assert len(stored(opened)) > 30 and opened.state.verdicts.records == stored(opened)
+
+
+def test_another_fit_never_stands_over_the_first_one_s_figures(opened):
+    opened.judge_until_fitted()
+    opened.settle()
+    (standing,) = opened.studio.findChildren(Standing)
+    opened.state.change_settings(fit="paper")
+    assert standing.headline.text() == "Testing the model…"
+    opened.settle()
+    assert standing.headline.text() == "Still learning: keep going"

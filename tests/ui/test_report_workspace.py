@@ -142,11 +142,13 @@ def test_a_running_report_can_be_cancelled_and_follows_the_model(opened, held):
 def test_each_working_size_has_its_table(opened):
     small = WorkingSize.parse(160)
     opened.state.change_settings(working_sizes=(NATIVE, small))
+    opened.state.look_at(opened.state.image.ref, small)
     report = visit(opened)
+    assert report.sizes.current == NATIVE  # The default, whichever size Label was at.
     native = numbers(report.table.rows, "Regions, Adaptive")
     report.sizes.setFocus()
     opened.press("Down")
-    assert opened.state.size == small
+    assert report.sizes.current == small
     assert sum(numbers(report.table.rows, "Regions, Adaptive")) < sum(native)
 
 

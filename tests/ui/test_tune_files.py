@@ -163,7 +163,7 @@ def test_a_video_played_from_its_start_has_the_labels_of_a_batch(driver, tmp_pat
     settle(driver)
     cold = tune.controller.adapted.result.tile_segmentations
     with monkeypatch.context() as patch:
-        patch.setattr("segstudio.core.project.library.open_source", None)  # The file is open already.
+        patch.setattr("segstudio.core.project.frames.open_source", None)  # The file is open already.
         driver.press("P")
         wait_until(lambda: not tune.controller.frames.playing)
         settle(driver)

@@ -22,7 +22,8 @@ def solve_paper(table: VerdictTable, terms: Sequence[str], like: PaperFit | None
     crossed = table.combined(under.coefficients) - under.threshold > (
         table.combined(over.coefficients) - over.threshold
     )
-    return PaperFit(over=over, under=under, note="The lines cross inside the data." if crossed.any() else "")
+    note = "The lines cross inside the data; the ordinal fit's cannot." if crossed.any() else ""
+    return PaperFit(over=over, under=under, note=note)
 
 
 def _boundary(table: VerdictTable, terms: list[str], finer: int, like: Boundary | None) -> Boundary:

@@ -43,12 +43,13 @@ class Standing(QWidget):
     def refresh(self) -> None:
         plane, assessment = self._model.plane, self._model.assessment
         curve = assessment.curve if plane.fit else ()
+        is_untested = self._state.size not in self._model.assessments
         if plane.fit is None:
             several = len({self._state.size, *self._model.planes}) > 1
             where = f" at size {self._state.size}" if several else ""
             self.headline.setText(f"No {'model' if plane.records else 'verdicts'}{where} yet")
             self.agreement.setText(self._model.what_is_missing)
-        elif not curve and self._model.is_testing and len(plane.records) >= _SLOW_TO_TEST:
+        elif self._model.is_testing and (is_untested or (not curve and len(plane.records) >= _SLOW_TO_TEST)):
             self.headline.setText("Testing the model…")
             self.agreement.setText("It is being tried on verdicts that it was not fitted on.")
         else:
@@ -141,7 +142,8 @@ def _agreement(figures: HeldOut) -> str:
 
 def _agreement_tip(figures: HeldOut) -> str:
     counted_on = (
-        "Guided questions are the hardest ones, so only the others count."
+        "Guided questions are the hardest ones, so only the unguided count: those that Guided draws at "
+        "random now and then, and tiles that you chose."
         if figures.counted == "unguided"
         else "All verdicts count so far; guided ones, being the hardest, pull it down."
     )

@@ -44,6 +44,7 @@ class ReportWorkspace(Workspace):
         self._result: Result | None = None
         self._sheet: Sheet | None = None
         self._chosen: ProjectImage | None = None
+        self._chosen_size: WorkingSize | None = None
         self.findings, self.model_card, self.problems = Card("Findings"), Card("Model"), Card("Problems")
         self.table, self.invitation = ScoreTable(), Invitation()
         self.pictures = PictureStrip(context, self.viewport)
@@ -120,8 +121,14 @@ class ReportWorkspace(Workspace):
         return row((self._image_name, 1), StyleMenu(self.context.style), self.tune)
 
     def _choose_size(self, size: WorkingSize) -> None:
-        state = self.context.state
-        state.look_at(state.image.ref if state.image else None, size)
+        self._chosen_size = size
+        self._refresh()
+
+    @property
+    def _size(self) -> WorkingSize:
+        """The default one at first, and not that of whichever question Label happened to ask last."""
+        sizes = self.context.state.settings.working_sizes
+        return self._chosen_size if self._chosen_size and self._chosen_size in sizes else sizes[0]
 
     def _choose_truth(self) -> None:
         if folder := self.context.files.folder("Choose the folder of ground truths"):
@@ -133,10 +140,10 @@ class ReportWorkspace(Workspace):
         controller, state, actions = self.controller, self.context.state, self.context.actions
         focus = self.window().focusWidget() or self
         result, sizes = controller.result, state.settings.working_sizes
-        sheet = result.sheets.get(state.size, result.sheets[sizes[0]]) if result else None
+        sheet = result.sheets.get(self._size, result.sheets[sizes[0]]) if result else None
         self._show_sheet(result, sheet)
         self._show_words(result, sheet)
-        self.sizes.offer({size: size_title(size) for size in sizes}, state.size)
+        self.sizes.offer({size: size_title(size) for size in sizes}, self._size)
         folder = self.context.remembered.truth_folder
         name = self.fontMetrics().elidedText(folder.name if folder else "", Qt.TextElideMode.ElideMiddle, 150)
         self.truth.setText(f"Ground truth: {name.replace('&', '&&')}" if folder else "Ground truth…")
@@ -178,7 +185,7 @@ class ReportWorkspace(Workspace):
         live = self.context.model
         model = None if live.is_stale else live.current
         self.model_card.heading.setText("Model" if live.is_stale else live.origin)
-        self.model_card.sentences.say(model_sentences(model, self.context.state.size) if model else [])
+        self.model_card.sentences.say(model_sentences(model, self._size) if model else [])
         self.findings.sentences.setPlaceholderText(
             "No score is defined for all three methods." if sheet else "They appear with the table."
         )
