@@ -15,7 +15,9 @@ def score(
     labels: Annotated[
         list[Path], typer.Argument(metavar="LABELS...", help="Label maps: images, NPY or BSDS .mat files.")
     ],
-    target_scale: Annotated[float | None, typer.Option(metavar="S", help="In pixels; Q_r needs it.")] = None,
+    target_scale: Annotated[
+        str | None, typer.Option(metavar="SIDE", help="Pixels (40) or a length (2.5km); Q_r needs it.")
+    ] = None,
     truth: Annotated[
         list[Path] | None, typer.Option(metavar="T", help="A ground truth, or a folder with it. Repeatable.")
     ] = None,
@@ -30,28 +32,30 @@ def score(
     from segstudio.core.io.images import read_image
     from segstudio.core.io.label_maps import read_regions
     from segstudio.core.io.truths import read_truths, truth_source
+    from segstudio.core.lengths import scale_in_pixels
     from segstudio.core.metrics.scores import Scorer, rank, ranking_key
 
     picture = read_image(image, frame)
+    scale = None if target_scale is None else scale_in_pixels(target_scale, picture.pixel_size)
     truths = (read_truths(truth_source(path), image, picture.shape, frame) for path in truth or ())
     scorer = Scorer(picture, [each for maps in truths for each in maps])
     names, scores = [], []
     for path in labels:
         for name, regions in read_regions(path, picture.shape, frame).items():
             names.append(str(path.parent / name))
-            scores.append(scorer(regions, target_scale))
+            scores.append(scorer(regions, scale))
     key = rank_by or ranking_key(scores)
     places = rank(scores, key)
     if as_json:
         objects = [
-            {"labels": name, "target_scale": target_scale, **each, "ranked_by": key, "rank": place}
+            {"labels": name, "target_scale": scale, **each, "ranked_by": key, "rank": place}
             for name, each, place in zip(names, scores, places, strict=True)
         ]
         typer.echo(json.dumps(objects, indent=2, allow_nan=False))
     else:
         if len({path.parent for path in labels}) == 1:
             names = [Path(name).name for name in names]
-        _print_tables(names, scores, places, key, target_scale is not None)
+        _print_tables(names, scores, places, key, scale is not None)
 
 
 def _print_tables(

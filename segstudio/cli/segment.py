@@ -29,7 +29,9 @@ def segment(
     output: Annotated[Path, _option("DIR", "The folder for the outputs.", "--output", "-o")],
     model: Annotated[Path | None, _option("FILE", "Let this model choose k.")] = None,
     k: Annotated[float | None, _option("K", "One k, from 1 (fine) to 10000 (coarse).", "--k", "-k")] = None,
-    target_scale: Annotated[float | None, _option("PIXELS", "Aim at regions of this mean side.")] = None,
+    target_scale: Annotated[
+        str | None, _option("SIDE", "Aim at regions of this mean side: pixels (40) or a length (2.5km).")
+    ] = None,
     segmenter: Annotated[str | None, _option("NAME", "graph (for --k), merge, edges or slic.")] = None,
     working_size: Annotated[
         str | None, _option("SIZE", "native, a long side (640) or a pixel (30m).")
@@ -37,7 +39,9 @@ def segment(
     formats: Annotated[
         list[str] | None, _option("F,F", f"One or more; tif by default. {_FORMAT_HELP}.", "--format")
     ] = None,
-    min_size: Annotated[int | None, _option("PIXELS", "Smaller regions join a neighbour.")] = None,
+    min_size: Annotated[
+        int | None, _option("PIXELS", "Smaller regions join a neighbour. With --k and graph, 5 by default.")
+    ] = None,
     sigma: Annotated[float | None, _option("PIXELS", "Blur before comparing.")] = None,
     compactness: Annotated[float | None, _option("C", "How square slic's regions are.")] = None,
     bands: Annotated[str | None, _option("1,2,4", "The bands to use, counted from 1.")] = None,

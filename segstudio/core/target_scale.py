@@ -9,8 +9,9 @@ import numpy as np
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.doubts import doubt
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike, Mask
+from segstudio.core.image import ImageLike, Mask, as_image
 from segstudio.core.labels import Labels, enlarge_labels
+from segstudio.core.lengths import scale_in_pixels
 from segstudio.core.levels import BandMapping
 from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
 from segstudio.core.progress import Progress, no_progress
@@ -186,7 +187,7 @@ def scale_for_regions(valid: Mask, n_regions: int) -> float:
 
 def segment_at_scale(
     image: ImageLike | PreparedImage,
-    target_scale: float,
+    target_scale: float | str,
     segmenter: str | Segmenter = "graph",
     *,
     working_size: WorkingSize | str | int = NATIVE,
@@ -202,8 +203,8 @@ def segment_at_scale(
     Parameters
     ----------
     image : Image, (H, W) or (H, W, bands) array, or PreparedImage, which brings its own settings
-    target_scale : float
-        In pixels of the image.
+    target_scale : float or str
+        In pixels of the image or, where it states its pixel size, a length such as "2.5km" or "12um".
     segmenter, **settings
         As for `segment`. ``min_size`` is the lowest that is tried.
 
@@ -212,7 +213,9 @@ def segment_at_scale(
     result : ScaleResult
         Its ``labels``, and in ``suggestion.candidate`` their ``k``, ``min_size`` and ``quality``.
     """
-    check_target_scale(target_scale)
+    image = image if isinstance(image, PreparedImage) else as_image(image)
+    source = image.image if isinstance(image, PreparedImage) else image
+    target_scale = scale_in_pixels(target_scale, source.pixel_size)
     if not isinstance(image, PreparedImage):
         setup = Setup(segmenter=make_segmenter(segmenter, **settings), bands=bands or BandMapping())
         image = PreparedImage(image, setup, WorkingSize.parse(working_size))

@@ -12,3 +12,7 @@ def dimensions(shape: tuple[int, ...]) -> str:
 
 def format_k(k: float) -> str:
     return f"{k:,.0f}" if k >= 100 else f"{k:.3g}"
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,15 +1,12 @@
 """The resolution at which an image is judged and segmented."""
 
-import math
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic_core import core_schema
 
 from segstudio.core.errors import SegstudioError
-
-_METRES = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
+from segstudio.core.lengths import read_length
 
 
 @dataclass(frozen=True, order=True)
@@ -21,15 +18,13 @@ class WorkingSize:
 
     @classmethod
     def parse(cls, text: "str | int | WorkingSize") -> "WorkingSize":
-        words = str(text).strip().lower()
-        if words == "native":
+        if str(text).strip().lower() == "native":
             return cls()
-        if match := re.fullmatch(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)\s*(\w*)", words):
-            number, unit = float(match[1]), match[2]
-            if unit in ("", "px") and number >= 1 and number.is_integer():
-                return cls("pixels", int(number))
-            if unit in _METRES and 0 < number < math.inf:
-                return cls("metres", float(f"{number * _METRES[unit]:.6g}"))
+        if length := read_length(text):
+            if length.in_metres:
+                return cls("metres", float(f"{length.value:.6g}"))
+            if length.value.is_integer():
+                return cls("pixels", int(length.value))
         raise SegstudioError(f"'{text}' is not a working size: use native, 640, 30m or 0.5um.")
 
     def __str__(self) -> str:

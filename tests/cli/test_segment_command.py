@@ -88,6 +88,18 @@ def test_target_scale(run, tmp_path, photo):
     check_outputs(tmp_path / "out", {"photo.labels.tif": segment_at_scale(photo, 30).labels})
 
 
+def test_a_target_scale_in_real_units_follows_each_image_s_pixel_size(run, tmp_path, photo):
+    (tmp_path / "in").mkdir()
+    for name, density in (("fine", 2), ("coarse", 1)):
+        options = {"imagej": True, "resolution": (density, density), "metadata": {"unit": "um"}}
+        tifffile.imwrite(tmp_path / "in" / f"{name}.tif", photo, **options)
+    run("segment", "in", "-o", "out", "--target-scale", "16 µm")
+    scales = {"fine.labels.tif": 32, "coarse.labels.tif": 16}
+    check_outputs(tmp_path / "out", {name: segment_at_scale(photo, s).labels for name, s in scales.items()})
+    done = run("score", "in/fine.tif", "out/fine.labels.tif", "--target-scale", "16um", "--json")
+    assert json.loads(done.stdout)[0]["target_scale"] == pytest.approx(32)
+
+
 def test_settings_bands_area_and_filter(run, tmp_path, photo):
     tifffile.imwrite(tmp_path / "deep.tif", photo * np.uint16(10))
     options = (
@@ -116,6 +128,8 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(run, tmp_path, photo):
     ("options", "cause"),
     [
         ("--k 5 --target-scale 5", "Choose one"),
+        ("--target-scale 5miles", "or a length such as 2.5km"),
+        ("--target-scale 5km", "photo.png: The target scale 5km needs an image that states its pixel size"),
         ("--k -5", "greater than 0"),
         ("--k 5 --format jpeg", "no format 'jpeg'"),
         ("--k 5 --bands 4", "photo.png: Band 4"),

@@ -161,7 +161,7 @@ def test_a_batch_at_the_target_scale_writes_what_tune_shows(opened, tmp_path):
     opened.press("J")
     settle(opened)
     dialog = show(opened, "apply_model")
-    assert dialog.way.current == "scale" and dialog.scale.value() == 23.5
+    assert dialog.way.current == "scale" and dialog.scale.text() == "23.5 px"
     carry_out(dialog)
     written = tmp_path / "photos segmented" / f"{opened.state.image.path.stem}.labels.tif"
     assert np.array_equal(tifffile.imread(written), shown_labels(tune))

@@ -11,6 +11,7 @@ from segstudio.core.io.exports import Segmented
 from segstudio.core.io.formats import format_name
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.labels import enlarge_labels
+from segstudio.core.lengths import read_scale
 from segstudio.core.levels import BandMapping, to_levels
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress
@@ -29,6 +30,7 @@ class Recipe(BaseModel):
 
     Attributes
     ----------
+    target_scale : in pixels, or a length such as "2.5km", which suits scenes of any resolution
     segmenter, parameters, bands : for `k` and `target_scale`; a model brings its own
     working_size : by default the model's, or native
     formats : keys of `FORMATS`
@@ -40,7 +42,7 @@ class Recipe(BaseModel):
 
     model: Model | None = None
     k: PositiveFloat | None = None
-    target_scale: PositiveFloat | None = None
+    target_scale: float | str | None = None
     segmenter: AnySegmenter = make_segmenter("graph")
     parameters: dict[str, float] = {}
     bands: BandMapping = BandMapping()
@@ -54,6 +56,11 @@ class Recipe(BaseModel):
     @classmethod
     def _known_formats(cls, formats: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(sorted({format_name(name) for name in formats}))
+
+    @field_validator("target_scale")
+    @classmethod
+    def _pixels_or_length(cls, scale: float | str | None) -> float | str | None:
+        return scale if scale is None or read_scale(scale).in_metres else read_scale(scale).value
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -117,8 +124,8 @@ class Applier:
             return Segmented(image, prepared.source, result.labels, result.k_map)
         from segstudio.core.target_scale import segment_at_scale
 
-        assert recipe.target_scale
-        chosen = segment_at_scale(
-            prepared, recipe.target_scale / math.sqrt(self._pixel_area), progress=self._progress
-        )
+        scale = recipe.target_scale
+        assert scale
+        given = scale if isinstance(scale, str) else scale / math.sqrt(self._pixel_area)
+        chosen = segment_at_scale(prepared, given, progress=self._progress)
         return Segmented(image, prepared.source, chosen.labels, chosen.suggestion.candidate.k)

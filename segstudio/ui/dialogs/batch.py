@@ -5,11 +5,12 @@ from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QGridLayout, QPushButton
+from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QPushButton
 
 from segstudio.core.batch import Recipe, Summary, run_batch
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.formats import FORMATS
+from segstudio.core.lengths import physical_length, read_scale
 from segstudio.core.working_size import NATIVE, WorkingSize
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.project_state import ProjectState
@@ -33,6 +34,7 @@ _WAY_TIPS = {
     "scale": "Regions about as large as a square of this side, as Tune suggests them. It needs no model.",
 }
 _USUAL_SCALE = 40
+_SCALE_TIP = "Pixels (40 px), or a length (2.5 km, 12 µm), which suits images of any resolution."
 _MASK_TIP = "Work only inside one mask (an image or GeoJSON), or inside each image's own from a folder."
 _SIZE_TIP = "Such as native, 640 or 30m. The outputs always have the size of the image."
 
@@ -46,12 +48,10 @@ class BatchDialog(TaskDialog):
         files, form = context.files, self.form
         self.way = Choice("Segment with", {"model": "The model", "scale": "A target scale"}, _WAY_TIPS)
         self.way.chosen.connect(self._show_way)
-        self.origin, self.scale = (
-            ElidedText("muted"),
-            QDoubleSpinBox(minimum=1, maximum=99_999, decimals=1, suffix=" px"),
-        )
-        self.scale.setValue(context.remembered.target_scale or _USUAL_SCALE)
-        describe(self.scale, "Target scale", _WAY_TIPS["scale"])
+        self._tuned_words, self._tuned_scale = _tuned_scale(context)
+        self.origin, self.scale = ElidedText("muted"), QLineEdit(self._tuned_words)
+        self.scale.setMaximumWidth(110)
+        describe(self.scale, "Target scale", _SCALE_TIP)
         add_field(
             form, "Segment with", holder(column(row(self.way, self.scale, STRETCH), self.origin, gap=4))
         )
@@ -103,10 +103,10 @@ class BatchDialog(TaskDialog):
             way = {"target_scale": self._target_scale(), "segmenter": setup.segmenter, "bands": setup.bands}
         return Recipe(**way, working_size=size, formats=formats, mask=mask, keep=keep)
 
-    def _target_scale(self) -> float:
-        """The box rounds, so an untouched one stands for the exact scale that Tune showed."""
-        exact = self.context.remembered.target_scale
-        return exact if exact and round(exact, 1) == self.scale.value() else self.scale.value()
+    def _target_scale(self) -> float | str:
+        """The field rounds, so an untouched one stands for the exact scale that Tune showed."""
+        read_scale(typed := self.scale.text())
+        return self._tuned_scale if typed == self._tuned_words else typed
 
     def _conclude(self, summary: Summary, target: Path) -> None:
         problems = [*summary.failures, *(f"Warning: {each}" for each in summary.warnings)]
@@ -149,6 +149,15 @@ class BatchDialog(TaskDialog):
             box.setToolTip(tooltip(f"Written as NAME{FORMATS[name].suffix}"))
             grid.addWidget(box, place % rows, place // rows)
         return grid
+
+
+def _tuned_scale(context: Context) -> tuple[str, float | str]:
+    """Tune's target scale, rounded and exact. It is a real length if the image in view has a pixel size."""
+    scale, image = context.remembered.target_scale, context.state.image
+    if scale and image and (side := image.ref.pixel_size):
+        return physical_length(scale, side), f"{scale * side:.12g}m"
+    scale = scale or _USUAL_SCALE
+    return f"{scale:.1f} px", scale
 
 
 def _likely_folder(state: ProjectState) -> Path | None:

@@ -55,7 +55,7 @@ class TuneController(QObject):
         self.changed = self.agenda.changed
         self.arrangement = Arrangement(self.agenda)
         self.frames = FrameCursor(context.state, self.agenda)
-        self.target = Target(self.agenda, self.arrangement, self._remembered)
+        self.target = Target(context, self.agenda, self.arrangement)
         self.inspection = Inspection(context, self.agenda, self.arrangement)
         self.files = LabelFiles(self.agenda, context.warn)
         self.model: Model | None = None

@@ -16,6 +16,7 @@ from segstudio.core.io.images import ImageInfo
 from segstudio.core.io.label_maps import read_regions
 from segstudio.core.io.limits import check_fits, fits
 from segstudio.core.labels import Labels, renumber
+from segstudio.core.lengths import physical_area
 from segstudio.core.metrics.regions import known_pixels, region_statistics
 from segstudio.core.model import Model
 from segstudio.core.pictures import Scene, display_rgb, heat_map, heat_range
@@ -23,7 +24,7 @@ from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectImage
 from segstudio.core.project.library import Library
 from segstudio.core.setups import Setup
-from segstudio.core.words import counted, format_k
+from segstudio.core.words import counted, figure, format_k
 from segstudio.core.working_size import WorkingSize
 
 TITLES = {**METHODS, "target": "Target scale", "kmap": "k map", "original": "Original"}
@@ -72,8 +73,8 @@ class Regions:
 
     def describe(self, label: int) -> str:
         area, side = int(self.areas[label]), self.picture.info.pixel_size
-        extent = f" ({_physical_area(area, side)})" if side else ""
-        means = [_figure(mean) for mean in self.means[label]]
+        extent = f" ({physical_area(area, side)})" if side else ""
+        means = [figure(mean) for mean in self.means[label]]
         colour = ", ".join(means[:_MOST_BANDS_TOLD]) + ", …" * (len(means) > _MOST_BANDS_TOLD)
         k = "" if self.ks is None else f" · k {format_k(self.ks[label])}"
         return f"Region {label:,} · {counted(area, 'pixel')}{extent} · mean {colour}{k}"
@@ -183,19 +184,3 @@ def file_layers(picture: Picture, path: Path, progress: Progress) -> list[Layer]
         labels = renumber(np.asarray(given), known_pixels(given, picture.scene.valid))
         layers.append(region_layer(picture, name, labels, given=given))
     return layers
-
-
-def _figure(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def physical_length(pixels: float, side: float) -> str:
-    length = pixels * side
-    unit, size = ("µm", 1e-6) if side < 1e-3 else ("km", 1e3) if length >= 1e3 else ("m", 1)
-    return f"{_figure(length / size)} {unit}"
-
-
-def _physical_area(pixels: int, side: float) -> str:
-    area = pixels * side**2
-    unit, size = ("µm²", 1e-12) if side < 1e-3 else ("km²", 1e6) if area >= 1e6 else ("m²", 1)
-    return f"{_figure(area / size)} {unit}"

@@ -5,6 +5,7 @@ import math
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QToolButton, QWidget
 
+from segstudio.core.lengths import physical_length
 from segstudio.core.metrics.quality import ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.words import counted, format_k
@@ -12,7 +13,6 @@ from segstudio.ui.theme import colours
 from segstudio.ui.tune.bars import Slider
 from segstudio.ui.tune.colour_bar import ColourBar
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.layers import physical_length
 from segstudio.ui.tune.pane import Pane
 from segstudio.ui.tune.scale_plot import ScalePlot
 from segstudio.ui.viewing import Viewport, ViewStyle

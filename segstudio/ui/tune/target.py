@@ -5,11 +5,11 @@ import math
 from segstudio.core.progress import Progress
 from segstudio.core.target_scale import ScaleCandidates, Suggestion, scale_for_regions
 from segstudio.core.tiles import Rect
-from segstudio.ui.remembered import Remembered
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
 from segstudio.ui.widgets.parts import deferred
+from segstudio.ui.workspace import Context
 
 _USUAL_REGIONS = 100
 _NUDGE = 1.08
@@ -20,10 +20,11 @@ _REMEMBER_AFTER = 300
 class Target:
     """Until the user sets it, `scale` is the adaptive result's own."""
 
-    def __init__(self, agenda: Agenda, arrangement: Arrangement, remembered: Remembered) -> None:
-        self._agenda, self._arrangement, self._remembered = agenda, arrangement, remembered
+    def __init__(self, context: Context, agenda: Agenda, arrangement: Arrangement) -> None:
+        self._agenda, self._arrangement = agenda, arrangement
+        self._remembered, self._tell = context.remembered, context.tell
         self._remember_soon = deferred(agenda, self.remember, _REMEMBER_AFTER)
-        self.chosen = remembered.target_scale
+        self.chosen = self._remembered.target_scale
         self.scale = self.chosen or 40.0
         self.drawing = False
         self._picture: Picture | None = None
@@ -122,6 +123,9 @@ class Target:
             if found.value:
                 self.set_scale(found.value)
                 self._aim = None
+                self._tell(
+                    f"The region that best fills the box comes at a target scale of {found.value:.1f} px."
+                )
             return found.is_over
         return True
 

@@ -11,7 +11,7 @@ from segstudio.ui.widgets.parts import add_field, holder, row, text
 
 _LIMITS = {
     "intensity": ("Keep intensities", "Regions whose mean, in the file's own units, is outside become 0."),
-    "area": ("Keep areas", "Regions whose number of pixels is outside become 0."),
+    "area": ("Keep areas (px)", "Regions whose number of pixels is outside become 0."),
 }
 
 
