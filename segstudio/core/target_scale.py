@@ -9,9 +9,9 @@ import numpy as np
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.doubts import doubt
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike, Mask, as_image
+from segstudio.core.image import ImageLike, Mask
 from segstudio.core.labels import Labels, enlarge_labels
-from segstudio.core.lengths import scale_in_pixels
+from segstudio.core.lengths import read_scale, scale_in_pixels
 from segstudio.core.levels import BandMapping
 from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
 from segstudio.core.progress import Progress, no_progress
@@ -213,12 +213,11 @@ def segment_at_scale(
     result : ScaleResult
         Its ``labels``, and in ``suggestion.candidate`` their ``k``, ``min_size`` and ``quality``.
     """
-    image = image if isinstance(image, PreparedImage) else as_image(image)
-    source = image.image if isinstance(image, PreparedImage) else image
-    target_scale = scale_in_pixels(target_scale, source.pixel_size)
+    read_scale(target_scale)  # Refuses a bad one before the slow work.
     if not isinstance(image, PreparedImage):
         setup = Setup(segmenter=make_segmenter(segmenter, **settings), bands=bands or BandMapping())
         image = PreparedImage(image, setup, WorkingSize.parse(working_size))
+    target_scale = scale_in_pixels(target_scale, image.image.pixel_size)
     candidates = ScaleCandidates(image, progress, largest_scale=min(target_scale, max(image.source.shape)))
     if not candidates.suggest(target_scale).meets_target:
         candidates = ScaleCandidates(image, progress)  # The warning tells the whole range.

@@ -81,8 +81,9 @@ def require_unchanged(image: ProjectImage) -> None:
     if stamp is None or image.state is ImageState.MISSING:
         raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
     # A copy has another stamp, and the same content.
-    is_same = stamp == image.stamp or _digest(image.path, stamp) == image.ref.digest
-    if image.state is ImageState.CHANGED or not is_same:
+    if image.state is ImageState.CHANGED or (
+        stamp != image.stamp and _digest(image.path, stamp) != image.ref.digest
+    ):
         raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")
 
 

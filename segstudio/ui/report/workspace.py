@@ -140,7 +140,7 @@ class ReportWorkspace(Workspace):
         controller, state, actions = self.controller, self.context.state, self.context.actions
         focus = self.window().focusWidget() or self
         result, sizes = controller.result, state.settings.working_sizes
-        sheet = result.sheets.get(self._size, result.sheets[sizes[0]]) if result else None
+        sheet = result.sheets[self._size] if result else None
         self._show_sheet(result, sheet)
         self._show_words(result, sheet)
         self.sizes.offer({size: size_title(size) for size in sizes}, self._size)
