@@ -10,15 +10,16 @@ from segstudio.core.tiles import TILE_SIZE
 
 FitKind = Literal["ordinal", "paper"]
 TileSide = Annotated[int, Field(ge=16, le=1024)]
-PROJECT_MIN_SIZE = 50
 
 
 class Setup(BaseModel):
     """All that decides what a tile looks like at a given k and working size."""
 
+    # The defaults are what a stored model or table means where it is silent, so they never change.
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    segmenter: AnySegmenter = make_segmenter("graph", min_size=PROJECT_MIN_SIZE)
+    segmenter: AnySegmenter = make_segmenter("graph", min_size=50)
     tile_size: tuple[TileSide, TileSide] = TILE_SIZE
     bands: BandMapping = BandMapping()
 

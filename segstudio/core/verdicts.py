@@ -1,7 +1,7 @@
 """Verdicts, and the record of what each was given on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from segstudio.core.setups import Setup
@@ -46,6 +46,15 @@ class ImageRef:
     def is_name_only(self) -> bool:
         """A table gave its name but not its content, so no file can be matched to it."""
         return self.digest.startswith(NAME_ONLY)
+
+    def at_frame(self, frame: int) -> "ImageRef":
+        """Another frame of the same file."""
+        return replace(self, frame=frame, name=frame_name(self.name.rpartition(", frame ")[0], frame))
+
+
+def frame_name(file_name: str, frame: int) -> str:
+    """The name of one frame among several, by the number that tables give it."""
+    return f"{file_name}, frame {frame}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from segstudio.core.working_size import NATIVE, WorkingSize
 class ProjectSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    setup: Setup = Setup()
+    setup: Setup = Setup(segmenter=make_segmenter("merge"))
     working_sizes: Annotated[tuple[WorkingSize, ...], Field(min_length=1)] = (NATIVE,)
     """The first is the model's default."""
     training: Training = Training()
@@ -57,7 +57,7 @@ class ProjectSettings(BaseModel):
 
     def with_defaults(self, size: WorkingSize) -> Self:
         """The settings of a new project at that working size, with the same bands and contrast."""
-        return type(self)(setup=Setup(bands=self.setup.bands), working_sizes=(size,), contrast=self.contrast)
+        return type(self)().changed(bands=self.setup.bands, working_sizes=(size,), contrast=self.contrast)
 
 
 def project_segmenter(name: str) -> Segmenter:
