@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.geometry import Axis
 from segstudio.core.image import Image, ImageLike, as_image
 from segstudio.core.io import label_files
 from segstudio.core.io.atomic import atomic_path
@@ -103,7 +104,7 @@ def write(format: str, path: Path, result: Segmented) -> None:
 
 @contextmanager
 def stack_writer(
-    format: str, path: Path, count: int, shape: tuple[int, ...]
+    format: str, path: Path, count: int, shape: tuple[int, ...], axes: tuple[Axis, ...] = ()
 ) -> Iterator[Callable[[Segmented], None]]:
     """Write `count` frames in one of `STACK_FORMATS`, as they come."""
     if format == "npy":

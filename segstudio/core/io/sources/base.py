@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.geometry import Axis
 from segstudio.core.image import Georeference, Image, Mask, plain
 from segstudio.core.tiles import Rect
 
@@ -35,6 +36,9 @@ class ImageInfo:
     is_photo: bool = False
     is_video: bool = False
     georeference: Georeference | None = None
+    pixel_aspect: float = 1
+    axes: tuple[Axis, ...] = ()
+    calibration: tuple[tuple[float, float], ...] = ()
 
     @property
     def pixel_bytes(self) -> int:
