@@ -6,6 +6,8 @@ from PIL import Image
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 
+from segstudio.core.project import Project, ProjectSettings
+from segstudio.core.setups import Setup
 from segstudio.ui.app import make_application
 from segstudio.ui.dialogs.files import FileChooser
 from tests.ui.driver import Driver
@@ -68,3 +70,11 @@ def choose(monkeypatch):
         monkeypatch.setattr(FileChooser, "save", lambda *_: path)
 
     return answer
+
+
+@pytest.fixture
+def on_graph(driver, photos):
+    """As `opened`, in a project that was set to the graph segmenter."""
+    Project.create(photos / "photos.segstudio", ProjectSettings(setup=Setup())).close()
+    driver.open(photos)
+    return driver
