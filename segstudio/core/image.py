@@ -6,21 +6,27 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.geometry import Georeference as Georeference
 
 Mask = NDArray[np.bool_]
 
+_FILL_VALUES = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
+_BEYOND_MEASURE = 1e30
+_SHORTEST_SIDE = 16
+
 
 @dataclass(frozen=True)
-class Georeference:
-    """Where an image lies: a CRS as WKT, and the affine map (a, b, c, d, e, f) from column and row."""
+class Calibration:
+    """What a file declares for each band: real value = stored value * scale + offset."""
 
-    crs: str | None
-    transform: tuple[float, float, float, float, float, float]
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    stored_type: str
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Upright pixels in the file's own type.
+    """Upright pixels in the file's own type or, where it declares a scale or offset, in real values.
 
     Attributes
     ----------
@@ -30,7 +36,11 @@ class Image:
     pixel_size : float or None
         Metres a pixel, where the file states it.
     stack_range : (low, high) or None
-        The intensity range of the whole stack that this is a frame of.
+        The intensity range of the stack or batch that this is a part of.
+    calibration : Calibration or None
+        What has been applied to the stored values.
+    pixel_aspect : float
+        A pixel's width over its height. `pixel_size` is the side of a square of the same area.
     """
 
     pixels: np.ndarray
@@ -39,6 +49,8 @@ class Image:
     georeference: Georeference | None = None
     band_names: tuple[str, ...] = ()
     stack_range: tuple[float, float] | None = None
+    calibration: Calibration | None = None
+    pixel_aspect: float = 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,7 +69,7 @@ ImageLike = Image | np.ndarray
 
 
 def as_image(image: ImageLike) -> Image:
-    """Wrap an (H, W) or (H, W, bands) array. Its masked and non-finite pixels are invalid."""
+    """Wrap an (H, W) or (H, W, bands) array. A pixel that is masked or not `measured` is invalid."""
     if isinstance(image, Image):
         return image
     pixels = np.asarray(image)
@@ -67,10 +79,35 @@ def as_image(image: ImageLike) -> Image:
             f"not {pixels.dtype} shaped {pixels.shape}."
         )
     pixels = np.atleast_3d(pixels)
-    valid = np.isfinite(pixels).all(axis=2) if pixels.dtype.kind == "f" else np.ones(pixels.shape[:2], bool)
+    height, width, bands = pixels.shape
+    if bands >= _SHORTEST_SIDE and (width == bands or 2 * height <= min(width, bands)):
+        raise SegstudioError(
+            f"An array shaped {pixels.shape} looks like a volume or has its bands first: "
+            "give one (H, W) slice, or put the bands last with np.moveaxis(array, 0, -1)."
+        )
+    valid = measured(pixels)
     if np.ma.is_masked(image):
-        valid &= ~np.atleast_3d(np.ma.getmaskarray(image)).all(axis=2)
+        valid &= ~np.atleast_3d(np.ma.getmaskarray(image)).any(axis=2)
     return Image(pixels, valid)
+
+
+def measured(pixels: np.ndarray) -> Mask:
+    """Where no band of (H, W, bands) pixels is NaN, infinite, or a customary fill value such as -9999.
+
+    Such a value counts as fill only if it lies well below all the others.
+    """
+    valid = np.ones(pixels.shape[:2], bool)
+    if pixels.dtype.kind not in "if":
+        return valid
+    lowest = float(pixels.min())
+    if not (lowest > -_BEYOND_MEASURE and float(pixels.max()) < _BEYOND_MEASURE):
+        valid = (np.abs(pixels) < np.float32(_BEYOND_MEASURE)).all(axis=2)
+        lowest = float(pixels.min(where=valid[..., None], initial=0))
+    if lowest in _FILL_VALUES:
+        fill = pixels == lowest
+        if not (~fill & (pixels < 0.9 * lowest))[valid].any():
+            valid &= ~fill.any(axis=2)
+    return valid
 
 
 def plain(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:

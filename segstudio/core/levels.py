@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Image, ImageLike, Mask, as_image, plain
+from segstudio.core.intensity_range import Range, range_of, survey
 from segstudio.core.tiles import Rect
 
-_RANGE_SAMPLE = 1_000_000
+_SAMPLE_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,22 +63,14 @@ def needs_range(dtype: np.dtype | str) -> bool:
     return np.dtype(dtype) not in (np.uint8, np.bool_)
 
 
-def estimate_range(images: Iterable[Image], use: tuple[int, ...] | None = None) -> tuple[float, float] | None:
+def estimate_range(images: Iterable[Image], use: tuple[int, ...] | None = None) -> Range | None:
     """One intensity range for all of `images`, or None if none of them needs one."""
-    samples = [_sample(image, use) for image in images if needs_range(image.pixels.dtype)]
-    if not samples:
-        return None
-    values = np.concatenate(samples)
-    if values.size == 0:
-        return 0.0, 1.0
-    low, high = (float(value) for value in np.percentile(values, [0.1, 99.9]))
-    if low == high:  # Nearly blank: the few other pixels are the picture.
-        low, high = float(values.min()), float(values.max())
-    if values.dtype == np.uint16 and high >= 2**15:
-        return 0.0, 65535.0
-    if values.dtype.kind == "f" and low >= 0 and high <= 1:
-        return 0.0, 1.0
-    return (low, high) if high > low else (low, low + max(abs(low), 1.0))
+    surveys = [
+        survey(image, bands_in_use(image.band_count, use))
+        for image in images
+        if needs_range(image.pixels.dtype)
+    ]
+    return range_of([each for each in surveys if each]) if surveys else None
 
 
 def to_levels(image: ImageLike | Levels, mapping: BandMapping | None = None) -> Levels:
@@ -85,14 +78,17 @@ def to_levels(image: ImageLike | Levels, mapping: BandMapping | None = None) -> 
     if isinstance(image, Levels):
         return image
     image, mapping = as_image(image), mapping or BandMapping()
-    values = _chosen_bands(image.pixels, mapping.use)
+    bands = bands_in_use(image.band_count, mapping.use)
+    values = image.pixels[..., bands] if mapping.use else image.pixels
     if values.dtype == np.bool_:
         values = values * np.uint8(255)
     elif values.dtype != np.uint8:
-        low, high = mapping.range or image.stack_range or estimate_range([image], mapping.use) or (0, 1)
-        # Wide types are shifted first, since float32 may not resolve a narrow range far from zero.
-        values = np.subtract(values, low, dtype=np.promote_types(values.dtype, np.float32))
-        values /= (high - low) / 255
+        own = mapping.range or image.stack_range or estimate_range([image], mapping.use) or (0, 1)
+        low, high = in_real_values(own, image, bands) if mapping.range else own
+        with np.errstate(over="ignore"):  # A fill value may be the largest of its type.
+            # Wide types are shifted first, since float32 may not resolve a narrow range far from zero.
+            values = np.subtract(values, low, dtype=np.promote_types(values.dtype, np.float32))
+            values /= (high - low) / 255
         values = np.clip(values, 0, 255, out=values).astype(np.float32, copy=False)
         values[~image.valid] = 0
     if mapping.weights:
@@ -102,14 +98,29 @@ def to_levels(image: ImageLike | Levels, mapping: BandMapping | None = None) -> 
     return Levels(plain(values), plain(image.valid))
 
 
-def _chosen_bands(pixels: np.ndarray, use: tuple[int, ...] | None) -> np.ndarray:
-    if use is None:
-        return pixels
-    if max(use) >= pixels.shape[-1]:
-        raise SegstudioError(f"Band {max(use) + 1} is chosen, but the image has {pixels.shape[-1]}.")
-    return pixels[..., list(use)]
+def bands_in_use(count: int, use: tuple[int, ...] | None) -> list[int]:
+    if use and max(use) >= count:
+        raise SegstudioError(f"Band {max(use) + 1} is chosen, but the image has {count}.")
+    return list(use or range(count))
 
 
-def _sample(image: Image, use: tuple[int, ...] | None) -> np.ndarray:
-    step = max(int((image.valid.size / _RANGE_SAMPLE) ** 0.5), 1)
-    return _chosen_bands(image.pixels[::step, ::step], use)[image.valid[::step, ::step]].ravel()
+def sample_pixels(pixels: np.ndarray, valid: Mask) -> np.ndarray:
+    """(n, bands) valid pixels from an even grid."""
+    step = max(valid.shape) // _SAMPLE_SIDE + 1
+    return pixels[::step, ::step][valid[::step, ::step]]
+
+
+def in_real_values(limits: Range, image: Image, bands: list[int]) -> np.ndarray:
+    """The low and high end of a given range, which for a calibrated image may be in its stored values.
+
+    Models and projects of format 1 hold such ranges. Taken for real values, they leave the image blank.
+    """
+    real = np.array(limits)
+    if not image.calibration or not (sample := sample_pixels(image.pixels, image.valid)[:, bands]).size:
+        return real
+    scales, offsets = np.array([image.calibration.scales, image.calibration.offsets])[:, bands]
+    stored = real[:, None] * scales + offsets
+    as_real, as_stored = (
+        np.clip((sample - low) / (high - low), 0, 1).std(axis=0).max() for low, high in (real, stored)
+    )
+    return stored if as_stored > 4 * as_real + 1e-9 else real

@@ -5,12 +5,11 @@ import numpy as np
 from segstudio.core.doubts import doubt
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Image
-from segstudio.core.levels import needs_range
+from segstudio.core.levels import bands_in_use, in_real_values, needs_range, sample_pixels
 from segstudio.core.model import Model
 from segstudio.core.working_size import WorkingSize
 
 _FAR_PIXEL_SIZE = 1.9
-_SAMPLE_SIDE = 256
 
 
 def refuse_other_bands(model: Model, image: Image) -> None:
@@ -42,16 +41,15 @@ def _range_doubt(model: Model, image: Image) -> str | None:
     bands = model.setup.bands
     if bands.range is None or not needs_range(image.pixels.dtype):
         return None
-    step = max(image.shape) // _SAMPLE_SIDE + 1
-    sample = image.pixels[::step, ::step][image.valid[::step, ::step]][
-        :, list(bands.use or ()) or slice(None)
-    ]
+    used = bands_in_use(image.band_count, bands.use)
+    sample = sample_pixels(image.pixels, image.valid)[:, used]
     if sample.size == 0:
         return None
-    low, high = bands.range
+    low, high = in_real_values(bands.range, image, used)
     shares = (sample.astype(float) - low) / (high - low)
     clipped = np.mean((shares < -0.1) | (shares > 1.1)) > 0.25
     if clipped or 0 < np.ptp(shares) < 2 / 255:
+        low, high = bands.range
         return f"The image's values lie far from the model's intensity range, {low:g} to {high:g}."
     return None
 

@@ -3,28 +3,24 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Image
 from segstudio.core.io.limits import check_fits, fits
 from segstudio.core.io.masks import MaskLike, limited
+from segstudio.core.io.ranges import file_range, spread
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import ImageInfo as ImageInfo
 from segstudio.core.io.sources.base import Source
-from segstudio.core.io.sources.kinds import file_state
 from segstudio.core.io.windows import averaged, sampled
-from segstudio.core.levels import BandMapping, Levels, estimate_range, needs_range, to_levels
+from segstudio.core.levels import BandMapping, Levels, needs_range, to_levels
 from segstudio.core.tiles import Rect
 from segstudio.core.working_size import WorkingSize
 
 LARGE_PIXELS = 128_000_000
 """Above this, `read_levels` averages block by block, from an overview where the file has one."""
 _VIDEO_SAMPLES = 24
-_RANGE_FRAMES = 32
 
 
 def probe_image(path: str | Path) -> ImageInfo:
@@ -97,23 +93,7 @@ def read_overview(path: str | Path, frame: int | None, long_side: int) -> Image:
 
 def sample_frames(info: ImageInfo) -> list[int]:
     """The frames that a project takes: all of a stack, and an even spread of a video."""
-    return _spread(info.frame_count, _VIDEO_SAMPLES if info.is_video else info.frame_count)
-
-
-def file_range(path: Path, use: tuple[int, ...] | None = None) -> tuple[float, float] | None:
-    """One intensity range for a whole stack or a large raster, from a sample of it."""
-    return _file_range(file_state(path), use)
-
-
-@lru_cache(maxsize=64)
-def _file_range(state: tuple[Path, int, int], use: tuple[int, ...] | None) -> tuple[float, float] | None:
-    with open_source(state[0]) as source:
-        frames = _spread(source.info.frame_count, _RANGE_FRAMES)
-        return estimate_range((sampled(source, frame, 512) for frame in frames), use)
-
-
-def _spread(count: int, most: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+    return spread(info.frame_count, _VIDEO_SAMPLES if info.is_video else info.frame_count)
 
 
 def _checked_frame(source: Source, frame: int | None) -> int:

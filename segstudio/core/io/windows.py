@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Georeference, Image
+from segstudio.core.geometry import IDENTITY, Georeference
+from segstudio.core.image import Image
 from segstudio.core.io.limits import MAX_RASTER_PIXELS, TILE_IT, check_fits
 from segstudio.core.io.sources.base import ImageInfo, Source
 from segstudio.core.progress import Progress, no_progress
@@ -54,17 +55,24 @@ def sampled(source: Source, frame: int, long_side: int) -> Image:
 
 def placed(pixels: np.ndarray, valid: np.ndarray, info: ImageInfo, extent: Rect) -> Image:
     """An image that covers `extent` of a file at some other resolution, and knows where it lies."""
-    image = Image(pixels, valid, info.pixel_size, info.georeference, info.band_names)
+    image = Image(
+        pixels,
+        valid,
+        info.pixel_size,
+        info.georeference,
+        info.band_names,
+        calibration=info.calibration,
+        pixel_aspect=info.pixel_aspect,
+    )
     if extent == Rect.whole(valid.shape):
         return image
     across, down = extent.width / valid.shape[1], extent.height / valid.shape[0]
-    place = info.georeference or Georeference(None, (1, 0, 0, 0, 1, 0))
-    a, b, c, d, e, f = place.transform
-    x, y = a * extent.x + b * extent.y + c, d * extent.x + e * extent.y + f
+    place = info.georeference or Georeference(None, IDENTITY)
     return replace(
         image,
         pixel_size=info.pixel_size and info.pixel_size * math.sqrt(across * down),
-        georeference=Georeference(place.crs, (a * across, b * down, x, d * across, e * down, y)),
+        pixel_aspect=info.pixel_aspect * across / down,
+        georeference=place.resampled(extent.x, extent.y, across, down),
     )
 
 
