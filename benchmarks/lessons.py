@@ -11,8 +11,7 @@ from segstudio.core.io.label_maps import read_label_maps
 from segstudio.core.learning.teaching import Lesson, measure_lesson
 from segstudio.core.levels import to_levels
 from segstudio.core.parallel import parallel_map
-from segstudio.core.project.settings import project_segmenter
-from segstudio.core.setups import Setup
+from segstudio.core.setups import Setup, project_segmenter
 from segstudio.core.verdicts import ImageRef
 
 

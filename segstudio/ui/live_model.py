@@ -4,11 +4,19 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
 
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.learning.training import train
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectSettings
-from segstudio.core.project.assessment import Assessment, Plane, assess, fit_planes, project_starter
+from segstudio.core.project.assessment import (
+    Assessment,
+    Plane,
+    adjusted_starter,
+    assess,
+    fit_planes,
+    project_starter,
+)
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.jobs import JobRunner
 from segstudio.ui.project_state import ProjectState
@@ -51,7 +59,14 @@ class LiveModel(QObject):
 
     @property
     def exportable(self) -> Model | None:
-        return self.loaded or self.learned
+        settings = self._state.settings
+        return self.loaded or (
+            self.learned.keeping(settings.keep) if self.learned else adjusted_starter(settings)
+        )
+
+    @property
+    def limits(self) -> RegionFilter:
+        return (self.loaded or self._state.settings).keep
 
     @property
     def current(self) -> Model | None:
@@ -97,8 +112,16 @@ class LiveModel(QObject):
         """Move the optimal line of `current`; above 0 is coarser."""
         if self.loaded:
             self.load(self.loaded.shifted(shift), self.loaded_name)
-        else:
+        elif self.learned:
             self._state.change_settings(shift=shift)
+        else:
+            self._state.change_settings(starter_shift=shift)
+
+    def set_limits(self, keep: RegionFilter) -> None:
+        if self.loaded:
+            self.load(self.loaded.keeping(keep), self.loaded_name)
+        else:
+            self._state.change_settings(keep=keep)
 
     def _follow_settings(self, before: ProjectSettings) -> None:
         now = self._state.settings
@@ -107,6 +130,8 @@ class LiveModel(QObject):
             self.planes_changed.emit()
             self.model_changed.emit()
         elif (now.training, now.working_sizes) == (before.training, before.working_sizes):
+            if (now.keep, now.starter_shift) != (before.keep, before.starter_shift):
+                self.model_changed.emit()
             return
         elif not self._stale and before.changed(shift=now.training.shift) == now:
             self._take_model(self.learned and self.learned.shifted(now.training.shift), assess_again=False)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from segstudio.core.learning.terms import PLANE, Values, source_of, term_values
-from segstudio.core.tiles import K_MAX, K_MIN
+from segstudio.core.tiles import K_MAX, K_MIN, MOST_SHIFT
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 K = Annotated[float, Field(ge=K_MIN, le=K_MAX)]
@@ -67,7 +67,7 @@ class BaseFit(Stored, ABC):
     typical_k: K = Field(100, description="The k of an image with nothing to judge.")
     parameters: dict[str, Annotated[float, Field(gt=0)]] = Field({}, description="The values besides k.")
     shrinkage: Share = Field(0, description="How far each tile's log k is drawn to the image's mean.")
-    shift: float = Field(0, ge=-3, le=3, description="Moves the optimal line along log k.")
+    shift: float = Field(0, ge=-MOST_SHIFT, le=MOST_SHIFT, description="Moves the optimal line along log k.")
     note: str = Field("", description="A reason to doubt the fit.")
 
     @model_validator(mode="after")

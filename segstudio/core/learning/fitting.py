@@ -11,6 +11,8 @@ from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.paper import solve_paper
 from segstudio.core.learning.selection import choose_shrinkage, choose_terms
 from segstudio.core.learning.table import (
+    OVER,
+    UNDER,
     WELL,
     VerdictTable,
     image_numbers,
@@ -102,8 +104,8 @@ def _slope(fit: Fit, table: VerdictTable) -> float:
 def _doubt(table: VerdictTable) -> str:
     if table.weights.sum() < _FIRST_GUESS_BELOW:
         return "So few verdicts give only a first guess."
-    finest, _, coarsest = np.bincount(table.classes, table.columns["log_k"]) / np.bincount(table.classes)
-    if finest >= coarsest:
+    over, under = (table.columns["log_k"][table.classes == each] for each in (OVER, UNDER))
+    if len(over) and len(under) and over.mean() >= under.mean():
         return "Over was said at larger k than under: check that the two are not swapped."
     return ""
 

@@ -1,6 +1,6 @@
 """Which tile and k to ask about next."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from segstudio.core.learning.fits import Fit, OrdinalFit
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.learning.table import VerdictTable, fittable
+from segstudio.core.learning.table import VerdictTable, fittable, missing_verdicts
 from segstudio.core.learning.terms import PLANE
 from segstudio.core.progress import checkpoint
 from segstudio.core.tiles import LADDER, ladder_step
@@ -17,6 +17,7 @@ from segstudio.core.verdicts import Origin, Tile, Verdict, VerdictRecord
 
 RANDOM_EVERY = 5
 _RECENT = 1000
+_PATIENCE = 15
 _REPEAT_PENALTY = 0.25
 _REACH = 0.4
 """Questions on the boundaries themselves chase the tiles that stay well up to any k, and end too coarse."""
@@ -44,7 +45,8 @@ def next_questions(
 
     A guided question is the one whose answer is expected to make the optimal line most certain. Every
     fifth is drawn at random instead, so that agreement can be measured on ordinary cases. Blank, faint
-    and skipped tiles and answered steps are passed over, so there may be fewer than `count`.
+    and skipped tiles, steps of one region and steps whose answer is known are passed over, so there may
+    be fewer than `count`.
 
     Parameters
     ----------
@@ -56,10 +58,13 @@ def next_questions(
     pool = [study for study in studies if not study.blank and not (passed and study.tile in passed)]
     if not pool:
         return []
-    pool = _without_faint(pool, studies)
+    is_open = _open_steps(pool, records)
+    rows = _without_faint(pool, np.flatnonzero(is_open.any(axis=1)), studies)
+    if not rows:
+        return []
+    pool, is_open = [pool[row] for row in rows], is_open[rows]
     recent = records[-_RECENT:]
     values = {name: np.array([study.columns[name] for study in pool]) for name in pool[0].columns}
-    is_open = _open_steps(pool, values["k"], records)
     visits = Counter(record.tile for record in recent)
     freshness = np.array([_REPEAT_PENALTY ** min(visits[study.tile], 8) for study in pool])
     images = np.unique([f"{s.tile.image.digest} {s.tile.image.frame}" for s in pool], return_inverse=True)[1]
@@ -83,6 +88,27 @@ def next_questions(
         freshness[images == images[row]] /= 1.5
         design.expect(row, step)
     return questions
+
+
+def unanswered_steps(study: TileStudy, records: Iterable[VerdictRecord]) -> np.ndarray:
+    """Which steps one observer's verdicts on this tile leave open.
+
+    Over holds for every smaller k, under for every larger, and well between two wells. A verdict holds for
+    the neighbouring steps that show the same regions, and "both wrong" ends the tile.
+    """
+    given = [record for record in records if study.parameters.items() <= record.parameters.items()]
+    ks = study.columns["k"]
+    said = {verdict: [record.k for record in given if record.verdict is verdict] for verdict in Verdict}
+    wells = said[Verdict.WELL]
+    answered = (
+        (ks <= max(said[Verdict.OVER], default=0))
+        | (ks >= min(said[Verdict.UNDER], default=np.inf))
+        | ((ks >= min(wells, default=np.inf)) & (ks <= max(wells, default=0)))
+        | bool(said[Verdict.BOTH])
+    )
+    changes = (np.diff(study.region_counts) != 0) | (np.diff(study.columns["uw"]) != 0)
+    pictures = np.append(0, changes.cumsum())
+    return ~np.isin(pictures, pictures[answered])
 
 
 def shuffled_questions(
@@ -138,11 +164,11 @@ class _Design:
         self.covariance -= np.outer(move, move) * information / (1 + information * direction @ move)
 
 
-def _without_faint(pool: list[TileStudy], studies: Sequence[TileStudy]) -> list[TileStudy]:
-    """Leave out tiles that show mere shading beside the collection's richest, unless no others are left."""
+def _without_faint(pool: list[TileStudy], rows: np.ndarray, studies: Sequence[TileStudy]) -> list[int]:
+    """Leave out the rows that show mere shading beside the collection's richest, unless no others are left."""
     contrasts = [study.features[0].get("contrast", 0.0) for study in studies]
     least = min(_FAINT_CONTRAST, _FAINT_SHARE * max(contrasts))
-    return [study for study in pool if study.features[0].get("contrast", 0.0) >= least] or pool
+    return [row for row in rows if pool[row].features[0].get("contrast", 0.0) >= least] or list(rows)
 
 
 def _with_covariance(fit: Fit | None, records: Sequence[VerdictRecord]) -> OrdinalFit:
@@ -152,13 +178,22 @@ def _with_covariance(fit: Fit | None, records: Sequence[VerdictRecord]) -> Ordin
     return solve_ordinal(VerdictTable.of(fittable(records), PLANE), PLANE if records else ["log_k"])
 
 
-def _open_steps(pool: Sequence[TileStudy], ks: np.ndarray, records: Iterable[VerdictRecord]) -> np.ndarray:
+def _open_steps(pool: Sequence[TileStudy], records: Sequence[VerdictRecord]) -> np.ndarray:
+    """The steps worth asking about: unanswered, and with a border to judge."""
     rows = {(s.tile.image.digest, s.tile.image.frame, s.tile.rect): row for row, s in enumerate(pool)}
-    steps = {k: step for step, k in enumerate(pool[0].ks)}
-    is_open = np.ones(ks.shape, bool)
+    given: dict[int | None, list[VerdictRecord]] = defaultdict(list)
     for record in records:
         if tile := record.tile:
-            row = rows.get((tile.image.digest, tile.image.frame, tile.rect))
-            if row is not None and (step := steps.get(record.parameters["k"])) is not None:
-                is_open[row, step] = False
-    return is_open
+            given[rows.get((tile.image.digest, tile.image.frame, tile.rect))].append(record)
+    divided = np.array([study.region_counts for study in pool]) > 1
+    is_open = np.ones_like(divided)
+    for row, study in enumerate(pool):
+        if row in given:
+            is_open[row] = unanswered_steps(study, given[row])
+    # Clean objects stay well until all of them vanish at once, and only that step can be called under.
+    stuck = len(records) >= _PATIENCE or not (is_open & divided).any()
+    if stuck and missing_verdicts(records) == (Verdict.UNDER,):
+        vanishing = is_open & ~divided & np.pad(divided[:, :-1], [(0, 0), (1, 0)])
+        if vanishing.any():
+            return vanishing
+    return is_open & divided

@@ -16,11 +16,12 @@ _SHRINKAGES = (0.0, 0.25, 0.5, 0.75)
 
 
 def folds(table: VerdictTable, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows to fit and the rows to judge on, wherever the former hold every class."""
+    """The rows to fit and the rows to judge on, wherever the former hold every class that was given."""
     fold_of = np.unique(groups, return_inverse=True)[1] % FOLDS
+    given = np.unique(table.classes)
     for fold in np.unique(fold_of):
         fitted = np.flatnonzero(fold_of != fold)
-        if len(np.unique(table.classes[fitted])) == 3:
+        if np.array_equal(np.unique(table.classes[fitted]), given):
             yield fitted, np.flatnonzero(fold_of == fold)
 
 

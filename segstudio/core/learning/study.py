@@ -33,6 +33,11 @@ class TileStudy:
     parameters: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
+    def has_borders(self) -> bool:
+        """Whether any step shows something to judge."""
+        return not self.blank and max(self.region_counts) > 1
+
+    @cached_property
     def columns(self) -> dict[str, np.ndarray]:
         """Each parameter and feature along the ladder."""
         return {

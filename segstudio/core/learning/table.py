@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 
 from segstudio.core.learning.terms import source_of, term_values
-from segstudio.core.verdicts import ORDERED, Origin, VerdictRecord
+from segstudio.core.setups import FitKind
+from segstudio.core.tiles import K_MAX, K_MIN
+from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
 
 OVER, WELL, UNDER = range(3)
 LADDER_WEIGHT = 4.0
@@ -72,10 +74,6 @@ class VerdictTable:
             (weight * self.columns[term] for term, weight in coefficients.items()), np.zeros(len(self))
         )
 
-    @property
-    def has_every_class(self) -> bool:
-        return bool(np.bincount(self.classes, minlength=3).all())
-
 
 class GrowingTable:
     """Makes tables as `VerdictTable.of` does, but reads only the new records where some were merely added."""
@@ -99,6 +97,18 @@ class GrowingTable:
 def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
     """The records that say over, well or under."""
     return [record for record in records if record.verdict in _CLASSES]
+
+
+def missing_verdicts(records: Sequence[VerdictRecord], kind: FitKind = "ordinal") -> tuple[Verdict, ...]:
+    """Which of over, well and under a fit still needs.
+
+    Where an end of the ladder is well, the verdict beyond it cannot be had, and the ordinal fit does without.
+    """
+    given = {record.verdict for record in records}
+    if kind == "ordinal" and not given.issuperset(ORDERED):
+        wells = {record.k for record in records if record.verdict is Verdict.WELL}
+        given |= {beyond for end, beyond in ((K_MIN, Verdict.OVER), (K_MAX, Verdict.UNDER)) if end in wells}
+    return tuple(verdict for verdict in ORDERED if verdict not in given)
 
 
 def in_fixed_order(records: Sequence[VerdictRecord]) -> list[VerdictRecord]:

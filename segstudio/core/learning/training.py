@@ -8,22 +8,16 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.learning.fits import Fit, OrdinalFit
 from segstudio.core.learning.fitting import Fitter
 from segstudio.core.learning.ordinal import leads
-from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable
+from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable, missing_verdicts
 from segstudio.core.learning.validation import held_out
 from segstudio.core.model import Evidence, Model, Provenance
 from segstudio.core.setups import Setup, Training
-from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord, matching
+from segstudio.core.verdicts import Origin, Verdict, VerdictRecord, matching
 from segstudio.core.working_size import WorkingSize
 
 
 class TooFewVerdicts(SegstudioError):
     """No line can be drawn, because a kind of verdict was never given."""
-
-
-def missing_verdicts(records: Iterable[VerdictRecord]) -> tuple[Verdict, ...]:
-    """Which of over, well and under no record says. A fit needs one of each."""
-    given = {record.verdict for record in records}
-    return tuple(verdict for verdict in ORDERED if verdict not in given)
 
 
 def fit_verdicts(
@@ -47,7 +41,7 @@ def fit_verdicts(
     TooFewVerdicts
     """
     records = fittable(records)
-    _require_every_verdict(records)
+    _require_every_verdict(records, training)
     fitter = Fitter(setup, training)
     if like and like.kind == training.fit:
         terms = dict.fromkeys([*fitter.base_terms, *(term for term in like.terms if term in fitter.terms)])
@@ -63,7 +57,7 @@ def train(
 ) -> Model:
     """Make a model from the verdicts given under `setup`, whatever their order and times.
 
-    It has a fit for each working size that has all three verdicts. Its default size is `default_size`
+    It has a fit for each working size that lacks no verdict. Its default size is `default_size`
     if that has a fit, and otherwise the one with most verdicts.
 
     Raises
@@ -75,9 +69,10 @@ def train(
     for record in fittable(matching(records, setup)):
         if training.observer in (None, record.observer):
             by_size[record.working_size].append(record)
-    complete = {size: by_size[size] for size in sorted(by_size) if not missing_verdicts(by_size[size])}
+    groups = {size: by_size[size] for size in sorted(by_size)}
+    complete = {size: group for size, group in groups.items() if not missing_verdicts(group, training.fit)}
     if not complete:
-        _require_every_verdict(max((by_size[size] for size in sorted(by_size)), key=len, default=[]))
+        _require_every_verdict(max(groups.values(), key=len, default=[]), training)
     if default_size is None or default_size not in complete:
         default_size = max(complete, key=lambda size: len(complete[size]))
 
@@ -99,8 +94,8 @@ def train(
     )
 
 
-def _require_every_verdict(records: Sequence[VerdictRecord]) -> None:
-    if missing := missing_verdicts(records):
+def _require_every_verdict(records: Sequence[VerdictRecord], training: Training) -> None:
+    if missing := missing_verdicts(records, training.fit):
         wanted = " and ".join(f"one '{verdict}'" for verdict in missing)
         raise TooFewVerdicts(f"There are too few verdicts to fit: at least {wanted} must be added.")
 

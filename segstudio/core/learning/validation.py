@@ -1,7 +1,8 @@
 """How well a fit does on verdicts that it has not seen, and whether more of them would change it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,16 +10,32 @@ from segstudio.core.learning.fits import Fit, HeldOut
 from segstudio.core.learning.fitting import Fitter
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.selection import folds
-from segstudio.core.learning.table import WELL, VerdictTable, fittable, in_fixed_order, independent_groups
+from segstudio.core.learning.table import (
+    WELL,
+    VerdictTable,
+    fittable,
+    in_fixed_order,
+    independent_groups,
+    missing_verdicts,
+)
 from segstudio.core.learning.terms import source_of
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.setups import Setup, Training
 from segstudio.core.verdicts import Origin, VerdictRecord
 
 _FEWEST_COUNTED = 5
-_FEWEST_SETTLED = 30
-_SETTLED_WITHIN = math.log(1.4)
+_FIRST_CHECK, _CHECK_GROWTH = 30, 1.15
 _Z = 1.96
+
+
+class _Bar(NamedTuple):
+    """The most that k may have moved, as a factor, and the standard errors that agreement must beat chance by."""
+
+    move: float
+    errors: float
+
+
+_TO_SETTLE, _TO_STAY = _Bar(1.4, 3.0), _Bar(2.0, 1.0)
 
 
 def held_out(records: Iterable[VerdictRecord], setup: Setup, training: Training) -> HeldOut | None:
@@ -28,15 +45,14 @@ def held_out(records: Iterable[VerdictRecord], setup: Setup, training: Training)
     while there are hardly any others.
     """
     records = in_fixed_order(fittable(records))
+    if missing_verdicts(records, training.fit):
+        return None
     fitter = Fitter(setup, training)
     table = VerdictTable.of(records, fitter.terms)
     groups, split = independent_groups(records)
-    right, right_by_k, tested = np.zeros((3, len(table)), bool)
-    for fitted_rows, rows in folds(table, groups):
-        fitted, held = table.take(fitted_rows), table.take(rows)
-        right[rows] = _classes(fitter.solve(fitted, groups[fitted_rows]), held) == held.classes
-        right_by_k[rows] = _classes(solve_ordinal(fitted, ["log_k"]), held) == held.classes
-        tested[rows] = True
+    predicted = _predictions(table, groups, fitter.solve)
+    by_k = _predictions(table, groups, lambda fitted, _: solve_ordinal(fitted, ["log_k"]))
+    right, right_by_k, tested = predicted == table.classes, by_k == table.classes, predicted >= 0
     unguided = tested & np.array([record.origin is not Origin.GUIDED for record in records], bool)
     counted = unguided if unguided.sum() >= _FEWEST_COUNTED else tested
     if counted.sum() < _FEWEST_COUNTED:
@@ -72,17 +88,64 @@ def learning_curve(
 
 
 def has_settled(records: Iterable[VerdictRecord], setup: Setup, training: Training) -> bool:
-    """Whether the latest third of at least 30 verdicts moved the chosen k by less than a factor 1.4."""
-    records = _by_time(records)
-    fitter = Fitter(setup, training)
+    """Whether the model predicts unseen verdicts clearly better than chance, and the latest hardly moved it.
+
+    That is checked at 30 verdicts and whenever they have grown by 15 %. Staying settled takes less than
+    settling, so a check that falls between the two bars leaves the answer as it was.
+    """
+    records, fitter = _by_time(records), Fitter(setup, training)
+    totals = VerdictTable.of(records, ["log_k"]).weights.cumsum().round(6)
+    counts: list[int] = []
+    while len(totals) and (due := round(_FIRST_CHECK * _CHECK_GROWTH ** len(counts))) <= totals[-1]:
+        counts.append(int(np.searchsorted(totals, due)) + 1)
+    for count in reversed(counts):
+        move = _latest_move(records[:count], fitter)
+        if move > _TO_STAY.move or (errors := _lead_over_chance(records[:count], fitter)) < _TO_STAY.errors:
+            return False
+        if move <= _TO_SETTLE.move and errors >= _TO_SETTLE.errors:
+            return True
+    return False
+
+
+def _latest_move(records: Sequence[VerdictRecord], fitter: Fitter) -> float:
+    """The factor by which the latest third moved the choice of k. Infinite without two sound fits."""
+    earlier = records[: 2 * len(records) // 3]
+    if missing_verdicts(earlier, fitter.training.fit):
+        return math.inf
+    before, now = fitter.fit(earlier), fitter.fit(records)
     table = VerdictTable.of(records, fitter.terms)
-    earlier = np.arange(2 * len(table) // 3)
-    if table.weights.sum() < _FEWEST_SETTLED or not table.take(earlier).has_every_class:
-        return False
-    before, now = fitter.fit(records[: len(earlier)]), fitter.fit(records)
     well = table.take(np.flatnonzero(table.classes == WELL))
     moves = np.subtract(*(fit.score(_values(well)) / fit.slope for fit in (before, now)))
-    return not now.note and well.mean(np.abs(moves)) < _SETTLED_WITHIN
+    return math.inf if now.note else math.exp(min(well.mean(np.abs(moves)), 100))
+
+
+def _lead_over_chance(records: Sequence[VerdictRecord], fitter: Fitter) -> float:
+    """Cohen's kappa of the held-out predictions, in its standard errors under chance (Fleiss et al., 1969).
+
+    Chance is the same predictions in a shuffled order, so saying one thing most of the time earns nothing.
+    """
+    records = in_fixed_order(records)
+    table = VerdictTable.of(records, fitter.terms)
+    predicted = _predictions(table, independent_groups(records)[0], fitter.solve)
+    tested = np.flatnonzero(predicted >= 0)
+    if not len(tested):
+        return 0.0
+    table, predicted = table.take(tested), predicted[tested]
+    count = table.weights.sum()
+    said, guessed = (np.bincount(each, table.weights, 3) / count for each in (table.classes, predicted))
+    chance = said @ guessed
+    variance = (chance + chance**2 - (said * guessed) @ (said + guessed)) / count
+    return (table.mean(predicted == table.classes) - chance) / math.sqrt(max(variance, 1e-9))
+
+
+def _predictions(
+    table: VerdictTable, groups: np.ndarray, solve: Callable[[VerdictTable, np.ndarray], Fit]
+) -> np.ndarray:
+    """Each row's class according to a fit that has not seen its group; −1 where there is no such fit."""
+    predicted = np.full(len(table), -1)
+    for fitted, held in folds(table, groups):
+        predicted[held] = solve(table.take(fitted), groups[fitted]).classes(_values(table.take(held)))
+    return predicted
 
 
 def _by_time(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:
@@ -94,10 +157,6 @@ def _values(table: VerdictTable) -> dict[str, np.ndarray]:
         source_of(term): column if term == source_of(term) else np.exp(column)
         for term, column in table.columns.items()
     }
-
-
-def _classes(fit: Fit, table: VerdictTable) -> np.ndarray:
-    return fit.classes(_values(table))
 
 
 def _wilson_interval(share: float, count: float) -> tuple[float, float]:

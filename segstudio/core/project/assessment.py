@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.learning.fits import Fit, HeldOut
 from segstudio.core.learning.observers import Agreement, ordinal_alpha
 from segstudio.core.learning.table import GrowingTable
@@ -51,7 +52,7 @@ class Plane:
 
     @property
     def missing(self) -> list[Verdict]:
-        return [verdict for verdict in ORDERED if not self.count(verdict)]
+        return [] if self.fit else [verdict for verdict in ORDERED if not self.count(verdict)]
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,14 @@ def project_starter(settings: ProjectSettings) -> Model | None:
         return None
     starter = starter_model(name)
     fields = {"setup": settings.setup, "default_size": size, "fits": {size: starter.fit_at(size)}}
-    return starter.model_copy(update=fields).shifted(settings.training.shift)
+    shift = settings.training.shift if settings.starter_shift is None else settings.starter_shift
+    return starter.model_copy(update=fields).shifted(shift).keeping(settings.keep)
+
+
+def adjusted_starter(settings: ProjectSettings) -> Model | None:
+    """The project's starter, if the user has made it their own by moving or limiting it."""
+    starter = project_starter(settings)
+    return starter if starter and (starter.fit_at().shift or starter.keep != RegionFilter()) else None
 
 
 def _fit_or_none(plane: Plane, settings: ProjectSettings, training: Training, like: Fit | None) -> Fit | None:

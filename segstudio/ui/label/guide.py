@@ -5,7 +5,7 @@ from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
 
-from segstudio.core.learning.questions import Question
+from segstudio.core.learning.questions import Question, unanswered_steps
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.progress import Progress
 from segstudio.core.project import ProjectSettings
@@ -60,6 +60,7 @@ class Guide(QObject):
 
     def take(self) -> Question | None:
         """The best question whose pictures are ready."""
+        self._queue = list(filter(self._is_open, self._queue))
         in_reach = self._queue[:1] if self._state.settings.exhaustive else self._queue
         question = next((each for each in in_reach if self._is_ready(each)), None) or self._improvise()
         if question or self._on_screen:
@@ -116,7 +117,7 @@ class Guide(QObject):
         if self._unstudied is None or self._state.settings.exhaustive:
             return False
         # Images added later must get their turn, however full the pool is.
-        useful = [tile.image for tile, study in self._studies.items() if not study.blank]
+        useful = [tile.image for tile, study in self._studies.items() if study.has_borders]
         return len(useful) < _POOL + len(self._asked) or (
             len(useful) < 3 * _POOL and 2 * len(set(useful)) < min(len(self._state.images), _POOL)
         )
@@ -129,6 +130,14 @@ class Guide(QObject):
         if not self._jobs.is_busy("prefetch") and not self._prefetch() and not self._jobs.is_busy("study"):
             self._study()
 
+    def _is_open(self, question: Question) -> bool:
+        """A verdict may have answered a question since that was planned."""
+        state, study = self._state, self._studies.get(question.tile)
+        if study is None or state.settings.exhaustive:
+            return True
+        given = state.verdicts.given_by(state.observer, question.tile)
+        return not given or bool(unanswered_steps(study, given)[study.ks.index(question.k)])
+
     def _is_ready(self, subject: Question | TileStudy) -> bool:
         request = ladder_request(self._state, subject.tile, subject.parameters)
         return bool(request and self._state.library.ready_ladder(request))
@@ -139,7 +148,7 @@ class Guide(QObject):
             return None
         skipped = {question.tile for question in self._skipped}
         usable = (
-            each for each in reversed(self._studies.values()) if not (each.blank or each.tile in skipped)
+            each for each in reversed(self._studies.values()) if each.has_borders and each.tile not in skipped
         )
         at_hand = list(islice(filter(self._is_ready, usable), _PLANNED))
         return next(iter(self._planner().guided(at_hand, 1)), None) if at_hand else None
@@ -152,7 +161,9 @@ class Guide(QObject):
         """A faint tile would be a poor way to learn what the verdicts mean."""
         if self._asked or self._state.verdicts.records:
             return list(self._studies.values())
-        contrasts = {each: each.features[0]["contrast"] for each in self._studies.values() if not each.blank}
+        contrasts = {
+            each: each.features[0]["contrast"] for each in self._studies.values() if each.has_borders
+        }
         best = max(contrasts.values(), default=0)
         tried = len(self._studies)
         if best * tried < _STRIKING and tried < _MOST_TRIED and self._unstudied is not None:
