@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -51,7 +53,26 @@ def _start(
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     warnings.simplefilter("default", SegstudioWarning)
+    _prepare_streams()
     try:
-        app(prog_name="segstudio")
+        try:
+            app(prog_name="segstudio")
+        finally:
+            sys.stdout.flush()  # At exit, a failure could no longer be told.
     except SegstudioError as error:
         sys.exit(str(error))
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more.
+        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
+            sys.exit(1)
+        subject = f"{error.filename} cannot be used" if error.filename else "The output cannot be written"
+        sys.exit(f"{subject}: {error.strerror or error}.")
+
+
+def _prepare_streams() -> None:
+    """Results fail on a closed stream as on a full one, and no name fails for the stream's encoding."""
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from segstudio.cli.options import Overwrite
+
 
 def compare(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images and folders.")],
@@ -20,16 +22,20 @@ def compare(
     truth: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Ground truths, named as the images.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Report how a model compares with one constant k and with SLIC, at the same number of regions."""
     from segstudio.cli.progress import progress_bar
+    from segstudio.core.io.atomic import check_named_output
     from segstudio.core.model import load_model, starter_model
     from segstudio.core.report import make_report, report_images
-    from segstudio.core.report.files import report_paths, write_report
+    from segstudio.core.report.files import is_report, report_paths, write_report
     from segstudio.core.report.text import findings, size_title
     from segstudio.core.working_size import WorkingSize
 
-    targets = report_paths(output)
+    targets, inputs = report_paths(output), [*paths, *filter(None, [model])]
+    for target in targets:
+        check_named_output(target, "report", is_report, inputs, overwrite)
     sizes = [WorkingSize.parse(size) for size in working_size or ()]
     chosen = load_model(model) if model else starter_model()
     images, problems = report_images(paths, truth)
@@ -39,7 +45,7 @@ def compare(
         typer.echo("Warning: " * (not problem.left_out) + problem.message, err=True)
     if not any(table.rows for table in report.tables):
         raise typer.Exit(1)
-    write_report(report, output, [*paths, *filter(None, [model])])
+    write_report(report, output, inputs)
     for table in report.tables:
         typer.echo("\n  ".join([size_title(table.working_size), *findings(table)]))
     typer.echo(f"Wrote {' and '.join(map(str, targets))}.")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from segstudio.cli.options import Overwrite
 from segstudio.core.errors import SegstudioError
 
 
@@ -47,7 +48,7 @@ def verdicts(
             print(import_verdicts(opened, source))
             return
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
         write_verdicts(opened.records, sys.stdout)
 
 
@@ -58,12 +59,15 @@ def train(
         Literal["ordinal", "paper"] | None, typer.Option(help="Default: the project's, or ordinal.")
     ] = None,
     observer: Annotated[str | None, typer.Option(metavar="NAME", help="Fit this observer alone.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to the verdicts of a project or a table."""
+    from segstudio.core.io.atomic import check_named_output
     from segstudio.core.model import save_model
     from segstudio.core.project.exchange import train_from_file
     from segstudio.core.report.text import evidence_facts
 
+    check_named_output(output, "model", lambda start: b'"segstudio-model"' in start, [source], overwrite)
     model = train_from_file(source, fit=fit, observer=observer)
     save_model(model, output, (source,))
     print(f"Wrote {output}.", *(f"{title}: {words}" for title, words in evidence_facts(model)), sep="\n")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from segstudio.cli.options import Overwrite
 from segstudio.cli.progress import progress_bar
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.io.formats import FORMATS
@@ -57,6 +58,8 @@ def segment(
     max_intensity: Annotated[float | None, _option("VALUE", "Set brighter regions to 0.")] = None,
     min_area: Annotated[int | None, _option("PIXELS", "Set smaller regions to 0.")] = None,
     max_area: Annotated[int | None, _option("PIXELS", "Set larger regions to 0.")] = None,
+    no_limits: Annotated[bool, typer.Option("--no-limits", help="Ignore the model's object limits.")] = False,
+    overwrite: Overwrite = False,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
 ) -> None:
     """Segment images with a model, one k or a target scale.
@@ -68,6 +71,7 @@ def segment(
     from pydantic import ValidationError
 
     from segstudio.core.batch import Recipe, run_batch
+    from segstudio.core.io.region_table import RegionFilter
     from segstudio.core.segmenters import make_segmenter
 
     name = segmenter and segmenter.lower()
@@ -86,6 +90,8 @@ def segment(
         else:
             chosen = make_segmenter(name or "graph", **settings)
             way = {"k": k, "target_scale": target_scale, "segmenter": chosen, "bands": mapping}
+        if no_limits and "model" in way:
+            way["model"] = way["model"].keeping(RegionFilter())
         fields = _given(
             parameters=_given(compactness=compactness),
             working_size=working_size,
@@ -96,14 +102,14 @@ def segment(
                 min_intensity=min_intensity, max_intensity=max_intensity, min_area=min_area, max_area=max_area
             ),
         )
-        recipe = Recipe.model_validate(way | fields)
+        recipe = Recipe(**way, **fields)
     except ValidationError as error:
         raise SegstudioError(f"The options are not valid: {first_problem(error)}.") from error
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bar("Segmenting") as progress:
-            summary = run_batch(paths, output, recipe, progress, scheduler, report=_tell)
+            summary = run_batch(paths, output, recipe, progress, scheduler, overwrite=overwrite, report=_tell)
     except KeyboardInterrupt:
         _tell("Interrupted: run the same command again to resume.")
         raise typer.Exit(_INTERRUPTED) from None

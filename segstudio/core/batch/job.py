@@ -1,25 +1,28 @@
 """One file's share of a batch, as a thread or a cluster's worker does it."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from segstudio.core.batch.budget import MemoryBudget
-from segstudio.core.batch.journal import Entry, source_of
+from segstudio.core.batch.delivery import check_replaceable
+from segstudio.core.batch.journal import Entry, History, source_of
 from segstudio.core.batch.outputs import Outputs
 from segstudio.core.batch.oversize import Excerpt
 from segstudio.core.batch.recipe import Applier, Recipe
 from segstudio.core.doubts import gathered_doubts
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.folders import file_digest
-from segstudio.core.io.images import file_range
+from segstudio.core.io.formats import FORMATS
 from segstudio.core.io.limits import fits, memory_needed
 from segstudio.core.io.masks import limited
+from segstudio.core.io.ranges import with_range
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.truths import TruthFolder
-from segstudio.core.levels import needs_range
 from segstudio.core.parallel import core_count, serial
 from segstudio.core.progress import Cancelled, Progress, no_progress
 
@@ -33,23 +36,27 @@ class Job:
     Attributes
     ----------
     recipe_digest : the recipe's share of the fingerprint
+    ranges : the intensity ranges that the batch shares
     earlier : what the journal says about this stem
     crowded : enough other jobs follow to fill the cores
+    overwrite : earlier outputs may be replaced though they were changed
     """
 
     path: Path
     recipe: Recipe
     recipe_digest: str
+    ranges: dict[str, tuple[float, float]]
     folder: Path
     stem: str
     staging: Path
-    earlier: Entry | None
+    earlier: History | None
     crowded: bool
+    overwrite: bool
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """With neither `entry` nor `failure`, the outputs were up to date. `staged` follows the entry's order."""
+    """An `entry` or a `failure`. `staged` follows the entry's outputs, or is empty if they are up to date."""
 
     entry: Entry | None = None
     staged: list[Path] = field(default_factory=list)
@@ -86,6 +93,10 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
     recipe, mask = job.recipe, _own_mask(job)
     with open_source(job.path) as source, ExitStack() as held:
         info, frame = source.info, 0
+        if recipe.model:
+            recipe.model.size_for(recipe.working_size, info.pixel_size)
+        else:
+            recipe.size.refuse_if_finer(info.pixel_size)
         held_shape, working = info.shape, recipe.size.shape_for(info.shape, info.pixel_size)
 
         def keep_going(*_: int) -> None:
@@ -94,18 +105,20 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
         # Room comes first: what fits must not depend on the neighbours that happen to be running.
         at_once = held.enter_context(budget.reserve(memory_needed(info, held_shape, working)))
         excerpt = None if fits(info, held_shape, working) else Excerpt(source, recipe, mask, keep_going)
-        digests = [file_digest(file) for file in (*source.files(), *filter(None, [mask]))]
-        fingerprint = hashlib.sha256(repr((job.recipe_digest, digests, not excerpt)).encode()).hexdigest()
-        if job.earlier and job.earlier.fingerprint == fingerprint and job.earlier.is_intact(job.folder):
-            return Outcome()
+        digests = {file: file_digest(file) for file in (*source.files(), *filter(None, [mask]))}
+        decisive = job.recipe_digest, list(digests.values()), not excerpt
+        fingerprint = hashlib.sha256(repr(decisive).encode()).hexdigest()
+        present = _earlier_outputs(job)
+        if job.earlier and _is_done(job.earlier.entry, fingerprint, present, recipe.formats):
+            return Outcome(job.earlier.entry.model_copy(update={"source": source_of(job.path)}))
+        # What an earlier run wrote in other formats would contradict the new labels, so it is renewed too.
+        formats = tuple(sorted({*recipe.formats, *_formats_of(present)}))
         if job.crowded and info.frame_count == 1 and at_once >= core_count():
             held.enter_context(serial())
 
-        shared_range = None
-        if (excerpt or info.frame_count > 1) and needs_range(info.dtype) and not recipe.setup.bands.range:
-            shared_range = file_range(job.path, None if recipe.model else recipe.bands.use)
+        bands = recipe.setup.bands
         apply = Applier(recipe, info.is_video, keep_going, excerpt.pixel_area if excerpt else 1)
-        with Outputs(recipe.formats, job.staging, info, excerpt) as outputs:
+        with Outputs(formats, job.staging, info, excerpt) as outputs:
             for frame in range(info.frame_count):
                 keep_going()
                 image = (
@@ -113,16 +126,47 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
                     if excerpt
                     else limited(source.read(frame), job.path, mask, recipe.area)
                 )
-                outputs.add(frame, apply(replace(image, stack_range=shared_range)))
+                outputs.add(
+                    frame, apply(image if bands.range else with_range(image, source, bands.use, job.ranges))
+                )
     digests_by_ending = {ending: file_digest(path) for ending, path in outputs.staged.items()}
     entry = Entry(
         source=source_of(job.path),
+        content=digests.get(job.path) or file_digest(job.path),
         stem=job.stem,
+        recipe=job.recipe_digest,
+        ranges=job.ranges,
         fingerprint=fingerprint,
         outputs=digests_by_ending,
         counts=outputs.counts,
+        limited=recipe.limits != RegionFilter(),
+        undivided=apply.most_regions <= 1,
     )
     return Outcome(entry, list(outputs.staged.values()))
+
+
+def _earlier_outputs(job: Job) -> dict[str, str | None]:
+    """The digest of each one that is there, by ending. One that was changed is refused before any work."""
+    if not job.earlier:
+        return {}
+    return {
+        ending: check_replaceable(path, job.earlier.digests[ending], True, job.overwrite)
+        for ending, path in job.earlier.present(job.folder).items()
+    }
+
+
+def _is_done(
+    entry: Entry, fingerprint: str, present: dict[str, str | None], formats: Collection[str]
+) -> bool:
+    missing = entry.outputs.keys() - present.keys()
+    whole = _formats_of(entry.outputs) - _formats_of(missing)
+    return (
+        entry.fingerprint == fingerprint and present.items() <= entry.outputs.items() and whole >= {*formats}
+    )
+
+
+def _formats_of(endings: Collection[str]) -> set[str]:
+    return {name for name, each in FORMATS.items() if any(end.endswith(each.suffix) for end in endings)}
 
 
 @lru_cache(maxsize=1)

@@ -19,7 +19,7 @@ class Outputs(ExitStack):
     ) -> None:
         super().__init__()
         self._formats, self._staging = formats, staging
-        self._count, self._excerpt = info.frame_count, excerpt
+        self._count, self._axes, self._excerpt = info.frame_count, info.axes, excerpt
         self._stacked = self._count > 1 and not excerpt and not info.georeference
         self._writers: dict[str, Callable[[Segmented], None]] = {}
         self.staged: dict[str, Path] = {}
@@ -33,7 +33,9 @@ class Outputs(ExitStack):
             ending = FORMATS[format].suffix
             if self._stacked and format in STACK_FORMATS:
                 if not frame:
-                    writer = stack_writer(format, self._stage(ending), self._count, result.labels.shape)
+                    writer = stack_writer(
+                        format, self._stage(ending), self._count, result.labels.shape, self._axes
+                    )
                     self._writers[format] = self.enter_context(writer)
                 self._writers[format](result)
                 continue

@@ -2,10 +2,19 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.image import Image
 from segstudio.core.io.exports import Segmented
 from segstudio.core.io.formats import format_name
@@ -13,7 +22,7 @@ from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.labels import enlarge_labels
 from segstudio.core.lengths import read_scale
 from segstudio.core.levels import BandMapping, to_levels
-from segstudio.core.model import Model
+from segstudio.core.model import Model, load_model
 from segstudio.core.progress import Progress
 from segstudio.core.reduction import reduce_levels
 from segstudio.core.segmenters import AnySegmenter, make_segmenter
@@ -30,12 +39,13 @@ class Recipe(BaseModel):
 
     Attributes
     ----------
+    model : a model, or the path of its file
     target_scale : in pixels, or a length such as "2.5km", which suits scenes of any resolution
     segmenter, parameters, bands : for `k` and `target_scale`; a model brings its own
     working_size : by default the model's, or native
     formats : keys of `FORMATS`
     mask : a mask for every image, or a folder that holds each image's own
-    keep : the regions that are not set to 0
+    keep : the regions that are not set to 0; each limit replaces the model's own
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -51,6 +61,14 @@ class Recipe(BaseModel):
     mask: Path | None = None
     area: Rect | None = None
     keep: RegionFilter = RegionFilter()
+
+    def __init__(self, **fields: Any) -> None:
+        if isinstance(fields.get("model"), str | Path):
+            fields["model"] = load_model(fields["model"])
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise SegstudioError(f"The options are not valid: {first_problem(error)}.") from None
 
     @field_validator("formats")
     @classmethod
@@ -70,6 +88,7 @@ class Recipe(BaseModel):
             raise ValueError("a model brings its own segmenter and bands")
         if self.parameters and self.k is None:
             raise ValueError(f"{min(self.parameters)} can only be set together with k")
+        self.limits  # noqa: B018  Together with the model's, they may be out of order.
         known = {each.name: each for each in self.segmenter.parameters}
         for name, value in self.parameters.items():
             if name not in known:
@@ -83,6 +102,11 @@ class Recipe(BaseModel):
         return self.model.setup if self.model else Setup(segmenter=self.segmenter, bands=self.bands)
 
     @property
+    def limits(self) -> RegionFilter:
+        own = self.model.keep.model_dump() if self.model else {}
+        return RegionFilter(**own | self.keep.model_dump(exclude_none=True))
+
+    @property
     def size(self) -> WorkingSize:
         return self.working_size or (self.model.default_size if self.model else NATIVE)
 
@@ -92,16 +116,19 @@ class Applier:
 
     With `warm_start`, each frame's search starts from the last one's result. `pixel_area` is the number
     of the file's pixels in one of those given, since the recipe counts in the file's.
+    `most_regions` is the largest number of regions in a frame so far, before the limits drop any.
     """
 
     def __init__(self, recipe: Recipe, warm_start: bool, progress: Progress, pixel_area: float = 1) -> None:
         self._recipe, self._setup = recipe, recipe.setup
         self._warm_start, self._progress, self._pixel_area = warm_start, progress, pixel_area
         self._previous: AdaptiveResult | None = None
+        self.most_regions = 0
 
     def __call__(self, image: Image) -> Segmented:
         result = self._at_k(image, self._recipe.k) if self._recipe.k else self._searched(image)
-        labels = self._recipe.keep.apply(image, result.labels, self._setup.bands.use, self._pixel_area)
+        self.most_regions = max(self.most_regions, int(result.labels.max()))
+        labels = self._recipe.limits.apply(image, result.labels, self._setup.bands.use, self._pixel_area)
         return result._replace(labels=labels)
 
     def _at_k(self, image: Image, k: float) -> Segmented:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import platform
 import shutil
-import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,14 +13,16 @@ from pathlib import Path
 
 import psutil
 
-from segstudio.core.batch.counts import COUNTS_FILE, is_count_table, write_counts
+from segstudio.core.batch.counts import COUNTS_FILE, CountTable
+from segstudio.core.batch.delivery import Delivery
 from segstudio.core.batch.executors import on_cluster, on_threads
 from segstudio.core.batch.job import Job, Outcome
 from segstudio.core.batch.journal import Journal
 from segstudio.core.batch.recipe import Recipe
 from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path
-from segstudio.core.io.folders import is_output, scan_images
+from segstudio.core.io.atomic import writing
+from segstudio.core.io.folders import scan_images
+from segstudio.core.io.ranges import shared_ranges
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.parallel import core_count
 from segstudio.core.progress import Progress, no_progress
@@ -36,6 +38,7 @@ class Summary:
     segmented, skipped : the inputs that were done now, and those whose outputs were up to date
     written : the new outputs
     left_out : masks and earlier outputs that lay among the images
+    undivided : the inputs, done now or before, that came out as one region
     failures, warnings : a sentence each, naming the file
     objects : how many regions the recipe's filter kept in all, if it has one
     """
@@ -44,6 +47,7 @@ class Summary:
     skipped: list[Path] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
     left_out: list[Path] = field(default_factory=list)
+    undivided: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     objects: int | None = None
@@ -54,21 +58,29 @@ class Summary:
             parts.append(f"{len(self.skipped)} already done")
         if self.failures:
             parts.append(f"{len(self.failures)} failed")
+        if self.undivided:
+            parts.append(f"{len(self.undivided)} came out as only one region ({_example(self.undivided)})")
         if self.objects is not None:
             parts.append(f"{counted(self.objects, 'object')}, listed by image in {COUNTS_FILE}")
         if self.left_out:
-            example = self.left_out[0].name + ", ..." * (len(self.left_out) > 1)
-            parts.append(f"{len(self.left_out)} left out as masks or earlier outputs ({example})")
+            parts.append(
+                f"{len(self.left_out)} left out as masks or earlier outputs ({_example(self.left_out)})"
+            )
         return "; ".join(parts) + "."
 
 
+def _example(paths: list[Path]) -> str:
+    return paths[0].name + ", ..." * (len(paths) > 1)
+
+
 def run_batch(
-    paths: Iterable[str | Path],
+    paths: str | Path | Iterable[str | Path],
     out_dir: str | Path,
     recipe: Recipe,
     progress: Progress = no_progress,
     scheduler: str | None = None,
     *,
+    overwrite: bool = False,
     memory: int | None = None,
     report: Callable[[str], None] | None = None,
 ) -> Summary:
@@ -78,6 +90,7 @@ def run_batch(
     ----------
     progress : called on this thread with the frames done and those known so far
     scheduler : the address of a Dask scheduler whose workers see the same paths
+    overwrite : also replace outputs that were changed, and other files that bear an output's name
     memory : bytes that the files in work may take together; by default 70 % of what is free
     report : gets each failure and warning as it happens
 
@@ -86,136 +99,154 @@ def run_batch(
     Summary
         A bad file is among its `failures`, and does not stop the others.
     """
-    images, left_out = scan_images(paths)
-    if recipe.mask:
-        images = _without_masks(images, recipe.mask)
+    scan = scan_images([paths] if isinstance(paths, str | Path) else paths)
+    images = _without_masks(scan.images, recipe.mask) if recipe.mask else scan.images
+    folder = Path(out_dir)
+    summary = Summary(left_out=[*scan.left_out, *(path for path in scan.images if path not in images)])
     # Workers elsewhere have another working directory.
     located = Path.absolute if scheduler else Path
-    folder, summary = Path(out_dir), Summary(left_out=left_out)
     digest = hashlib.sha256(
-        repr((version("segstudio"), recipe.model_dump(exclude={"mask"}))).encode()
+        repr((version("segstudio"), recipe.model_dump(exclude={"mask", "formats"}))).encode()
     ).hexdigest()
     recipe = recipe.model_copy(update={"mask": recipe.mask and located(recipe.mask)})
-    inputs = {path.resolve() for path in (*images, *filter(None, [recipe.mask]))}
+    inputs = {Path(os.path.realpath(path)) for path in (*images, *filter(None, [recipe.mask]))}
     with _staging(folder) as staging:
         journal = Journal(folder)
         stems = journal.stems(images)
+        bands = recipe.setup.bands
+        ranges = {} if bands.range else shared_ranges(images, bands.use) | journal.ranges(digest)
         crowded = len(images) >= 4 * core_count()
         jobs = [
             Job(
                 located(path),
                 recipe,
                 digest,
+                ranges,
                 located(folder),
-                stem,
+                stems[path],
                 located(staging),
-                journal.entry(stem),
+                journal.history(stems[path]),
                 crowded,
+                overwrite,
             )
-            for path, stem in ((path, stems[path]) for path in images)
+            for path in images
         ]
-        running: dict[str, tuple[int, int]] = {}
-        ended, finished = 0, 0
-        with closing(
-            on_cluster(jobs, scheduler) if scheduler else on_threads(jobs, running, memory)
-        ) as outcomes:
-            for event in outcomes:
-                if event:
-                    for sentence in _deliver(*event, journal, inputs, summary):
-                        if report:
-                            report(sentence)
-                    ended, finished = ended + 1, finished + running.pop(event[0].stem, (0, 1))[1]
-                under_way = list(running.values())
-                waiting = len(jobs) - ended - len(under_way)
-                done, total = (finished + sum(frames[side] for frames in under_way) for side in (0, 1))
-                progress(done, total + waiting)
-        # An earlier run's table must not outlast the labels that it counted.
-        if recipe.keep != RegionFilter() or is_count_table(folder / COUNTS_FILE):
-            _count(jobs, folder, summary, report)
+        tally = _Tally(
+            summary, report or (lambda _: None), journal, Delivery(journal, staging, inputs, overwrite)
+        )
+        table, limited = CountTable(journal, overwrite), recipe.limits != RegionFilter()
+        recounts = limited or any(job.earlier and table.is_counted(job.earlier.entry) for job in jobs)
+        if recounts:
+            table.check_unchanged()
+        try:
+            _run_jobs(jobs, tally.add, progress, scheduler, memory)
+        finally:  # Also after an interruption, the table tells of the labels that are there.
+            if recounts or table.is_own:
+                tally.count(overwrite, staging, limited)
     return summary
 
 
-def _count(jobs: list[Job], folder: Path, summary: Summary, report: Callable[[str], None] | None) -> None:
-    journal, done = Journal(folder), {*summary.segmented, *summary.skipped}
-    entries = [entry for job in jobs if job.path in done and (entry := journal.entry(job.stem))]
-    if not entries:
-        return
-    try:
-        write_counts(folder / COUNTS_FILE, entries, jobs[0].staging)
-    except SegstudioError as error:
-        summary.failures.append(str(error))
-        if report:
-            report(str(error))
-    else:
-        summary.objects = sum(sum(entry.counts) for entry in entries)
-        summary.written.append(folder / COUNTS_FILE)
+def _run_jobs(
+    jobs: list[Job],
+    ended_with: Callable[[Job, Outcome], None],
+    progress: Progress,
+    scheduler: str | None,
+    memory: int | None,
+) -> None:
+    running: dict[str, tuple[int, int]] = {}
+    ended, finished = 0, 0
+    with closing(on_cluster(jobs, scheduler) if scheduler else on_threads(jobs, running, memory)) as outcomes:
+        for event in outcomes:
+            if event:
+                ended_with(*event)
+                ended, finished = ended + 1, finished + running.pop(event[0].stem, (0, 1))[1]
+            under_way = list(running.values())
+            waiting = len(jobs) - ended - len(under_way)
+            done, total = (finished + sum(frames[side] for frames in under_way) for side in (0, 1))
+            progress(done, total + waiting)
+
+
+@dataclass
+class _Tally:
+    """Delivers each outcome, and keeps the summary and the user up to date."""
+
+    summary: Summary
+    report: Callable[[str], None]
+    journal: Journal
+    deliver: Delivery
+    objects: int = 0
+
+    def add(self, job: Job, outcome: Outcome) -> None:
+        for doubt in outcome.doubts:
+            self.warn(doubt)
+        if not (entry := outcome.entry):
+            self._fail(str(outcome.failure))
+            return
+        try:
+            if outcome.staged:
+                self.summary.written += self.deliver(entry, outcome.staged)
+            elif job.earlier and entry != job.earlier.entry:  # The input has moved.
+                self.journal.add(entry)
+        except SegstudioError as error:
+            self._fail(str(error))
+            return
+        (self.summary.segmented if outcome.staged else self.summary.skipped).append(job.path)
+        self.summary.undivided += [job.path] * entry.undivided
+        self.objects += sum(entry.counts)
+
+    def count(self, overwrite: bool, staging: Path, limited: bool) -> None:
+        try:
+            # Read afresh, since another batch may have added to the folder meanwhile.
+            table = CountTable(Journal(self.journal.folder), overwrite)
+            if table.update(staging):
+                self.summary.written.append(table.path)
+        except SegstudioError as error:
+            self._fail(str(error))
+        else:
+            if limited and (self.summary.segmented or self.summary.skipped):
+                self.summary.objects = self.objects
+
+    def warn(self, sentence: str) -> None:
+        self.summary.warnings.append(sentence)
+        self.report(f"Warning: {sentence}")
+
+    def _fail(self, sentence: str) -> None:
+        self.summary.failures.append(sentence)
+        self.report(sentence)
 
 
 def _without_masks(images: dict[Path, Path], mask: Path) -> dict[Path, Path]:
     if not mask.exists():
         raise SegstudioError(f"The mask {mask} does not exist.")
     others = {
-        path: name for path, name in images.items() if not path.resolve().is_relative_to(mask.resolve())
+        path: name
+        for path, name in images.items()
+        if not Path(os.path.realpath(path)).is_relative_to(mask.resolve())
     }
     return others or images
-
-
-def _deliver(job: Job, outcome: Outcome, journal: Journal, inputs: set[Path], summary: Summary) -> list[str]:
-    """Move a job's outputs into place, add it to the summary, and return what the user should hear."""
-    failure = outcome.failure
-    if outcome.entry:
-        targets = outcome.entry.paths(job.folder)
-        try:
-            for target in filter(os.path.exists, targets):
-                _check_replaceable(target, job, inputs)
-            journal.add(outcome.entry)  # First, so that no output is ever there without its record.
-            # In the staging folder, even what a kill leaves behind is cleared by the next run.
-            for staged, target in zip(outcome.staged, targets, strict=True):
-                with atomic_path(target, scratch=job.staging) as temporary:
-                    shutil.move(staged, temporary)
-            summary.segmented.append(job.path)
-            summary.written += targets
-        except SegstudioError as error:
-            failure = str(error)
-    elif not failure:
-        summary.skipped.append(job.path)
-    failures = [failure] if failure else []
-    summary.failures += failures
-    summary.warnings += outcome.doubts
-    return [*(f"Warning: {doubt}" for doubt in outcome.doubts), *failures]
-
-
-def _check_replaceable(target: Path, job: Job, inputs: set[Path]) -> None:
-    if target.resolve() in inputs:
-        raise SegstudioError(f"{target} is an input, so it is not overwritten: choose another folder.")
-    recorded = job.earlier and target in job.earlier.paths(job.folder)
-    is_image = target.suffix in (".tif", ".png")
-    ours = recorded or (is_output(target) if is_image else job.earlier)
-    # Beside its image, another program's label map is most likely the ground truth.
-    if not ours and target.parent.samefile(job.path.parent):
-        raise SegstudioError(
-            f"{target} was not made by segstudio, so it is not overwritten: choose another folder."
-        )
 
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A hidden folder for unfinished outputs. Those of runs that were killed are removed."""
-    prefix, is_new = f".segstudio-unfinished-{platform.node()}-", not folder.exists()
+    prefix = f".segstudio-unfinished-{platform.node()}-"
+    staging = folder / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    is_new = not os.path.lexists(folder)
+    if not is_new and not folder.is_dir():
+        raise SegstudioError(f"{folder} is a file, but the outputs need a folder.")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for stale in folder.glob(f"{prefix}*"):
-            process = stale.name.removeprefix(prefix).partition("-")[0]
-            if process.isdecimal() and not psutil.pid_exists(int(process)):
-                shutil.rmtree(stale, ignore_errors=True)
-        with tempfile.TemporaryDirectory("", f"{prefix}{os.getpid()}-", folder, True) as staging:
-            shutil.copymode(folder, staging)  # A cluster's workers may run as another user.
-            yield Path(staging)
-    except FileExistsError as error:
-        raise SegstudioError(f"{folder} is a file, but the outputs need a folder.") from error
-    except OSError as error:
-        raise SegstudioError(f"{folder} cannot be written: {error.strerror or error}.") from error
+        with writing(folder):
+            # Not mkdtemp: on Windows its owner-only rights would stay with the files moved out of it.
+            staging.mkdir(parents=True)
+            with suppress(OSError):  # A cluster's workers may run as another user.
+                shutil.copymode(folder, staging)
+            for stale in folder.glob(f"{prefix}*"):
+                process = stale.name.removeprefix(prefix).partition("-")[0]
+                if process.isdecimal() and not psutil.pid_exists(int(process)):
+                    shutil.rmtree(stale, ignore_errors=True)
+            yield staging
     finally:
+        shutil.rmtree(staging, ignore_errors=True)
         if is_new:
             with suppress(OSError):
                 folder.rmdir()

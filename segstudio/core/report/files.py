@@ -1,6 +1,8 @@
 """Writing a report as CSV or as one HTML page."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
@@ -24,18 +26,23 @@ def report_paths(path: Path) -> list[Path]:
     return [path.with_suffix(".html"), path.with_suffix(".csv")]
 
 
+def is_report(start: bytes) -> bool:
+    """Whether a file begins as a report's table or page does."""
+    table = re.match(rb"image,row,working_size,.*,observers,note\n", start)
+    return bool(table) or (start.startswith(b"<!doctype") and b"<title>Segmentation report<" in start)
+
+
 def write_report(report: Report, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
-    """Write the files of `report_paths`, each whole or not at all, and never over an input."""
+    """Write the files of `report_paths`, all whole or none, and never over an input."""
     inputs = [*report.inputs, *inputs]
-    for target in report_paths(Path(path)):
-        with (
-            atomic_path(target, inputs) as temporary,
-            temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
-        ):
-            if target.suffix.lower() == ".csv":
-                write_report_csv(report, file)
-            else:
-                file.write(report_page(report))
+    with ExitStack() as renames:
+        for target in report_paths(Path(path)):
+            temporary = renames.enter_context(atomic_path(target, inputs))
+            with temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                if target.suffix.lower() == ".csv":
+                    write_report_csv(report, file)
+                else:
+                    file.write(report_page(report))
 
 
 def write_report_csv(report: Report, stream: TextIO) -> None:

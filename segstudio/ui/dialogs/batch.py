@@ -36,6 +36,7 @@ _WAY_TIPS = {
 _USUAL_SCALE = 40
 _SCALE_TIP = "Pixels (40 px), or a length (2.5 km, 12 µm), which suits images of any resolution."
 _MASK_TIP = "Work only inside one mask (an image or GeoJSON), or inside each image's own from a folder."
+_OVERWRITE_TIP = "Otherwise such a file is kept, and its image is left out. Images are never overwritten."
 _SIZE_TIP = "Such as native, 640 or 30m. The outputs always have the size of the image."
 
 
@@ -69,6 +70,8 @@ class BatchDialog(TaskDialog):
         self.mask_path = add_field(form, "Mask", PathField("Mask", choosers, "none"), _MASK_TIP)
         self.limits = add_filter_fields(form)
         show_filter(self.limits, context.remembered.region_filter)
+        self.overwrite = QCheckBox("Outputs that I changed, and other files in their way")
+        add_field(form, "Overwrite", self.overwrite, _OVERWRITE_TIP)
 
         self.source.edit.textChanged.connect(self._suggest_target)
         self.source.set_path(_likely_folder(context.state))
@@ -82,11 +85,11 @@ class BatchDialog(TaskDialog):
         source, target = self.path_in(self.source), self.path_in(self.target) or self._default_target()
         if source is None or target is None:
             raise SegstudioError("Choose the folder of images.")
-        recipe = self._recipe()
+        recipe, overwrite = self._recipe(), self.overwrite.isChecked()
         self.context.remembered.region_filter = recipe.keep
         self.run(
             "Segmenting",
-            lambda progress: run_batch([source], target, recipe, progress),
+            lambda progress: run_batch([source], target, recipe, progress, overwrite=overwrite),
             lambda summary: self._conclude(summary, target),
         )
 
@@ -97,7 +100,7 @@ class BatchDialog(TaskDialog):
         size = WorkingSize.parse(self.working_size.currentText())
         mask, keep = self.path_in(self.mask_path), read_filter(self.limits)
         model = self.context.model.current
-        way: dict[str, Any] = {"model": model}
+        way: dict[str, Any] = {"model": model and model.keeping(keep)}
         if self.way.current == "scale":
             setup = (model or self.context.state.settings).setup
             way = {"target_scale": self._target_scale(), "segmenter": setup.segmenter, "bands": setup.bands}
