@@ -15,7 +15,7 @@ _STRIP, _FEWEST_STRIPS, _MOST_PIXELS = 32, 8, 2**21
 _EDGE = (3, 5)  # In deviations of the noise: the contrast at which a cell starts to count, and counts fully.
 _CORE, _TAIL = 0.125, 0.02  # Shares of the edges, at either end.
 _FENCE = (1.5, 3)  # In widths of the core: the distance from it at which a cell starts to fade, and is gone.
-_NARROWEST, _NARROWEST_BLANK = 24, 200  # In deviations of the noise.
+_NARROWEST, _NARROWEST_BLANK = 24, 400  # In deviations of the noise.
 _MOST_FILL = 0.8
 _FEWEST_BYTE_VALUES = 16
 

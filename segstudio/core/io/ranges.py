@@ -58,7 +58,7 @@ def shared_ranges(paths: Iterable[Path], use: Use) -> dict[str, Range]:
 
 
 def with_range(image: Image, source: Source, use: Use, shared: Mapping[str, Range]) -> Image:
-    """A frame of `source` with its batch's range, or with its file's own if the file would be lost in that."""
+    """A frame of `source` with its batch's range, or its file's own if the file would be lost in that."""
     info = source.info
     if not needs_range(info.dtype):
         return image
