@@ -6,10 +6,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from segstudio.core.levels import BandMapping
 from segstudio.core.segmenters import AnySegmenter, make_segmenter
-from segstudio.core.tiles import TILE_SIZE
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.tiles import MOST_SHIFT, TILE_SIZE
 
 FitKind = Literal["ordinal", "paper"]
 TileSide = Annotated[int, Field(ge=16, le=1024)]
+
+
+def project_segmenter(name: str) -> Segmenter:
+    """A segmenter with the settings that a project starts it on."""
+    return make_segmenter(name, min_size=50) if name == "graph" else make_segmenter(name)
 
 
 class Setup(BaseModel):
@@ -19,7 +25,7 @@ class Setup(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    segmenter: AnySegmenter = make_segmenter("graph", min_size=50)
+    segmenter: AnySegmenter = project_segmenter("graph")
     tile_size: tuple[TileSide, TileSide] = TILE_SIZE
     bands: BandMapping = BandMapping()
 
@@ -39,5 +45,8 @@ class Training(BaseModel):
     further_features: bool = Field(True, description="Use what cross-validation supports besides U_w.")
     clamp: bool = Field(True, description="Keep k within the range that was judged well.")
     shift: float = Field(
-        0, ge=-3, le=3, description="Moves the optimal line along log k; above 0 is coarser."
+        0,
+        ge=-MOST_SHIFT,
+        le=MOST_SHIFT,
+        description="Moves the optimal line along log k; above 0 is coarser.",
     )

@@ -1,5 +1,6 @@
 """Verdicts, and the record of what each was given on."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -57,9 +58,18 @@ def frame_name(file_name: str, frame: int) -> str:
     return f"{file_name}, frame {frame}"
 
 
+def stored_name(name: str, frame: int) -> str:
+    """An image's name as read from a project or table, where format 1 counted frames from #1."""
+    numbered = re.fullmatch(r"(.*) #\d+", name)
+    return frame_name(numbered[1], frame) if numbered else name
+
+
 @dataclass(frozen=True, slots=True)
 class Tile:
-    """A rectangle of an image at a working size, and its place in the tile grid."""
+    """A rectangle of an image at a working size, and its place in the tile grid.
+
+    The rectangle is empty if a table named the image but not the place.
+    """
 
     image: ImageRef
     working_size: WorkingSize
@@ -98,6 +108,11 @@ class VerdictRecord:
     @property
     def uw(self) -> float:
         return self.features["uw"]
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is known which tile was judged."""
+        return self.tile is not None and self.tile.rect.width > 0
 
 
 def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictRecord]:

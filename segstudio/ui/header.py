@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
-from segstudio.core.project.settings import project_segmenter
 from segstudio.core.segmenters import SEGMENTERS
 from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.setups import project_segmenter
 from segstudio.ui.widgets.parts import (
     STRETCH,
     Choice,

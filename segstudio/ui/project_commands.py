@@ -98,7 +98,8 @@ class ProjectCommands(QObject):
         def done(result: Import) -> None:
             if result.change.added:
                 self._state.note_undoable(VerdictStep("merge", result.change))
-            (self._context.warn if result.other_settings else self._context.tell)(str(result))
+            doubtful = result.outdated or result.disputed or result.other_settings or result.on_removed_images
+            (self._context.warn if doubtful else self._context.tell)(str(result))
 
         project = self._state.project
         self._state.writer.write(lambda: import_verdicts(project, path), done, slow=True)
@@ -193,4 +194,4 @@ def _write_verdicts(records: Sequence[VerdictRecord], path: Path, inputs: list[P
 
 def _write_model(model: Model, path: Path, inputs: list[Path]) -> str:
     save_model(model, path, tuple(inputs))
-    return "the model"
+    return "the starter model, as you adjusted it" if model.is_starter else "the model"

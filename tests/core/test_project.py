@@ -63,7 +63,7 @@ def test_a_tile_is_the_crop_of_the_whole_image(project):
     ladder = ladder_of(project, tile=3)
     image = read_image(ladder.request.image.path)
     for step in (0, 16, 24):
-        whole = segment(image, LADDER[step], min_size=50)
+        whole = segment(image, LADDER[step], "merge")
         assert np.array_equal(ladder.scenes[step].labels, crop_labels(whole, ladder.request.tile.rect))
 
 
@@ -184,6 +184,22 @@ def test_merging_twice_adds_nothing_and_keeps_later_verdicts(project, folder, tm
     assert len(import_verdicts(project, theirs.path).change.added) == 3
     assert import_verdicts(project, theirs.path).change == Change()
     assert {record.verdict for record in project.records if record.k == mine[0].k} == {"over"}
+
+
+def test_a_project_starts_on_merge_and_the_paper_preset_on_graph(project):
+    paper = project.settings.with_paper_preset()
+    assert (project.settings.setup.segmenter.name, paper.setup.segmenter.name) == ("merge", "graph")
+    assert paper.with_defaults(project.settings.working_sizes[0]) == project.settings
+
+
+def test_what_format_1_stored_keeps_its_meaning(project):
+    image = next(iter(project.images.values()))
+    project.put_images([replace(image, ref=replace(image.ref, frame=6, name="clip.mp4 #7"))])
+    project.remember("settings", "{}")
+    project.remember("region_filter", '{"min_area": 30}')
+    with reopened(project) as again:
+        assert (again.settings.setup.segmenter.name, again.settings.keep.min_area) == ("graph", 30)
+        assert list(again.images)[-1].name == "clip.mp4, frame 6"
 
 
 def test_a_second_writer_is_refused_but_a_reader_is_not(project):

@@ -47,7 +47,7 @@ def test_the_sample_project_asks_a_question_and_becomes_recent(driver):
     wait_until(lambda: driver.studio and driver.shown)
     driver.press("2")
     path = driver.state.project.path
-    assert len(driver.state.project.records) == 1
+    assert [record.setup.segmenter.name for record in driver.state.project.records] == ["merge"]
     driver.press("Ctrl+W")
     assert driver.window.start_page.isVisible()
     assert driver.window.preferences.recent == [path]
@@ -187,7 +187,7 @@ def test_a_colleagues_table_is_merged_compared_and_fitted_alone(opened, choose, 
 def test_the_smallest_object_keeps_verdicts_apart(opened):
     opened.judge_until_fitted()
     model, box = opened.context.model.learned, opened.label.stage.bar.smallest
-    for value, expected in ((400, None), (50, model)):
+    for value, expected in ((400, None), (16, model)):
         box.setCurrentText(f"{value} px")
         box.activated.emit(box.currentIndex())
         opened.settle()
@@ -195,9 +195,10 @@ def test_the_smallest_object_keeps_verdicts_apart(opened):
         assert opened.wait_for_tile().ladder.request.setup.segmenter.min_size == value
 
 
-@pytest.mark.parametrize("name", [name for name in SEGMENTERS if name != "graph"])
+@pytest.mark.parametrize("name", [name for name in SEGMENTERS if name != "merge"])
 def test_every_segmenter_is_one_click_away(opened, name):
     opened.judge(2)
+    assert opened.studio.header.segmenters.buttons[name].isVisible()
     opened.studio.header.segmenters.buttons[name].click()
     opened.judge_until_fitted()
     assert opened.context.model.learned.setup.segmenter.name == name
@@ -205,7 +206,7 @@ def test_every_segmenter_is_one_click_away(opened, name):
         opened.label.stage.bar.sliders[parameter].slider.setValue(0)
         opened.label.stage.bar.sliders[parameter].slider.setValue(8)
         assert opened.wait_for_tile().values[parameter.name] == parameter.high
-    opened.studio.header.segmenters.buttons["graph"].click()
+    opened.studio.header.segmenters.buttons["merge"].click()
     assert len(opened.state.verdicts.records) == 2
 
 
@@ -306,7 +307,7 @@ def test_a_control_that_has_the_focus_keeps_its_keys(opened):
     bar = opened.label.stage.bar
     bar.smallest.setFocus()
     opened.press("Down")
-    assert opened.state.settings.setup.segmenter.min_size == 100
+    assert opened.state.settings.setup.segmenter.min_size == 20
     opened.press("Esc")
     k = opened.wait_for_tile().question.k
     opened.press("Left")

@@ -1,7 +1,7 @@
 """Verdicts as a CSV table."""
 
 import math
-from collections import Counter
+import zlib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.io.numbers import NumberReader
 from segstudio.core.io.tables import column_key, read_table, write_csv
-from segstudio.core.setups import Setup
+from segstudio.core.setups import Setup, project_segmenter
 from segstudio.core.tiles import LADDER, Rect, ladder_step
-from segstudio.core.verdicts import NAME_ONLY, ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.verdicts import NAME_ONLY, ImageRef, Origin, Tile, Verdict, VerdictRecord, stored_name
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 Choice = TypeVar("Choice", Verdict, Origin)
@@ -49,9 +49,10 @@ def _cells(record: VerdictRecord) -> dict[str, object]:
         }
     if tile := record.tile:
         image = tile.image
-        cells |= {"image": image.name, "frame": image.frame, "digest": image.digest}
+        cells |= {"image": image.name, "frame": image.frame}
         cells |= {"band_count": image.band_count, "pixel_size": image.pixel_size}
-        cells |= {"row": tile.row, "col": tile.col, **tile.rect._asdict()}
+        if record.is_placed:
+            cells |= {"digest": image.digest, "row": tile.row, "col": tile.col, **tile.rect._asdict()}
     return cells
 
 
@@ -60,7 +61,8 @@ def read_verdicts(
 ) -> list[VerdictRecord]:
     """Read a table with at least the columns k, uw and verdict: every row, or none.
 
-    `setup` and `working_size` apply to rows that do not state their own.
+    `setup` and `working_size` apply to rows that do not state their own. Their segmenter is graph,
+    unless a `segmenter` column names another, and has the settings in `setup` only if it is the one there.
     """
     titles, rows = read_table(Path(path), ("k", "uw", "verdict"))
     keys = [title.casefold() if ":" in title else column_key(title) for title in titles]
@@ -83,9 +85,9 @@ class _RecordReader:
 
     def __init__(self, numbers: NumberReader, setup: Setup, working_size: WorkingSize) -> None:
         self._numbers = numbers
-        self._setups = {"": setup}
+        self._default = setup
+        self._setups: dict[tuple[str, str], Setup] = {}
         self._sizes = {"": working_size}
-        self._unplaced: Counter[tuple[object, ...]] = Counter()
         self._row: dict[str, str] = {}
 
     def record(self, row: dict[str, str]) -> VerdictRecord:
@@ -113,7 +115,7 @@ class _RecordReader:
             {"uw": uw, **self._named(_FEATURE)},
             setup,
             size,
-            self._tile(setup, size, k),
+            self._tile(setup, size, k, uw),
             row.get("observer", ""),
             _choice(Origin, "origin", column_key(row.get("origin") or "imported"), row.get("origin", "")),
             time,
@@ -143,12 +145,18 @@ class _RecordReader:
         text = self._row.get("setup", "")
         if not text and "setup" in self._row and self._row.get("digest"):
             raise ValueError("the setup is missing, so the row may be cut short")
-        if text not in self._setups:
+        key = text, self._row.get("segmenter", "").casefold() or "graph"
+        if key not in self._setups:
             try:
-                self._setups[text] = Setup.model_validate_json(text)
+                self._setups[key] = Setup.model_validate_json(text) if text else self._default_for(key[1])
             except ValidationError as error:
                 raise ValueError(f"the setup is not valid ({first_problem(error)})") from error
-        return self._setups[text]
+        return self._setups[key]
+
+    def _default_for(self, segmenter: str) -> Setup:
+        if segmenter == self._default.segmenter.name:
+            return self._default
+        return self._default.model_copy(update={"segmenter": project_segmenter(segmenter)})
 
     def _working_size(self) -> WorkingSize:
         text = self._row.get("workingsize", "")
@@ -156,14 +164,15 @@ class _RecordReader:
             self._sizes[text] = WorkingSize.parse(text.replace(",", "."))
         return self._sizes[text]
 
-    def _tile(self, setup: Setup, size: WorkingSize, k: float) -> Tile | None:
+    def _tile(self, setup: Setup, size: WorkingSize, k: float, uw: float) -> Tile | None:
         name, digest = self._row.get("image", ""), self._row.get("digest", "").lower()
         if not (name or digest):
             return None
+        by_name, frame = not digest or digest.startswith(NAME_ONLY), self._count("frame", default=0)
         image = ImageRef(
-            digest or NAME_ONLY + name,
-            self._count("frame", default=0),
-            name,
+            NAME_ONLY + name if by_name else digest,
+            frame,
+            name if by_name else stored_name(name, frame),
             self._count("bandcount", 1, default=0) or None,
             self._number("pixelsize") if self._row.get("pixelsize") else None,
         )
@@ -171,12 +180,9 @@ class _RecordReader:
         if digest:
             rect = Rect(self._count("x"), self._count("y"), self._count("width", 1), self._count("height", 1))
             return Tile(image, size, rect, row, col)
-        # The name still keeps an image's verdicts together in validation. Rows that give no place
-        # are taken to be different tiles, so that none replaces another.
         if not (self._row.get("row") and self._row.get("col")):
-            key = (image, size, k, self._row.get("observer"))
-            row, col = 0, self._unplaced[key]
-            self._unplaced[key] += 1
+            # The name still keeps an image's verdicts together in validation; x only tells its tiles apart.
+            return Tile(image, size, Rect(zlib.crc32(f"{k:.6g} {uw:.6g}".encode()), 0, 0, 0))
         width, height = setup.tile_size
         return Tile(image, size, Rect(col * width, row * height, width, height), row, col)
 

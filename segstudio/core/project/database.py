@@ -16,6 +16,17 @@ SUFFIX = ".segstudio"
 APPLICATION_ID = int.from_bytes(b"SegS")
 FORMAT_VERSION = 1
 
+_PATIENCE = 5
+"""How many seconds to wait while another program has the file locked."""
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "it is in use by another program, so try again when that has finished",
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_CANTOPEN: "you have no permission, or its drive is gone",
+    sqlite3.SQLITE_IOERR: "its drive reports an error",
+    sqlite3.SQLITE_READONLY: "it is write-protected",
+}
+"""The failures that say nothing about the file's content."""
+
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -63,8 +74,9 @@ class Database:
         self.read_only = read_only or not (is_writable(path) and is_writable(path.parent))
         self._mutex = threading.RLock()
         with ExitStack() as resources, self.reading():
-            # Readers too ask for "rw": they may have to roll back what a killed process left.
-            self.connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
+            # Readers too may write, to roll back what a killed process left. By path, since SQLite
+            # rejects the URI of a network drive.
+            self.connection = sqlite3.connect(path, _PATIENCE, check_same_thread=False)
             resources.callback(self.connection.close)
             self._check_format()
             if not self.read_only:
@@ -77,14 +89,23 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Whatever goes wrong while rows are read and parsed means that the file is damaged."""
+        """If the file can be reached, whatever goes wrong while rows are parsed means that it is damaged."""
         try:
             with self._mutex:
                 yield
         except (sqlite3.Error, ValueError, TypeError, LookupError, AttributeError) as error:
             if isinstance(error, _Refused):
                 raise
+            if cause := _cause(error):
+                raise SegstudioError(f"{self.path} cannot be read: {cause}.") from error
             raise SegstudioError(f"{self.path} is damaged, or is not a segstudio project.") from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """For reading several tables while another process may be writing."""
+        with self.reading(), self.connection:
+            self.connection.execute("BEGIN")
+            yield self.connection
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -95,9 +116,7 @@ class Database:
             with self._mutex, self.connection:
                 yield self.connection
         except sqlite3.Error as error:
-            full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-            cause = "the disk is full" if full else error
-            raise SegstudioError(f"That was not saved to {self.path}: {cause}.") from error
+            raise SegstudioError(f"That was not saved to {self.path}: {_cause(error) or error}.") from error
 
     def _check_format(self) -> None:
         def pragma(name: str) -> object:
@@ -120,6 +139,10 @@ class Database:
             ) from None
         except OSError as error:
             raise _Refused(f"{self.path} cannot be opened for writing: {error.strerror}.") from error
+
+
+def _cause(error: Exception) -> str | None:
+    return _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)  # The low byte is the kind.
 
 
 class _Refused(SegstudioError):

@@ -1,6 +1,7 @@
 """Verdicts that come from a file: someone's project, or a table."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,43 +15,108 @@ from segstudio.core.project.opening import is_project
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.project.store import Change, Project
 from segstudio.core.setups import FitKind, Setup
-from segstudio.core.verdicts import VerdictRecord, matching, setups_of
+from segstudio.core.verdicts import Verdict, VerdictRecord, matching, setups_of
 from segstudio.core.words import counted
 
 
 @dataclass(frozen=True)
 class Import:
+    """What became of the verdicts in a file. `change` also has the fuller copies of those already there."""
+
     change: Change
     offered: int
+    added: int
+    replacing: int
+    outdated: int
+    """Contradicted by a later verdict of the same observer."""
+    disputed: int
+    """Contradicted by one of the same observer and time, which stays too."""
     other_settings: int
-    """How many of those added were given under other settings, and so stay out of the present fit."""
+    on_removed_images: int
+    switched_to: str | None
+    """The segmenter that a project without verdicts took from these."""
 
     def __str__(self) -> str:
-        added, replaced = len(self.change.added), len(self.change.removed)
-        parts = [f"Added {added - replaced:,} of {self.offered:,} verdicts"]
-        if replaced:
-            parts.append(f"{replaced:,} replaced the same observer's earlier ones")
-        if self.offered > added:
-            parts.append(f"{self.offered - added:,} were there already")
-        if self.other_settings:
-            parts.append(f"{self.other_settings:,} were given under other settings and stay out of the fit")
-        return "; ".join(parts) + "."
+        repeated = self.offered - self.added - self.replacing - self.outdated
+        counts = {
+            "replaced the same observer's earlier": self.replacing,
+            "left out for the same observer's later": self.outdated,
+            "there already": repeated,
+            "kept beside a contradicting verdict of the same observer and time": self.disputed,
+            "given under other settings, and so out of the fit": self.other_settings,
+            "on removed images, and so out of the fit": self.on_removed_images,
+        }
+        parts = [f"Added {self.added:,} of {counted(self.offered, 'verdict')}"]
+        parts += [f"{count:,} {words}" for words, count in counts.items() if count]
+        switch = f" The project now uses {self.switched_to}, as they do." if self.switched_to else ""
+        return "; ".join(parts) + "." + switch
 
 
 def import_verdicts(project: Project, path: Path) -> Import:
     """Add the verdicts of a project or CSV file, all or none."""
-    settings, their_images = project.settings, []
+    settings, their_images, their_removed = project.settings, [], set()
     if is_project(path):
         with Project(path, read_only=True) as other:
-            records, their_images = list(other.records), list(other.images.values())
+            records, their_images = other.stored_records, list(other.images.values())
+            their_removed = other.removed
     else:
         records = read_verdicts(path, settings.setup, settings.working_sizes[0])
-    before = set(project.images)
+    before, was_empty = set(project.images), not project.stored_records
     change = project.merge(records)
     if newcomers := set(project.images) - before:
         project.put_images(image for image in their_images if image.ref in newcomers)
+        project.remove_images(newcomers & their_removed)
         locate_images(project, [path.parent])
-    return Import(change, len(records), len(change.added) - len(matching(change.added, settings.setup)))
+    switched_to = _follow_segmenter(project) if was_empty else None
+    return _account(project, records, change, switched_to)
+
+
+def _follow_segmenter(project: Project) -> str | None:
+    """Take the verdicts' segmenter, if that brings them into a fit that would otherwise be empty."""
+    records, settings = project.records, project.settings
+    if records and not matching(records, settings.setup):
+        settings = settings.changed(segmenter=_most_used_setup(records).segmenter)
+        if matching(records, settings.setup):
+            project.save_settings(settings)
+            return settings.setup.segmenter.name
+    return None
+
+
+def _account(
+    project: Project, offered: Sequence[VerdictRecord], change: Change, switched_to: str | None
+) -> Import:
+    def answers(records: Iterable[VerdictRecord]) -> defaultdict[Hashable, list[Verdict]]:
+        found = defaultdict(list)
+        for record in records:
+            found[project.subject(record)].append(record.verdict)
+        return found
+
+    now, gone = answers(project.stored_records), answers(change.removed)
+    news, replacing, disputed = [], 0, 0
+    for record in change.added:
+        subject = project.subject(record)
+        if record.verdict in gone[subject]:
+            gone[subject].remove(record.verdict)
+        else:
+            news.append(record)
+            replacing += bool(gone[subject])
+            disputed += len(set(now[subject])) > 1
+    return Import(
+        change,
+        offered=len(offered),
+        added=len(news) - replacing,
+        replacing=replacing,
+        outdated=sum(record.verdict not in now[project.subject(record)] for record in offered),
+        disputed=disputed,
+        other_settings=len(news) - len(matching(news, project.settings.setup)),
+        on_removed_images=sum(record.tile.image in project.removed for record in news if record.tile),
+        switched_to=switched_to,
+    )
+
+
+def _most_used_setup(records: Sequence[VerdictRecord]) -> Setup:
+    used = sorted(setups_of(records), key=lambda setup: len(matching(records, setup)))
+    return used[-1] if used else Setup()
 
 
 def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str | None = None) -> Model:
@@ -62,8 +128,7 @@ def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str 
             records, settings = project.records, project.settings
     else:
         records = read_verdicts(path)
-        used = sorted(setups_of(records), key=lambda setup: len(matching(records, setup)))
-        settings = ProjectSettings(setup=used[-1] if used else Setup())
+        settings = ProjectSettings(setup=_most_used_setup(records))
     if observer is not None and observer not in (names := sorted({record.observer for record in records})):
         raise SegstudioError(f"{path} has no verdicts by '{observer}', only by: {', '.join(names)}.")
     settings = settings.changed(
@@ -78,4 +143,4 @@ def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str 
         raise TooFewVerdicts(f"{path}: {cause[0].lower()}{cause[1:]}.") from error
     if aside:
         doubt(f"{path}: left out {left_out}.")
-    return model
+    return model.keeping(settings.keep)

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pydantic import FiniteFloat, TypeAdapter
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.setups import Setup
 from segstudio.core.tiles import Rect
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, stored_name
 from segstudio.core.working_size import WorkingSize
 
 _NUMBERS = TypeAdapter(dict[str, FiniteFloat])
@@ -34,6 +35,8 @@ def image_row(image: ProjectImage, folder: Path) -> tuple:
 def image_from_row(row: tuple, folder: Path) -> ProjectImage:
     digest, frame, name, band_count, pixel_size, relative, last, height, width, dtype, is_photo, *stamp = row
     ref = ImageRef(str(digest), int(frame), str(name), band_count, pixel_size)
+    if not ref.is_name_only:
+        ref = replace(ref, name=stored_name(ref.name, ref.frame))
     path = Path(os.path.normpath(folder / os.fsdecode(relative)))
     if file_stamp(path) is None and file_stamp(Path(os.fsdecode(last))):  # The project alone has moved.
         path = Path(os.fsdecode(last))

@@ -1,20 +1,23 @@
 """What a project remembers besides its images and verdicts."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from segstudio.core.errors import SegstudioError, first_problem
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.segmenters import make_segmenter
-from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.setups import Setup, Training
+from segstudio.core.setups import Setup, Training, project_segmenter
+from segstudio.core.tiles import MOST_SHIFT
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 
 class ProjectSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    setup: Setup = Setup(segmenter=make_segmenter("merge"))
+    setup: Setup = Setup(segmenter=project_segmenter("merge"))
     working_sizes: Annotated[tuple[WorkingSize, ...], Field(min_length=1)] = (NATIVE,)
     """The first is the model's default."""
     training: Training = Training()
@@ -23,6 +26,10 @@ class ProjectSettings(BaseModel):
     """Ask about every step of every tile in shuffled order, in place of guided questions."""
     contrast: tuple[float, float] = (0, 255)
     """The levels shown as black and white. No result depends on it."""
+    keep: RegionFilter = RegionFilter()
+    """The limits on objects, which the project's model carries."""
+    starter_shift: float | None = Field(None, ge=-MOST_SHIFT, le=MOST_SHIFT)
+    """How far the starter was moved, which must not move a model that is learned later."""
 
     @property
     def questions(self) -> tuple[Setup, tuple[WorkingSize, ...], bool]:
@@ -56,11 +63,20 @@ class ProjectSettings(BaseModel):
         )
 
     def with_defaults(self, size: WorkingSize) -> Self:
-        """The settings of a new project at that working size, with the same bands and contrast."""
-        return type(self)().changed(bands=self.setup.bands, working_sizes=(size,), contrast=self.contrast)
+        """The settings of a new project at that working size, with the same bands, contrast and limits."""
+        return type(self)().changed(
+            bands=self.setup.bands, working_sizes=(size,), contrast=self.contrast, keep=self.keep
+        )
 
 
-def project_segmenter(name: str) -> Segmenter:
-    """A segmenter with the settings that a project starts it on."""
-    default = Setup().segmenter
-    return default if name == default.name else make_segmenter(name)
+def stored_settings(properties: Mapping[str, str]) -> ProjectSettings:
+    """The settings among a project file's properties."""
+    settings = ProjectSettings.model_validate_json(properties["settings"])
+    stated = settings.model_fields_set
+    if "setup" not in stated:
+        settings = settings.changed(setup=Setup())
+    if "keep" not in stated:  # Format 1 has the limits apart.
+        with suppress(ValidationError):
+            keep = RegionFilter.model_validate_json(properties.get("region_filter", "{}"))
+            settings = settings.changed(keep=keep)
+    return settings

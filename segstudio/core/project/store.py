@@ -2,15 +2,17 @@
 
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from segstudio.core.project import rows
 from segstudio.core.project.database import Database, create_file
 from segstudio.core.project.entries import ImageState, ProjectImage
-from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.project.merging import remaining, subject_of
+from segstudio.core.project.settings import ProjectSettings, stored_settings
 from segstudio.core.setups import Setup
 from segstudio.core.verdicts import ImageRef, VerdictRecord
 
@@ -26,9 +28,11 @@ class Change:
 
     added: tuple[VerdictRecord, ...] = ()
     removed: tuple[VerdictRecord, ...] = ()
+    exact: bool = field(default=False, compare=False)
+    """Otherwise an added verdict also replaces the same observer's on the same tile at the same k."""
 
     def inverse(self) -> "Change":
-        return Change(self.removed, self.added)
+        return Change(self.removed, self.added, self.exact)
 
 
 class Project:
@@ -43,8 +47,8 @@ class Project:
         self.images: dict[ImageRef, ProjectImage] = {}
         self._writing = threading.RLock()
         try:
-            with self._database.reading():
-                self._load(self._database.connection)
+            with self._database.snapshot() as connection:
+                self._load(connection)
         except BaseException:
             self.close()
             raise
@@ -66,6 +70,11 @@ class Project:
     @property
     def read_only(self) -> bool:
         return self._database.read_only
+
+    @property
+    def stored_records(self) -> list[VerdictRecord]:
+        """`records`, and those of removed images."""
+        return list(self._verdicts.values())
 
     def save_settings(self, settings: ProjectSettings) -> None:
         self.remember("settings", settings.model_dump_json())
@@ -101,21 +110,30 @@ class Project:
         return self.apply(Change(tuple(records)))
 
     def merge(self, records: Iterable[VerdictRecord]) -> Change:
-        """Store the verdicts that are new, or later than the one they contradict."""
+        """Store the verdicts that are new, or later than the ones they meet."""
         with self._writing:
-            news = []
-            for record in records:
-                _, held = self._verdicts.get(self._identity(record), (0, None))
-                if held is None or (held.verdict != record.verdict and not 0 < record.time < held.time):
-                    news.append(record)
-            return self.record(news)
+            offers = defaultdict(list)
+            for record in map(self._with_shared_setup, records):
+                offers[self.subject(record)].append(record)
+            added, removed = [], []
+            for subject, offered in offers.items():
+                held = [self._verdicts[id_] for id_ in self._ids.get(subject, ())]
+                for record in remaining(held, offered):
+                    held.remove(record) if record in held else added.append(record)
+                removed += held
+            return self.apply(Change(tuple(added), tuple(removed), exact=True))
 
     def apply(self, change: Change) -> Change:
         """Make a change, and return all that it did, so that its inverse undoes it."""
         with self._writing:
-            added = {self._identity(record): self._with_shared_setup(record) for record in change.added}
-            displaced = {*added, *map(self._identity, change.removed)} & self._verdicts.keys()
-            refs = {record.tile.image for record in added.values() if record.tile}
+            news = [(self.subject(record), self._with_shared_setup(record)) for record in change.added]
+            displaced = self._ids_of(change.removed)
+            if not change.exact:
+                placed = {subject: record for subject, record in news if record.is_placed}
+                news = [*placed.items(), *(pair for pair in news if not pair[1].is_placed)]
+                displaced |= {id_: subject for subject in placed for id_ in self._ids.get(subject, ())}
+            added = tuple(record for _, record in news)
+            refs = {record.tile.image for record in added if record.tile}
             strangers = [
                 ProjectImage(ref, self.path.parent / ref.name, state=ImageState.MISSING)
                 for ref in sorted(refs - self.removed, key=lambda ref: ref.name)
@@ -123,19 +141,37 @@ class Project:
             ]
             with self._database.transaction() as connection:
                 self._write_images(connection, strangers)
-                ids = self._write_verdicts(connection, added.values(), displaced)
-            removed = tuple(self._verdicts.pop(identity)[1] for identity in displaced)
-            self._verdicts.update(zip(added, zip(ids, added.values(), strict=True), strict=True))
+                ids = self._write_verdicts(connection, added, displaced)
+            removed = tuple(map(self._verdicts.pop, displaced))
+            for id_, subject in displaced.items():
+                self._ids[subject].remove(id_)
+            for id_, (subject, record) in zip(ids, news, strict=True):
+                self._hold(id_, subject, record)
             self._take_images(strangers)
             if removed or refs & self.removed:
                 self._publish()
             else:
-                self.records += tuple(added.values())
-            return Change(tuple(added.values()), removed)
+                self.records += added
+            return Change(added, removed, exact=True)
+
+    def _ids_of(self, records: Iterable[VerdictRecord]) -> dict[int, Hashable]:
+        """A stored row for each of the records that has one, with its subject."""
+        found: dict[int, Hashable] = {}
+        for record in records:
+            subject = self.subject(record)
+            for id_ in reversed(self._ids.get(subject, ())):
+                if id_ not in found and self._verdicts[id_] == record:
+                    found[id_] = subject
+                    break
+        return found
+
+    def _hold(self, id_: int, subject: Hashable, record: VerdictRecord) -> None:
+        self._verdicts[id_] = record
+        self._ids.setdefault(subject, []).append(id_)
 
     def _load(self, connection: sqlite3.Connection) -> None:
         self.properties: dict[str, str] = dict(connection.execute("SELECT name, value FROM properties"))
-        self.settings = ProjectSettings.model_validate_json(self.properties["settings"])
+        self.settings = stored_settings(self.properties)
         setups = {
             id_: Setup.model_validate_json(text) for id_, text in connection.execute("SELECT * FROM setups")
         }
@@ -151,14 +187,15 @@ class Project:
             elif not image.ref.is_name_only:
                 self.images[image.ref] = image
             refs[image.ref.digest, image.ref.frame] = image.ref
-        self._verdicts: dict[Hashable, tuple[int, VerdictRecord]] = {}
+        self._verdicts: dict[int, VerdictRecord] = {}
+        self._ids: dict[Hashable, list[int]] = {}
         for row in connection.execute("SELECT * FROM verdicts ORDER BY id"):
             record = rows.verdict_from_row(row[1:], setups, refs)
-            self._verdicts[_identity(record, row[4])] = (row[0], record)
+            self._hold(row[0], (row[4], subject_of(record)), record)
         self._publish()
 
     def _publish(self) -> None:
-        records = [record for _, record in self._verdicts.values()]
+        records = self.stored_records
         if self.removed:
             records = [
                 record for record in records if not record.tile or record.tile.image not in self.removed
@@ -181,11 +218,9 @@ class Project:
         )
 
     def _write_verdicts(
-        self, connection: sqlite3.Connection, records: Iterable[VerdictRecord], displaced: set[Hashable]
+        self, connection: sqlite3.Connection, records: Iterable[VerdictRecord], displaced: Iterable[int]
     ) -> list[int]:
-        connection.executemany(
-            "DELETE FROM verdicts WHERE id = ?", [self._verdicts[key][:1] for key in displaced]
-        )
+        connection.executemany("DELETE FROM verdicts WHERE id = ?", [(id_,) for id_ in displaced])
         ids, written_setups = [], set()
         for record in records:
             setup_id = self._setup_entry(record.setup)[0]
@@ -211,12 +246,6 @@ class Project:
     def _with_shared_setup(self, record: VerdictRecord) -> VerdictRecord:
         return replace(record, setup=self._setup_entry(record.setup)[1])
 
-    def _identity(self, record: VerdictRecord) -> Hashable:
-        return _identity(record, self._setup_entry(record.setup)[0])
-
-
-def _identity(record: VerdictRecord, setup_id: int) -> Hashable:
-    """What two verdicts share when the later replaces the earlier. Spreadsheets round, hence six digits."""
-    parameters = tuple(sorted((name, f"{value:.6g}") for name, value in record.parameters.items()))
-    subject = record.tile or (record.working_size, f"{record.uw:.6g}", record.verdict)
-    return subject, setup_id, parameters, record.observer
+    def subject(self, record: VerdictRecord) -> Hashable:
+        """What the verdicts share that answer the same question."""
+        return self._setup_entry(record.setup)[0], subject_of(record)

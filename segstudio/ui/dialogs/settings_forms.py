@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout,
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.levels import BandMapping, needs_range
 from segstudio.core.project import ProjectImage, ProjectSettings
-from segstudio.core.project.settings import project_segmenter
 from segstudio.core.segmenters import SEGMENTERS, make_segmenter
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.setups import Training
+from segstudio.core.setups import Training, project_segmenter
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.widgets.parts import add_field, holder, row, text, tooltip
 
@@ -40,9 +39,10 @@ class SegmenterForm(QFormLayout):
 
     def fields(self) -> dict[str, Any]:
         values = {name: box.value() for name, box in self.numbers.items()}
-        return {"segmenter": make_segmenter(self.name.currentText(), **values)}
+        return {"segmenter": make_segmenter(self._shown, **values)}
 
     def _show_segmenter(self, segmenter: Segmenter) -> None:
+        self._shown = segmenter
         self.name.setCurrentText(segmenter.name)
         self.name.setToolTip(tooltip(segmenter.summary))
         while self.rowCount() > 1:
@@ -99,6 +99,7 @@ class ImagesForm(QFormLayout):
 
     def show_settings(self, settings: ProjectSettings) -> None:
         mapping = self._mapping = settings.setup.bands
+        self._shown_sizes = settings.working_sizes
         self.sizes.setText(", ".join(map(str, settings.working_sizes)))
         for box, value in zip(
             self.tile + self.contrast, settings.setup.tile_size + settings.contrast, strict=True
@@ -112,7 +113,10 @@ class ImagesForm(QFormLayout):
         sizes = tuple(dict.fromkeys(map(WorkingSize.parse, self.sizes.text().replace(",", " ").split())))
         if not sizes:
             raise SegstudioError("Give a working size, such as native or 640.")
+        finest = min(filter(None, (image.ref.pixel_size for image in self._images)), default=None)
         for size in sizes:
+            if size not in self._shown_sizes:
+                size.refuse_if_finer(finest)
             if size.kind == "metres" and not any(image.suits(size) for image in self._images):
                 raise SegstudioError(f"The working size {size} needs images that state their pixel size.")
         tile, contrast = (tuple(box.value() for box in boxes) for boxes in (self.tile, self.contrast))
