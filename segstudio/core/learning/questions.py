@@ -165,7 +165,7 @@ class _Design:
 
 
 def _without_faint(pool: list[TileStudy], rows: np.ndarray, studies: Sequence[TileStudy]) -> list[int]:
-    """Leave out the rows that show mere shading beside the collection's richest, unless no others are left."""
+    """Leave out rows that show mere shading beside the collection's richest, unless no others are left."""
     contrasts = [study.features[0].get("contrast", 0.0) for study in studies]
     least = min(_FAINT_CONTRAST, _FAINT_SHARE * max(contrasts))
     return [row for row in rows if pool[row].features[0].get("contrast", 0.0) >= least] or list(rows)

@@ -29,7 +29,7 @@ _Z = 1.96
 
 
 class _Bar(NamedTuple):
-    """The most that k may have moved, as a factor, and the standard errors that agreement must beat chance by."""
+    """The largest factor that k may have moved by, and the least lead over chance in standard errors."""
 
     move: float
     errors: float
