@@ -61,14 +61,14 @@ def check_named_output(
 
 def in_the_way(path: Path, reason: str) -> SegstudioError:
     return SegstudioError(
-        f"{path} {reason}, so it is kept: move it, write elsewhere, or ask to overwrite it."
+        f"{path} {reason}, so it is kept: move it, write elsewhere, or use the overwrite option."
     )
 
 
 def _check_target(path: Path, inputs: Iterable[str | Path]) -> None:
     if not path.exists():
         return
-    if any(os.path.exists(source) and path.samefile(source) for source in inputs):
+    if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise SegstudioError(f"{path} is an input, so it is not overwritten: choose another name.")
     if not path.is_file():
         raise SegstudioError(f"{path} is a folder or a device, but this output needs a file's name.")

@@ -69,7 +69,7 @@ class BatchDialog(TaskDialog):
         }
         self.mask_path = add_field(form, "Mask", PathField("Mask", choosers, "none"), _MASK_TIP)
         self.limits = add_filter_fields(form)
-        show_filter(self.limits, context.remembered.region_filter)
+        show_filter(self.limits, context.model.limits)
         self.overwrite = QCheckBox("Outputs that I changed, and other files in their way")
         add_field(form, "Overwrite", self.overwrite, _OVERWRITE_TIP)
 
@@ -86,7 +86,7 @@ class BatchDialog(TaskDialog):
         if source is None or target is None:
             raise SegstudioError("Choose the folder of images.")
         recipe, overwrite = self._recipe(), self.overwrite.isChecked()
-        self.context.remembered.region_filter = recipe.keep
+        self.context.model.set_limits(recipe.keep)
         self.run(
             "Segmenting",
             lambda progress: run_batch([source], target, recipe, progress, overwrite=overwrite),
