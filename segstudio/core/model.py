@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 import textwrap
 from functools import cache
 from importlib import resources
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,9 +14,11 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 
 from segstudio.core.errors import SegstudioError, first_problem
 from segstudio.core.io.atomic import atomic_path
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.learning.fits import Fit, HeldOut, Stored
 from segstudio.core.learning.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.setups import Setup
+from segstudio.core.tiles import K_MAX, K_MIN, MOST_SHIFT
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 BEST_STARTER = "merge"
@@ -51,6 +55,7 @@ class Model(Stored):
     pixel_size: PositiveFloat | None = Field(None, description="Of the judged images, in metres.")
     default_size: WorkingSize = NATIVE
     fits: dict[WorkingSize, Annotated[Fit, Field(discriminator="kind")]]
+    keep: RegionFilter = Field(RegionFilter(), description="Regions outside these limits are background.")
     provenance: Provenance = Provenance()
 
     @model_validator(mode="after")
@@ -73,9 +78,9 @@ class Model(Stored):
     def is_starter(self) -> bool:
         return self.provenance.starter is not None
 
-    def fit_at(self, size: WorkingSize | None = None) -> Fit:
+    def fit_at(self, size: WorkingSize | str | int | None = None) -> Fit:
         """The fit for a working size: interpolated in log size among those of its kind, else the default."""
-        size = size or self.default_size
+        size = WorkingSize.parse(size) if isinstance(size, str | int) else size or self.default_size
         alike = sorted(judged for judged in self.fits if judged.kind == size.kind)
         if not alike:
             return self.fits[self.default_size]
@@ -92,15 +97,47 @@ class Model(Stored):
 
     def shifted(self, shift: float) -> Self:
         """This model with its optimal lines `shift` along log k from the fitted ones; above 0 is coarser."""
-        if not -3 <= shift <= 3:
-            raise SegstudioError(f"The shift runs from -3 to 3, and cannot be {shift:g}.")
+        if not (isinstance(shift, Real) and abs(shift) <= MOST_SHIFT):
+            raise SegstudioError(f"The shift is a number from -{MOST_SHIFT} to {MOST_SHIFT}, not {shift!r}.")
         fits = {size: fit.model_copy(update={"shift": float(shift)}) for size, fit in self.fits.items()}
         return self.model_copy(update={"fits": fits})
+
+    @property
+    def shift_range(self) -> tuple[float, float]:
+        """The shifts worth offering. A model of one k ends where that k meets the ends of the ladder."""
+        fit = self.fit_at()
+        weights = {term: weight for term, weight in fit.optimal.coefficients.items() if weight}
+        if len(self.fits) > 1 or weights != {"log_k": fit.slope}:
+            return -MOST_SHIFT, MOST_SHIFT
+        low, high = map(math.log, fit.k_range)
+        log_k = min(max(fit.optimal.threshold / fit.slope - fit.shift, low), high)
+        return min(math.log(K_MIN) - log_k, fit.shift), max(math.log(K_MAX) - log_k, fit.shift)
+
+    def keeping(self, keep: RegionFilter) -> Self:
+        """This model with other limits on its objects."""
+        return self if keep == self.keep else self.model_copy(update={"keep": keep})
+
+    def size_for(self, asked: WorkingSize | str | int | None, pixel_size: float | None) -> WorkingSize:
+        """The working size for an image: the default, or one that is asked for and can be had."""
+        size = self.default_size if asked is None else WorkingSize.parse(asked)
+        if size not in self.fits:
+            size.refuse_if_finer(pixel_size)
+        return size
+
+
+def as_model(model: Model | str | Path) -> Model:
+    """A model as it is, or from its file."""
+    if isinstance(model, str | os.PathLike):
+        return load_model(model)
+    if not isinstance(model, Model):
+        raise SegstudioError(f"A model is a Model or the path of a model file, not {type(model).__name__}.")
+    return model
 
 
 def save_model(model: Model, path: str | Path, inputs: tuple[str | Path, ...] = ()) -> None:
     """Write a model file, whole or not at all, and never over one of `inputs`."""
-    with atomic_path(path, inputs) as temporary:
+    model = as_model(model)
+    with atomic_path(_as_path(path), inputs) as temporary:
         temporary.write_text(model.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
@@ -112,8 +149,9 @@ def load_model(path: str | Path) -> Model:
     SegstudioError
         If the file is missing, is no model, is damaged, or comes from a newer segstudio.
     """
+    path = _as_path(path)
     try:
-        with Path(path).open("rb") as file:
+        with path.open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise SegstudioError(f"{path} cannot be read: {error.strerror}.") from error
@@ -158,6 +196,12 @@ def starter_model(name: str = BEST_STARTER) -> Model:
         )
     with resources.as_file(resources.files("segstudio.resources") / f"starter-{name}.json") as path:
         return load_model(path)
+
+
+def _as_path(path: str | Path) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SegstudioError(f"A model file is named by its path, not by {type(path).__name__}.")
+    return Path(path)
 
 
 def _between(first: Any, second: Any, share: float) -> Any:

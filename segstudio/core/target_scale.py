@@ -1,4 +1,4 @@
-"""Choosing a segmentation for a target scale, given as a length, a number of regions or a box."""
+"""Choosing a segmentation for a target scale, given as a length or a number of regions."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,18 +9,17 @@ import numpy as np
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.doubts import doubt
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike, Mask
+from segstudio.core.image import ImageLike, Mask, as_image
 from segstudio.core.labels import Labels, enlarge_labels
 from segstudio.core.lengths import read_scale, scale_in_pixels
 from segstudio.core.levels import BandMapping
 from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
 from segstudio.core.progress import Progress, no_progress
-from segstudio.core.scale_survey import LARGEST_SURVEYED, Setting, Survey, Trials
 from segstudio.core.scale_survey import Candidate as Candidate
+from segstudio.core.scale_survey import Setting, Survey, Trials
 from segstudio.core.segmenters import make_segmenter
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 TOLERANCE = 1.25
@@ -143,40 +142,6 @@ class ScaleCandidates:
         reachable = min(self.reachable[0], best.scale), max(self.reachable[1], best.scale)
         return ScaleResult(labels, Suggestion(best, target_scale, reachable))
 
-    def scale_for_box(self, box: Rect, progress: Progress = no_progress) -> float:
-        """The target scale whose suggestion has a region most like a box, in pixels of the source image.
-
-        The scale is a mean over all regions, specks and background included, so it is not the box's side.
-        """
-        trials, window = self._trials, self._at_working_size(box)
-        targets = {self.suggest(each.scale).candidate.setting: each.scale for each in self._eligible}
-        if trials.levels.valid.size > LARGEST_SURVEYED:
-            context = window.grown(max(window.width, window.height) // 2 + 16, trials.levels.shape)
-            trials = Trials(self.image.setup.segmenter, trials.levels.crop(context))
-            window = window.relative_to(context)
-        area = window.width * window.height
-        settings = [setting for setting in targets if (setting.min_size or 0) <= 2 * area] or [*targets][:1]
-        overlaps = []
-        for done, setting in enumerate(settings):
-            progress(done, len(settings))
-            labels = trials.labels(setting)
-            inside = np.bincount(labels[window.slices].ravel())[1:]
-            unions = np.bincount(labels.ravel())[1 : len(inside) + 1] + area - inside
-            overlaps.append((inside / unions).max())
-        # A distinct object stays one region over many scales: take the middle one.
-        best = np.flatnonzero(np.array(overlaps) >= 0.97 * max(overlaps))
-        return targets[settings[best[len(best) // 2]]]
-
-    def _at_working_size(self, box: Rect) -> Rect:
-        (height, width), source = self.image.levels.shape, self.image.source.shape
-        down, across = height / source[0], width / source[1]
-        left, right = max(int(box.x * across), 0), min(math.ceil((box.x + box.width) * across), width)
-        top, bottom = max(int(box.y * down), 0), min(math.ceil((box.y + box.height) * down), height)
-        window = Rect(left, top, right - left, bottom - top)
-        if min(window.width, window.height) < 1 or not self.image.levels.valid[window.slices].any():
-            raise SegstudioError("The box holds no valid pixel of the image.")
-        return window
-
 
 def scale_for_regions(valid: Mask, n_regions: int) -> float:
     """The scale at which an image, whose valid pixels are given, has `n_regions` regions."""
@@ -215,8 +180,12 @@ def segment_at_scale(
     """
     read_scale(target_scale)  # Refuses a bad one before the slow work.
     if not isinstance(image, PreparedImage):
+        if not isinstance(bands, BandMapping | None):
+            raise SegstudioError(f"Give the bands as a BandMapping, not as {type(bands).__name__}.")
         setup = Setup(segmenter=make_segmenter(segmenter, **settings), bands=bands or BandMapping())
-        image = PreparedImage(image, setup, WorkingSize.parse(working_size))
+        image, size = as_image(image), WorkingSize.parse(working_size)
+        size.refuse_if_finer(image.pixel_size)
+        image = PreparedImage(image, setup, size)
     target_scale = scale_in_pixels(target_scale, image.image.pixel_size)
     candidates = ScaleCandidates(image, progress, largest_scale=min(target_scale, max(image.source.shape)))
     if not candidates.suggest(target_scale).meets_target:

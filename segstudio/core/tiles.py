@@ -4,6 +4,8 @@ import math
 from typing import NamedTuple
 
 K_MIN, K_MAX = 1.0, 10_000.0
+MOST_SHIFT = 10
+"""In log k: enough to take a model from either end of the ladder to the other."""
 LADDER = tuple(10 ** (step / 8) for step in range(33))
 TILE_SIZE = (160, 120)
 

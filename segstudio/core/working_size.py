@@ -8,6 +8,9 @@ from pydantic_core import core_schema
 from segstudio.core.errors import SegstudioError
 from segstudio.core.lengths import read_length
 
+_SAME_PIXEL = 1.1
+"""Pixel sizes within this factor count as one, since a nominal size is seldom the size on the ground."""
+
 
 @dataclass(frozen=True, order=True)
 class WorkingSize:
@@ -31,6 +34,15 @@ class WorkingSize:
         if self.kind == "metres":
             return f"{self.value:g}m" if self.value >= 1e-3 else f"{self.value * 1e6:g}um"
         return "native" if self.kind == "native" else str(int(self.value))
+
+    def refuse_if_finer(self, pixel_size: float | None) -> None:
+        """Refuse a request for smaller pixels than an image has, which could only be ignored."""
+        if self.kind == "metres" and pixel_size and pixel_size > _SAME_PIXEL * self.value:
+            own = WorkingSize("metres", float(f"{pixel_size:.3g}"))
+            raise SegstudioError(
+                f"The working size {self} is finer than the image's own {own} a pixel, "
+                f"and images are never enlarged: use native, or {own} or more."
+            )
 
     def shape_for(self, shape: tuple[int, ...], pixel_size: float | None = None) -> tuple[int, int]:
         """The (H, W) that an image of `shape` is reduced to. Nothing is enlarged."""

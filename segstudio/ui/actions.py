@@ -108,7 +108,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("wipe_left", "Wipe to the left", ("[",), "tune", repeats=True),
         Command("wipe_right", "Wipe to the right", ("]",), "tune", repeats=True),
         None,
-        Command("draw_box", "Target scale from a bo&x", ("X",), "tune", "vector-square"),
+        Command("draw_box", "Set k from a bo&x", ("X",), "tune", "vector-square"),
         Command("jump", "&Jump to the suggested scale", ("J",), "tune"),
         None,
         Command("previous_frame", "Previous frame", (",",), "tune", repeats=True),

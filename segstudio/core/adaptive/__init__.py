@@ -1,7 +1,8 @@
 """Adaptive segmentation: a k for each tile, smoothed into a map, and one segmentation with that map."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from segstudio.core.adaptive.tiling import Tiling
 from segstudio.core.image import ImageLike, as_image
 from segstudio.core.labels import Labels, enlarge, enlarge_labels
 from segstudio.core.levels import to_levels
-from segstudio.core.model import Model
+from segstudio.core.model import Model, as_model
 from segstudio.core.model_checks import refuse_other_bands, warn_if_unlike
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.reduction import reduce_levels
@@ -79,7 +80,7 @@ class PreparedImage:
 
 def adaptive_segment(
     image: ImageLike,
-    model: Model,
+    model: Model | str | Path,
     working_size: WorkingSize | str | int | None = None,
     progress: Progress = no_progress,
 ) -> AdaptiveResult:
@@ -88,21 +89,23 @@ def adaptive_segment(
     Parameters
     ----------
     image : Image or array shaped (H, W) or (H, W, bands)
-    model : Model
-        From `load_model` or `starter_model`. It refuses an image with other bands, and warns of one far
-        outside its intensity range or pixel size.
+    model : Model or path
+        A model file, or from `load_model` or `starter_model`. It refuses an image with other bands, and
+        warns of one far outside its intensity range or pixel size.
     working_size : optional
         Such as "native", 640 or "30m". By default the model's own.
 
     Returns
     -------
     result : AdaptiveResult
-        Its ``labels`` and ``k_map`` lie on the image's own pixel grid.
+        Its ``labels`` and ``k_map`` lie on the image's own pixel grid. Regions outside the model's
+        limits are 0.
     """
-    image = as_image(image)
+    image, model = as_image(image), as_model(model)
     refuse_other_bands(model, image)
-    size = model.default_size if working_size is None else WorkingSize.parse(working_size)
-    return adapt(PreparedImage(image, model.setup, size), model, progress=progress)
+    size = model.size_for(working_size, image.pixel_size)
+    result = adapt(PreparedImage(image, model.setup, size), model, progress=progress)
+    return replace(result, labels=model.keep.apply(image, result.labels, model.setup.bands.use))
 
 
 def adapt(
@@ -111,7 +114,10 @@ def adapt(
     previous: AdaptiveResult | None = None,
     progress: Progress = no_progress,
 ) -> AdaptiveResult:
-    """Apply a model to an image prepared with its setup. The search starts from a `previous` video frame."""
+    """All of a model's regions, before its limits, in an image prepared with its setup.
+
+    The search starts from a `previous` video frame.
+    """
     image, grid = prepared_image, prepared_image.grid
     refuse_other_bands(model, image.image)
     size = image.working_size

@@ -1,9 +1,10 @@
 """The comparison of methods over many images: Frosio and Ratner's tables 1 and 2 for one's own."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,16 +19,20 @@ from segstudio.core.io.folders import scan_images
 from segstudio.core.io.images import probe_image, read_image, sample_frames
 from segstudio.core.io.limits import check_fits
 from segstudio.core.io.truths import TruthFolder, read_truths
-from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, format_score
+from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model import Model
 from segstudio.core.model_checks import refuse_other_bands
 from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.report.pictures import Pictures, draw_pictures
+from segstudio.core.verdicts import frame_name
 from segstudio.core.working_size import WorkingSize
 
 MOST_PICTURED = 24
+SAME_WITHIN = 0.01
+"""Scores that differ by less than this share count as the same."""
+_ONE_K_WITHIN = 1.05
 _SHOWN = ("n_regions", "inter_class", "intra_class", "ratio", "q0", "covering", "object_covering")
 _LARGEST_SIDE_BY_SIDE = 2_000_000  # Pixels. Larger images take turns, which bounds the memory.
 
@@ -50,6 +55,11 @@ class ReportRow:
     constant_k: float
     k_range: tuple[float, float]
     pictures: Pictures | None = field(default=None, repr=False)
+
+    @property
+    def has_one_k(self) -> bool:
+        """Whether the k map is as good as constant, so that constant k is no other method."""
+        return self.k_range[1] <= _ONE_K_WITHIN * self.k_range[0]
 
     def values(self, key: str) -> dict[str, float | None]:
         """One score by method."""
@@ -86,7 +96,9 @@ class ReportTable:
         return {name: statistics.median(each) if each else None for name, each in self._columns(key).items()}
 
     def outcome(self, key: str, rival: str) -> Outcome:
-        columns = self._columns(key)
+        """Against constant k, only the images whose k varies count."""
+        rows = tuple(row for row in self.rows if not (rival == "constant" and row.has_one_k))
+        columns = replace(self, rows=rows)._columns(key)
         pairs = zip(columns["adaptive"], columns[rival], strict=True)
         winners = [best_methods(key, {"adaptive": ours, rival: theirs}) for ours, theirs in pairs]
         return Outcome(winners.count({"adaptive"}), winners.count(set()), winners.count({rival}))
@@ -97,13 +109,14 @@ class ReportTable:
 
 
 def best_methods(key: str, values: Mapping[str, float | None]) -> set[str]:
-    """The methods with the best of one score, to the digits that are shown; none if all are alike."""
+    """The methods within SAME_WITHIN of the best of one score; none if all are."""
     direction = SCORE_INFO[key].higher_is_better
-    defined = [value for value in values.values() if value is not None]
-    if direction is None or len(set(map(format_score, defined))) < 2:
+    defined = {method: value for method, value in values.items() if value is not None}
+    if direction is None or not defined:
         return set()
-    best = format_score(max(defined) if direction else min(defined))
-    return {method for method, value in values.items() if format_score(value) == best}
+    best = (max if direction else min)(defined.values())
+    near = {method for method, value in defined.items() if math.isclose(value, best, rel_tol=SAME_WITHIN)}
+    return near if len(near) < len(defined) else set()
 
 
 class Problem(NamedTuple):
@@ -146,7 +159,7 @@ def report_images(
         if info.frame_count == 1:
             images.append(ReportImage(name, path, None, truth))
         else:
-            images += [ReportImage(f"{name}, frame {n}", path, n, truth) for n in sample_frames(info)]
+            images += [ReportImage(frame_name(name, n), path, n, truth) for n in sample_frames(info)]
     return images, problems
 
 
@@ -208,6 +221,7 @@ def _attempt(
 ) -> tuple[ReportRow | None, list[Problem]]:
     try:
         info = probe_image(source.path)
+        model.size_for(size, info.pixel_size)
         check_fits(source.path, info, info.shape, size.shape_for(info.shape, info.pixel_size))
         image = read_image(source.path, source.frame)
         refuse_other_bands(model, image)
@@ -218,6 +232,8 @@ def _attempt(
         return None, [problem_with(source, error)]
     except MemoryError:
         return None, [problem_with(source, "There is not enough memory for it.")]
+    if comparison.labels["adaptive"].max() == 1:
+        doubts.append("The whole image is one region, so nothing was found.")
     ks = comparison.adaptive.tile_ks
     pictures = draw_pictures(prepared.source, comparison) if with_pictures else None
     row = ReportRow(

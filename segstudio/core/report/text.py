@@ -2,13 +2,13 @@
 
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.model import Evidence, Model
-from segstudio.core.report import Report, ReportTable
+from segstudio.core.report import SAME_WITHIN, Report, ReportTable
 from segstudio.core.words import counted
 from segstudio.core.working_size import WorkingSize
 
 SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
 TABLE_NOTE = (
-    "Arrows point the better way, and the best of each three is bold. "
+    f"Arrows point the better way. The best of each three is bold, with any within {SAME_WITHIN:.0%} of it. "
     "Mean and median leave out the images on which a score is undefined."
 )
 _RIVALS = {"constant": "one constant k", "slic": "SLIC"}
@@ -36,11 +36,16 @@ def cell_text(key: str, value: float | None) -> str:
 def findings(table: ReportTable) -> list[str]:
     """How the adaptive method fares against each rival: by the paper's ratio, and by covering if known."""
     sentences = []
+    if flat := sum(row.has_one_k for row in table.rows):
+        where = "every image" if flat == len(table.rows) else f"{flat} of {len(table.rows)} images"
+        sentences.append(
+            f"The model uses one k throughout {where}, which leaves nothing to compare with constant k."
+        )
     for key in (key for key in ("ratio", "covering", "object_covering") if key in table.keys):
         for rival, title in _RIVALS.items():
             better, same, worse = outcome = table.outcome(key, rival)
             if sum(outcome):
-                ties = f", the same on {same}" if same else ""
+                ties = f", within {SAME_WITHIN:.0%} on {same}" if same else ""
                 sentences.append(
                     f"By {SCORE_INFO[key].title.lower()}, adaptive is better than {title} on {better} of "
                     f"{counted(sum(outcome), 'image')}{ties} and worse on {worse}."
@@ -52,9 +57,13 @@ def model_facts(report: Report) -> list[tuple[str, str]]:
     """The model's settings and provenance, as (title, text)."""
     model, fit = report.model, report.model.fit_at()
     settings = model.setup.segmenter.model_dump(exclude={"name", "version"})
+    limits = ", ".join(
+        f"{name.replace('_', ' ')} {limit:g}" for name, limit in model.keep if limit is not None
+    )
     facts = [
         ("Segmenter", ", ".join([model.setup.segmenter.name, *(f"{k} {v}" for k, v in settings.items())])),
         ("Fit", fit.kind + (f", shifted by {fit.shift:+.2f} in log k" if fit.shift else "")),
+        ("Object limits", limits and f"{limits}; the comparison is of all regions"),
         ("Starter model", model.provenance.starter or ""),
         ("Leans on", f"the {model.provenance.leans_on} starter model" if model.provenance.leans_on else ""),
         ("Observers", ", ".join(report.observers)),

@@ -22,8 +22,12 @@ SEGMENTERS: dict[str, type[Segmenter]] = {
 def make_segmenter(name: str | Segmenter = "graph", **settings: Any) -> Segmenter:
     """The segmenter called `name` with its defaults, or the one given, with `settings` changed."""
     if isinstance(name, Segmenter):
-        return make_segmenter(**name.model_dump() | settings)
-    if name not in SEGMENTERS:
+        stored = name.model_dump()
+        if stored | settings == stored:
+            return name
+        del stored["version"]  # Other settings mean what they do today.
+        return make_segmenter(**stored | settings)
+    if not isinstance(name, str) or name not in SEGMENTERS:
         raise SegstudioError(f"There is no segmenter '{name}': choose from {', '.join(SEGMENTERS)}.")
     try:
         return SEGMENTERS[name](**settings)

@@ -50,7 +50,7 @@ class FrameBar(QWidget):
         self.slider = Slider("Frame", "Scrub through the frames (comma and full stop).")
         self.slider.valueChanged.connect(controller.frames.go_to)
         self.number = text()
-        self.note = text("May differ from a run from frame 1", "muted", tip=_WARM_TIP)
+        self.note = text("May differ from a run from frame 0", "muted", tip=_WARM_TIP)
         self.setLayout(row(tool_button(context.actions["play"]), self.number, (self.slider, 1)))
         self._icons = icon("play"), icon("pause")
         controller.changed.connect(self._refresh)
@@ -62,12 +62,13 @@ class FrameBar(QWidget):
         for name in ("play", "previous_frame", "next_frame"):
             self._actions.allow(name, frames.count > 1)
         self._actions["play"].setIcon(self._icons[frames.playing])
+        last = frames.count - 1
         with QSignalBlocker(self.slider):
-            self.slider.setMaximum(frames.count - 1)
+            self.slider.setMaximum(last)
             self.slider.setValue(frames.wanted)
-        widest = f"Frame {frames.count:,} of {frames.count:,} "
+        widest = f"Frame {last:,} (0 to {last:,}) "
         self.number.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest))
-        self.number.setText(f"Frame {frames.wanted + 1:,} of {frames.count:,}")
+        self.number.setText(f"Frame {frames.wanted:,} (0 to {last:,})")
         self.note.setVisible(bool(adapted and not adapted.as_in_batch))
 
 
@@ -81,12 +82,12 @@ class ModelBar(QWidget):
         self.unload.clicked.connect(lambda: self._live.load(None))
         self.sizes = Menu("Working size", _SIZE_TIP)
         self.sizes.chosen.connect(controller.choose_size)
-        self.slider = Slider("Finer or coarser", _SHIFT_TIP, -3 * _STEPS, 3 * _STEPS)
+        self.slider = Slider("Finer or coarser", _SHIFT_TIP)
         self.slider.setFixedWidth(150)
         self.slider.setSingleStep(2)
         self.slider.valueChanged.connect(self._moved)
         self.factor = QToolButton()
-        self.factor.setFixedWidth(self.fontMetrics().horizontalAdvance("k × 0.000") + 14)
+        self.factor.setFixedWidth(self.fontMetrics().horizontalAdvance("k × 00,000") + 14)
         describe(self.factor, "Reset finer or coarser", "About how far k is moved. Click to go back to × 1.")
         self.factor.clicked.connect(lambda: self.slider.setValue(0))
         self._shifting = text("Finer", "muted"), self.slider, text("Coarser", "muted"), self.factor
@@ -105,7 +106,12 @@ class ModelBar(QWidget):
             self._apply_soon.start()
 
     def _show_factor(self) -> None:
-        self.factor.setText(f"k × {math.exp(self.slider.value() / _STEPS):.2f}")
+        factor = math.exp(self.slider.value() / _STEPS)
+        self.factor.setText(
+            f"k × {factor:.2f}"
+            if 0.1 <= factor < 10
+            else f"k {'÷×'[factor > 1]} {max(factor, 1 / factor):,.0f}"
+        )
 
     def _refresh(self) -> None:
         model = self._controller.model
@@ -118,7 +124,9 @@ class ModelBar(QWidget):
             part.setVisible(model is not None)
         up_to_date = self._live.loaded or not self._live.is_stale
         if model and up_to_date and not (self._apply_soon.isActive() or self.slider.isSliderDown()):
+            low, high = model.shift_range
             with QSignalBlocker(self.slider):
+                self.slider.setRange(math.floor(low * _STEPS), math.ceil(high * _STEPS))
                 self.slider.setValue(round(model.fit_at().shift * _STEPS))
             self._show_factor()
 

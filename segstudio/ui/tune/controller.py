@@ -11,6 +11,7 @@ from segstudio.core.model import Model
 from segstudio.core.working_size import WorkingSize
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
+from segstudio.ui.tune.box import Box
 from segstudio.ui.tune.frames import FrameCursor
 from segstudio.ui.tune.inspection import Inspection
 from segstudio.ui.tune.layers import (
@@ -56,6 +57,7 @@ class TuneController(QObject):
         self.arrangement = Arrangement(self.agenda)
         self.frames = FrameCursor(context.state, self.agenda)
         self.target = Target(context, self.agenda, self.arrangement)
+        self.box = Box(context, self.agenda, self.arrangement)
         self.inspection = Inspection(context, self.agenda, self.arrangement)
         self.files = LabelFiles(self.agenda, context.warn)
         self.model: Model | None = None
@@ -90,6 +92,12 @@ class TuneController(QObject):
         }
 
     @property
+    def results_in_order(self) -> dict[str, Regions]:
+        """Those on the screen first."""
+        results = self.results
+        return {key: results[key] for key in (*self.arrangement.keys, *results) if key in results}
+
+    @property
     def sizes(self) -> list[WorkingSize]:
         """The working sizes that can be previewed: the model's default first."""
         own = (self.model.default_size, *sorted(self.model.fits)) if self.model else ()
@@ -105,9 +113,10 @@ class TuneController(QObject):
         self.agenda.touch()
 
     def _plan(self) -> None:
-        self.model, self.problems, self.is_renewing = self._live.current, [], False
+        self.model, self.problems = self._live.current, []
         loading = self._plan_picture()
         picture = self.picture = loading.value
+        self.is_renewing = self.box.plan(picture, self.model)
         outcomes = self._plan_methods(picture) if picture else {}
         awaited = [each for key, each in outcomes.items() if key in ("adaptive", *self.arrangement.keys)]
         settled = loading.is_over and all(each.is_over for each in awaited)
@@ -137,7 +146,7 @@ class TuneController(QObject):
             self._subject = self.adapted = None
             return Outcome(None, stopped=True)
         setup = model.setup if model else settings.setup
-        subject = self._subject = Subject(image, setup, self.size, settings.contrast)
+        subject = self._subject = Subject(image, setup, self.size, settings.contrast, self._live.limits)
         if subject != before:
             self._restless.start()
             if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:

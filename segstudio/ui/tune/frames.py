@@ -58,5 +58,5 @@ class FrameCursor:
             self._agenda.touch()
 
     def _frame_of(self, image: ProjectImage, frame: int) -> ProjectImage:
-        ref = replace(image.ref, frame=frame, name=f"{image.ref.name.rpartition(' #')[0]} #{frame + 1}")
+        ref = image.ref.at_frame(frame)
         return self._state.find(ref) or replace(image, ref=ref)

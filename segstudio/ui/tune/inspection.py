@@ -126,7 +126,7 @@ class Inspection:
 
 
 def _request(adapted: Adapted, row: int, col: int) -> LadderRequest:
-    (image, setup, size, contrast), result = adapted.picture.subject, adapted.result
+    (image, setup, size, contrast, _), result = adapted.picture.subject, adapted.result
     given = float(result.tile_ks[row, col])
     tried = [k for k, _ in result.searches[row * result.grid.shape[1] + col]]
     others = tried or [given * factor for factor in _NEIGHBOURS if K_MIN <= given * factor <= K_MAX]

@@ -15,6 +15,7 @@ from segstudio.core.image import plain
 from segstudio.core.io.images import ImageInfo
 from segstudio.core.io.label_maps import read_regions
 from segstudio.core.io.limits import check_fits, fits
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.lengths import physical_area
 from segstudio.core.metrics.regions import known_pixels, region_statistics
@@ -39,6 +40,7 @@ class Subject(NamedTuple):
     setup: Setup
     size: WorkingSize
     contrast: tuple[float, float]
+    keep: RegionFilter
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,12 @@ class Regions:
     def count(self) -> int:
         return len(self.areas) - 1
 
+    def kept_by(self, keep: RegionFilter) -> np.ndarray:
+        """For each region from 1 on, whether it is an object."""
+        bands = self.picture.prepared.setup.bands.use
+        intensities = self.means[:, list(bands) if bands else slice(None)].mean(axis=1)
+        return keep.keeps(intensities, self.areas)[1:]
+
     def describe(self, label: int) -> str:
         area, side = int(self.areas[label]), self.picture.info.pixel_size
         extent = f" ({physical_area(area, side)})" if side else ""
@@ -82,12 +90,16 @@ class Regions:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Something for a pane to show. `k_range` is that of a heat map."""
+    """Something for a pane to show. `k_range` is that of a heat map.
+
+    `regions` are all that were found, and `shown` those in the scene, which the limits keep.
+    """
 
     title: str
     caption: str
     scene: Scene
     regions: Regions | None = None
+    shown: Regions | None = None
     k_range: tuple[float, float] | None = None
 
 
@@ -105,7 +117,7 @@ class Adapted:
 
 
 def load_picture(library: Library, subject: Subject) -> Picture:
-    image, setup, size, contrast = subject
+    image, setup, size, contrast, _ = subject
     info = library.frames.info(image)
     way_out = (
         "choose a smaller working size in Settings"
@@ -126,18 +138,30 @@ def region_layer(
     k_map: np.ndarray | float | None = None,
     given: np.ndarray | None = None,
 ) -> Layer:
+    """The limits apply to every result but one that is `given` by a file."""
+    regions = shown = _measured(picture, labels, k_map, given)
+    count, keep, prepared = counted(regions.count, "region"), picture.subject.keep, picture.prepared
+    if given is None and keep != RegionFilter():
+        shown = _measured(picture, keep.apply(prepared.image, labels, prepared.setup.bands.use), k_map, None)
+        count = f"{counted(shown.count, 'object')} of {count}"
+    setting = f" at k {format_k(k_map)}" if isinstance(k_map, float | int) else ""
+    caption = f"{title} · {count}{setting}"
+    return Layer(title, caption, picture.scene.with_regions(shown.labels), regions, shown)
+
+
+def _measured(
+    picture: Picture, labels: Labels, k_map: np.ndarray | float | None, given: np.ndarray | None
+) -> Regions:
     statistics, pixels = region_statistics(picture.prepared.source, labels), picture.prepared.image.pixels
     means = statistics.means_of(
         plain(pixels, np.uint8 if pixels.dtype == np.uint8 else np.promote_types(pixels.dtype, np.float32))
     )
-    ks, setting = None, ""
+    ks = None
     if isinstance(k_map, np.ndarray):
         ks = statistics.means_of(plain(k_map)[..., None])[:, 0]
     elif k_map:
-        ks, setting = np.full(len(means), k_map), f" at k {format_k(k_map)}"
-    regions = Regions(picture, labels, labels if given is None else given, k_map, statistics.areas, means, ks)
-    caption = f"{title} · {counted(regions.count, 'region')}{setting}"
-    return Layer(title, caption, picture.scene.with_regions(labels), regions)
+        ks = np.full(len(means), k_map)
+    return Regions(picture, labels, labels if given is None else given, k_map, statistics.areas, means, ks)
 
 
 def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: Progress) -> Adapted:
@@ -159,6 +183,7 @@ def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: 
         f"k map · {low} everywhere" if low == high else f"k map · {low} to {high}",
         replace(layer.scene, pyramid=Scene.of(heat_map(result.k_map, k_range)).pyramid, means=None),
         layer.regions,
+        layer.shown,
         k_range,
     )
     return Adapted(picture, model, result, layer, heat, doubts, as_in_batch)

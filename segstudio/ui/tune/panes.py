@@ -81,7 +81,7 @@ class Panes(QWidget):
         for pane in self.panes[len(layers) :]:
             pane.show_layer(None)
         for pane in self._linked:
-            pane.show_marks(self._tile(), controller.target.drawing and pane in self.panes)
+            pane.show_marks(self._tile(), controller.box.drawing and pane in self.panes)
         self._place()
         self._hover(*self._hovered)
 
@@ -137,7 +137,7 @@ class Panes(QWidget):
             pane.highlight_at(x, y)
         layer = source.layer_at(x)
         label = layer.scene.label_at(x, y) if layer else 0
-        self.region_told.emit(layer.regions.describe(label) if layer and layer.regions and label else "")
+        self.region_told.emit(layer.shown.describe(label) if layer and layer.shown and label else "")
 
     def _tell_middle(self) -> None:
         """Without a mouse, the region in the middle of a zoomed view counts as hovered."""
@@ -156,4 +156,4 @@ class Panes(QWidget):
                 controller.inspection.open_at(x / width, y / height)
 
     def _take_box(self, box: Rect) -> None:
-        self._controller.target.take_box(box)
+        self._controller.box.take(box)

@@ -1,4 +1,4 @@
-"""The side page that Tune opens on: the k map, and the target scale with its candidates."""
+"""The side page that Tune opens on: the k map, what counts as an object, and the target scale."""
 
 import math
 
@@ -53,7 +53,9 @@ class ScalePage(QWidget):
             box.setKeyboardTracking(False)
         self.box = follow_action(QPushButton("Draw a box"), context.actions["draw_box"])
         self.box.setCheckable(True)
-        describe(self.box, "Draw a box", "Set the target by drawing a box round a typical object (X).")
+        describe(self.box, "Draw a box", "Set the model's k by drawing a box round a typical object (X).")
+        self.limits = QPushButton("Limits…")
+        describe(self.limits, "Object limits", "Tell objects from background by their intensity and area.")
         self.plot = ScalePlot()
         self.plot.setToolTip(tooltip(_PLOT_TIP))
         self.plot.scale_chosen.connect(target.set_scale)
@@ -73,13 +75,15 @@ class ScalePage(QWidget):
         self.clear.clicked.connect(target.clear)
         layout = column(
             *((self.k_map, 4), self.colour_bar),
+            row(text("Objects", "heading"), STRETCH, self.box, self.limits, gap=4),
             row(
                 text("Target scale", "heading", tip=_SCALE_TIP), self.length, STRETCH, self._unset, self.clear
             ),
-            *(self.slider, row((self.scale, 2), (self.regions, 3), self.box, gap=4)),
+            *(self.slider, row((self.scale, 2), (self.regions, 3), gap=4)),
             *((self.plot, 4), self._legend, self.adaptive, row((self.suggestion, 1), self.jump), self.note),
             gap=5,
         )
+        layout.insertSpacing(3, 6)
         layout.insertSpacing(2, 6)
         self.setLayout(layout)
         self._show_legend()
@@ -105,7 +109,7 @@ class ScalePage(QWidget):
         for part in (self.k_map, self.colour_bar):
             part.setVisible(controller.model is not None)
         self.colour_bar.show_range(heat.k_range if heat else None)
-        self.box.setChecked(target.drawing)
+        self.box.setChecked(controller.box.drawing)
         self._unset.setVisible(target.chosen is None and controller.model is not None)
         self.clear.setVisible(target.chosen is not None)
         side = controller.picture.info.pixel_size if controller.picture else None

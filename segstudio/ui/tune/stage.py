@@ -29,6 +29,9 @@ _LAYOUT_TIPS = {
 }
 _HINT = "Hover a region to measure it."
 _TILE_HINT = " Click a tile to see how its k was found, and to judge it."
+_ONE_REGION = (
+    "The whole image is one region, so nothing was found. Go finer, or draw a box round an object (X)."
+)
 _BOX_HINT = "Drag a box round a typical object, or zoom it into the dashed box and press Enter. Esc cancels."
 
 
@@ -78,7 +81,7 @@ class Stage(QFrame):
         controller = self._controller
         shown = [key for key in controller.arrangement.keys if key in controller.layers and key != "original"]
         hint = _HINT * bool(shown) + _TILE_HINT * ("adaptive" in shown)
-        self.readout.setText(_BOX_HINT if controller.target.drawing else words or hint)
+        self.readout.setText(_BOX_HINT if controller.box.drawing else words or hint)
 
     def _refresh(self) -> None:
         arrangement, titles = self._controller.arrangement, self._controller.titles
@@ -115,6 +118,9 @@ class _Notice(QFrame):
             *(controller.problems if picture else ()),
             *(controller.adapted.doubts if controller.adapted else ()),
         ]
+        lone = [key for key in ("adaptive", "target") if key in controller.arrangement.keys]
+        if any(regions.count == 1 for key in lone if (regions := controller.results.get(key))):
+            sentences.append(_ONE_REGION)
         if controller.problems and not picture:
             sentences.append("This image cannot be previewed.")
         if stopped:

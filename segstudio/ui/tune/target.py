@@ -4,7 +4,6 @@ import math
 
 from segstudio.core.progress import Progress
 from segstudio.core.target_scale import ScaleCandidates, Suggestion, scale_for_regions
-from segstudio.core.tiles import Rect
 from segstudio.ui.tune.agenda import Agenda, Outcome
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
@@ -22,13 +21,11 @@ class Target:
 
     def __init__(self, context: Context, agenda: Agenda, arrangement: Arrangement) -> None:
         self._agenda, self._arrangement = agenda, arrangement
-        self._remembered, self._tell = context.remembered, context.tell
+        self._remembered = context.remembered
         self._remember_soon = deferred(agenda, self.remember, _REMEMBER_AFTER)
         self.chosen = self._remembered.target_scale
         self.scale = self.chosen or 40.0
-        self.drawing = False
         self._picture: Picture | None = None
-        self._box: Rect | None = None
         self._aim: Suggestion | None = None
         self.candidates: ScaleCandidates | None = None
         self.suggestion: Suggestion | None = None
@@ -59,25 +56,17 @@ class Target:
         if self._picture:
             self.set_scale(scale_for_regions(self._picture.scene.valid, count))
 
-    def set_drawing(self, drawing: bool) -> None:
-        self.drawing = drawing
-        if drawing:
-            self._arrangement.open_page("scale")
-        self._agenda.touch()
-
-    def take_box(self, box: Rect) -> None:
-        self._box, self.drawing = box, False
-        self._show()
-
     def jump(self) -> None:
         self.chosen, self._aim = self.scale, None
         self._remember_soon.start()
-        self._show()
+        if "target" not in self._arrangement.keys:
+            self._arrangement.show_first("target")
+        self._agenda.restart()
 
     def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
         """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""
         if picture is not self._picture:
-            self._picture, self._box, self._aim = picture, None, None
+            self._picture, self._aim = picture, None
         self.candidates, self.suggestion, self.problem = None, None, ""
         if picture is None:
             return Outcome(None)
@@ -89,45 +78,21 @@ class Target:
             picture,
             lambda progress: ScaleCandidates(picture.prepared, progress),
             "Trying every scale",
-            start=wanted or self._box is not None or (calm and self._arrangement.page == "scale"),
+            start=wanted or (calm and self._arrangement.page == "scale"),
         )
         self.candidates, self.problem = survey.value, survey.problem
         if self.candidates is None:
             return Outcome(None, None, survey.problem, survey.stopped)
-        matched = self._plan_box(self.candidates)
         self.suggestion = self.candidates.suggest(self.scale)
-        if not matched:
-            return Outcome(None)
         # The result follows the target only where that takes no segmentation.
         if wanted and (self._aim is None or self.candidates.has_labels(self.suggestion.candidate)):
             self._aim = self.suggestion
         return self._plan_result(picture, self.candidates, self._aim) if self._aim else Outcome(None)
 
     def _choose(self, scale: float | None) -> None:
-        self.chosen, self._box = scale, None
+        self.chosen = scale
         self._remember_soon.start()
         self._agenda.touch()
-
-    def _show(self) -> None:
-        if "target" not in self._arrangement.keys:
-            self._arrangement.show_first("target")
-        self._agenda.restart()
-
-    def _plan_box(self, candidates: ScaleCandidates) -> bool:
-        """False while a box is still being matched."""
-        if box := self._box:
-            found = self._agenda.need(
-                "box", (candidates, box), lambda each: candidates.scale_for_box(box, each), "Matching the box"
-            )
-            self.problem = found.problem
-            if found.value:
-                self.set_scale(found.value)
-                self._aim = None
-                self._tell(
-                    f"The region that best fills the box comes at a target scale of {found.value:.1f} px."
-                )
-            return found.is_over
-        return True
 
     def _plan_result(self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion) -> Outcome[Layer]:
         def work(progress: Progress) -> Layer:

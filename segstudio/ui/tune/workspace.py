@@ -10,6 +10,7 @@ from segstudio.core.io.label_maps import LABEL_SUFFIXES
 from segstudio.core.verdicts import Verdict
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.exporting import ExportDialog
+from segstudio.ui.tune.limits import LimitsDialog
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage
 from segstudio.ui.tune.stage import Stage
@@ -53,6 +54,7 @@ class TuneWorkspace(Workspace):
     def scale(self) -> ScalePage:
         page = ScalePage(self.context, self.controller, self.viewport)
         self.stage.panes.link(page.k_map)
+        page.limits.clicked.connect(lambda: self.limits.ask())
         return page
 
     @cached_property
@@ -64,11 +66,15 @@ class TuneWorkspace(Workspace):
         return ScoresPage(self.context, self.controller)
 
     @cached_property
+    def limits(self) -> LimitsDialog:
+        return LimitsDialog(self.context, self.controller, self.stage.panes)
+
+    @cached_property
     def export(self) -> ExportDialog:
         return ExportDialog(self.context, self.controller, self.stage.panes)
 
     def go_back(self) -> None:
-        self.controller.target.set_drawing(False)
+        self.controller.box.set_drawing(False)
         super().go_back()
 
     def leave(self) -> None:
@@ -115,7 +121,7 @@ class TuneWorkspace(Workspace):
         self.controller.inspection.step_k(step) if on_tile else self.stage.model.nudge(step)
 
     def _toggle_box(self) -> None:
-        self.controller.target.set_drawing(not self.controller.target.drawing)
+        self.controller.box.set_drawing(not self.controller.box.drawing)
         self.setFocus()
 
     def _load(self, title: str, are_truths: bool) -> None:

@@ -6,10 +6,10 @@ the graph is merged in stages (features, cost), and k cuts the result (hierarchy
 
 from functools import cache, partial
 from importlib.resources import files
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from segstudio.core.levels import Levels
 from segstudio.core.segmenters.base import Prepared, Segmenter
@@ -27,20 +27,28 @@ _LARGEST_CONTEXT = 4096**2
 
 class MergeSegmenter(Segmenter):
     name: Literal["merge"] = "merge"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = Field(1, description=f"Only 2 has regions under {LEAF_SIZE} pixels.")
     min_size: int = Field(
         LEAF_SIZE,
         ge=1,
         le=10**9,
         title="Smallest object",
-        description=f"Smaller regions join a neighbour (pixels). Those under {LEAF_SIZE} always do.",
+        description=f"Smaller regions join a neighbour (pixels). Below {LEAF_SIZE} it is slower.",
     )
 
     summary: ClassVar[str] = "Merges regions in the order that people would; keeps textured objects whole."
 
+    @model_validator(mode="before")
+    @classmethod
+    def _versioned(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """The versions agree from LEAF_SIZE up, so there version 1 stands, and with it its verdicts."""
+        is_small = fields.get("min_size") in range(LEAF_SIZE)
+        return {"version": 2 if is_small else 1} | fields
+
     def prepare(self, levels: Levels) -> Prepared:
         weights = shipped_weights()
-        leaves, graph = leaf_graph(levels, weights)
+        leaf_size = LEAF_SIZE if self.version == 1 else min(self.min_size, LEAF_SIZE)
+        leaves, graph = leaf_graph(levels, weights, leaf_size)
         contacts, heights = [np.empty((0, 2), np.int32)], [np.empty(0)]
         for stage in merge_stages(graph, partial(learned_costs, weights=weights)):
             contacts.append(stage.contacts)

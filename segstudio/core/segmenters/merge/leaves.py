@@ -39,12 +39,12 @@ class _Block(NamedTuple):
     cracks: np.ndarray
 
 
-def leaf_graph(levels: Levels, weights: Weights) -> tuple[Labels, RegionGraph]:
+def leaf_graph(levels: Levels, weights: Weights, size: int = LEAF_SIZE) -> tuple[Labels, RegionGraph]:
     """Each pixel's leaf, and the graph of the leaves. Leaf 0 is the invalid pixels, and has no borders."""
     axes = colour_axes(levels)
     leaves = np.zeros(levels.shape, np.int32)
     rects = [rect for rect in _blocks(levels.shape) if levels.valid[rect.slices].any()]
-    blocks = parallel_map(lambda rect: _measure(levels, rect, axes, weights, leaves), rects)
+    blocks = parallel_map(lambda rect: _measure(levels, rect, axes, weights, size, leaves), rects)
     count = 0
     for rect, block in zip(rects, blocks, strict=True):
         np.add(leaves[rect.slices], count, out=leaves[rect.slices], where=levels.valid[rect.slices])
@@ -61,7 +61,9 @@ def _blocks(shape: tuple[int, int]) -> list[Rect]:
     return [Rect(x, y, right - x, bottom - y) for (y, bottom), (x, right) in product(rows, cols)]
 
 
-def _measure(levels: Levels, rect: Rect, axes: np.ndarray, weights: Weights, leaves: Labels) -> _Block:
+def _measure(
+    levels: Levels, rect: Rect, axes: np.ndarray, weights: Weights, size: int, leaves: Labels
+) -> _Block:
     """Write the block's leaves, numbered from 1, into `leaves`, and measure them."""
     outer = rect.grown(_MARGIN, levels.shape)
     inner, levels = rect.relative_to(outer), levels.crop(outer)
@@ -70,7 +72,7 @@ def _measure(levels: Levels, rect: Rect, axes: np.ndarray, weights: Weights, lea
     valid = plain(levels.valid[inner.slices])
     keys = crack_keys(cues.colour, cues.ridge, valid, inner.y, inner.x)
     keys.sort()
-    roots = basins(keys & (2**PLACE_BITS - 1), valid.size, inner.width, LEAF_SIZE)
+    roots = basins(keys & (2**PLACE_BITS - 1), valid.size, inner.width, size)
     leaves[rect.slices] = own = renumber(roots.reshape(valid.shape), valid)
 
     # The neighbouring blocks' pixels count as one foreign leaf, -1, until all blocks are numbered.

@@ -1,0 +1,51 @@
+"""The box round a typical object, which moves the model to suit it."""
+
+from functools import partial
+
+from segstudio.core.box import model_for_box
+from segstudio.core.model import Model
+from segstudio.core.tiles import Rect
+from segstudio.ui.tune.agenda import Agenda
+from segstudio.ui.tune.arrangement import Arrangement
+from segstudio.ui.tune.layers import Picture
+from segstudio.ui.workspace import Context
+
+
+class Box:
+    def __init__(self, context: Context, agenda: Agenda, arrangement: Arrangement) -> None:
+        self._context, self._agenda, self._arrangement = context, agenda, arrangement
+        self.drawing = False
+        self._picture: Picture | None = None
+        self._rect: Rect | None = None
+
+    def set_drawing(self, drawing: bool) -> None:
+        self.drawing = drawing
+        self._agenda.touch()
+
+    def take(self, rect: Rect) -> None:
+        self._rect, self.drawing = rect, False
+        if "adaptive" not in self._arrangement.keys:
+            self._arrangement.show_first("adaptive")
+        self._agenda.restart()
+
+    def plan(self, picture: Picture | None, model: Model | None) -> bool:
+        """Whether the model is about to change."""
+        if picture is not self._picture:
+            self._picture, self._rect = picture, None
+        if not (picture and self._rect):
+            return False
+        work = partial(model_for_box, picture.prepared, model, self._rect)
+        found = self._agenda.need("box", (picture, model, self._rect), work, "Matching the box")
+        if found.is_over:
+            self._rect = None
+            self._agenda.touch()
+        if found.problem:
+            self._context.warn(found.problem)
+        elif found.value:
+            live = self._context.model
+            if model:
+                live.shift(found.value.fit_at().shift)
+            else:
+                live.load(found.value.keeping(live.limits), "your box")
+            self._context.tell("The model now uses the k at which one region best fills the box.")
+        return True
