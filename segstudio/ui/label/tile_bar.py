@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from segstudio.core.project.sampling import nearest_value, parameter_ladder
 from segstudio.core.segmenters.base import Parameter
+from segstudio.core.setups import project_segmenter
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
@@ -52,7 +53,8 @@ class TileBar(QWidget):
         segmenter = self._context.state.settings.setup.segmenter
         smallest = getattr(segmenter, "min_size", None)
         self._smallest_part.setVisible(smallest is not None)
-        sizes = {size: f"{size:,} px" for size in sorted({*_SMALLEST_OBJECTS, smallest or 1})}
+        usual = getattr(project_segmenter(segmenter.name), "min_size", 1)
+        sizes = {size: f"{size:,} px" for size in sorted({*_SMALLEST_OBJECTS, usual, smallest or 1})}
         self.smallest.offer({**sizes, 0: "Other…"}, smallest)
         for parameter in segmenter.parameters:
             if parameter not in self.sliders:
