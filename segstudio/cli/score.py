@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from segstudio.core.zero import Zero
+
 _MAPS_A_TABLE = 5
 
 
@@ -21,6 +23,7 @@ def score(
     truth: Annotated[
         list[Path] | None, typer.Option(metavar="T", help="A ground truth, or a folder with it. Repeatable.")
     ] = None,
+    zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
     rank_by: Annotated[
         str | None,
         typer.Option(metavar="KEY", help="Default: covering with a truth, qr with a target, otherwise q0."),
@@ -37,11 +40,13 @@ def score(
 
     picture = read_image(image, frame)
     scale = None if target_scale is None else scale_in_pixels(target_scale, picture.pixel_size)
-    truths = (read_truths(truth_source(path), image, picture.shape, frame) for path in truth or ())
+    truths = (
+        read_truths(truth_source(path, [image]), image, picture.shape, frame, zero) for path in truth or ()
+    )
     scorer = Scorer(picture, [each for maps in truths for each in maps])
     names, scores = [], []
     for path in labels:
-        for name, regions in read_regions(path, picture.shape, frame).items():
+        for name, regions in read_regions(path, picture.shape, frame, picture.georeference).items():
             names.append(str(path.parent / name))
             scores.append(scorer(regions, scale))
     key = rank_by or ranking_key(scores)

@@ -1,12 +1,14 @@
 """`segstudio teach`."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from segstudio.core.errors import SegstudioError
+from segstudio.core.zero import Zero
 
 if TYPE_CHECKING:
     from segstudio.core.project import Project
@@ -14,12 +16,14 @@ if TYPE_CHECKING:
 
 def teach(
     paths: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Images and folders.")],
-    truth: Annotated[Path, typer.Option(metavar="DIR", help="Ground truths, named as the images.")],
+    truth: Annotated[
+        Path, typer.Option(metavar="T", help="A folder of ground truths named as the images, or one file.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PROJECT", help="A .segstudio file, new or existing.")
     ],
     segmenter: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the project's; graph in a new one.")
+        str | None, typer.Option(metavar="NAME", help="Default: the project's; merge in a new one.")
     ] = None,
     working_size: Annotated[
         list[str] | None, typer.Option(metavar="N", help="Such as native, 640 or 30m. Repeatable.")
@@ -30,13 +34,14 @@ def teach(
             metavar="X", help="Merging costs X times splitting. Default: what covers the truths best."
         ),
     ] = None,
+    zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
 ) -> None:
     """Add verdicts derived from ground truth to a project."""
-    from segstudio.core.io.folders import find_images
+    from segstudio.core.io.folders import scan_images
     from segstudio.core.project.database import SUFFIX
     from segstudio.core.project.opening import is_project, open_project
-    from segstudio.core.project.settings import project_segmenter
     from segstudio.core.project.teaching import require_one_truth
+    from segstudio.core.setups import project_segmenter
     from segstudio.core.working_size import WorkingSize
 
     if detail is not None and not 0 < detail < math.inf:
@@ -46,7 +51,8 @@ def teach(
         changes["working_sizes"] = tuple(dict.fromkeys(map(WorkingSize.parse, working_size)))
     if not is_project(output):
         raise SegstudioError(f"{output} cannot be the project: give a file name that ends in {SUFFIX}.")
-    files = find_images(paths)
+    scan = scan_images(paths)
+    files = list(scan.images)
     require_one_truth(files, truth)
 
     is_new = not output.exists()
@@ -54,17 +60,24 @@ def teach(
         with open_project(files, output)[0] as project:
             if segmenter == project.settings.setup.segmenter.name:  # It keeps the project's settings.
                 del changes["segmenter"]
-            problems = _teach(project, files, truth, changes, detail)
+            problems = _teach(project, files, truth, changes, detail, zero)
     except BaseException:
         if is_new:
             output.unlink(missing_ok=True)
         raise
+    for note in scan.notes:
+        typer.echo(note, err=True)
     for problem in problems:
         typer.echo(f"Left out: {problem}", err=True)
 
 
 def _teach(
-    project: "Project", files: list[Path], truth: Path, changes: dict[str, object], detail: float | None
+    project: "Project",
+    files: list[Path],
+    truth: Path,
+    changes: dict[str, object],
+    detail: float | None,
+    zero: Zero,
 ) -> list[str]:
     from segstudio.cli.progress import progress_bar
     from segstudio.core.io.folders import file_digest
@@ -73,11 +86,17 @@ def _teach(
 
     with progress_bar("Reading") as progress:
         addition = add_images(project, files, progress)
-    digests = {file_digest(path) for path in files}
+    digests = set()
+    for path in files:
+        with suppress(SegstudioError):  # It is among the addition's problems.
+            digests.add(file_digest(path))
     images = [image for ref, image in project.images.items() if ref.digest in digests]
     settings = project.settings.changed(**changes)
+    finest = min(filter(None, (image.ref.pixel_size for image in images)), default=None)
+    for size in settings.working_sizes if "working_sizes" in changes else ():
+        size.refuse_if_finer(finest)
     with progress_bar("Teaching") as progress:
-        teaching = teach_project(images, settings, truth, detail, progress)
+        teaching = teach_project(images, settings, truth, detail, progress, zero)
     project.save_settings(settings)
     project.record(teaching.records)
     typer.echo(teaching)

@@ -30,7 +30,7 @@ def folders(tmp_path):
 def test_teaching_gives_a_model_that_finds_the_true_regions(run, folders):
     (folders / "truth" / "2.png").unlink()
     for _ in range(2):
-        done = run("teach", "images", "--truth", "truth", "-o", "p.segstudio")
+        done = run("teach", "images", "--truth", "truth", "-o", "p.segstudio", "--segmenter", "graph")
     assert "132 verdicts" in done.stdout
     assert "2.png has no ground truth" in done.stderr
     with Project(folders / "p.segstudio") as project:
@@ -42,6 +42,22 @@ def test_teaching_gives_a_model_that_finds_the_true_regions(run, folders):
     pixels, truth = patchwork(9)
     best = max(compare_with_truth(step.labels, [truth]).covering for step in sweep(pixels, min_size=50))
     assert compare_with_truth(adaptive_segment(pixels, model).labels, [truth]).covering > 0.9 * best
+
+
+def test_a_cellpose_folder_of_clean_cells_teaches_merge_to_find_them(run, tmp_path):
+    y, x = np.mgrid[:120, :160]
+    cells = ((y // 40 * 4 + x // 40 + 1) * (np.hypot(y % 40 - 19, x % 40 - 19) < 10)).astype(np.uint8)
+    pixels = (50 + 120 * (cells > 0) + np.random.default_rng(0).normal(0, 5, cells.shape)).astype(np.uint8)
+    (tmp_path / "plate").mkdir()
+    Image.fromarray(pixels).save(tmp_path / "plate/a_img.tif")
+    Image.fromarray(cells).save(tmp_path / "plate/a_masks.tif")
+    (tmp_path / "plate/b.czi").write_text("?")
+    done = run("teach", "plate", "--truth", "plate", "-o", "p.segstudio")
+    assert "1 file in a format that is not read (b.czi)" in done.stderr
+    with Project(tmp_path / "p.segstudio") as project:
+        model = train(project.records, project.settings.setup)
+    assert model.setup.segmenter.name == "merge"
+    assert compare_with_truth(adaptive_segment(pixels, model).labels, [cells]).object_covering > 0.85
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,14 @@ def test_an_instance_masks_objects_are_covered_apart_from_its_background():
     assert scores.covering > 0.95
     assert scores.object_covering == pytest.approx(covering((mask == 1).ravel(), mask.ravel(), [1, 2]))
     assert compare_with_truth(mask, [mask + 1]).object_covering is None
-    assert compare_with_truth(mask, [2 - mask]).object_covering is None
+    crowded = np.array([[0, 1, 1, 2, 2]])
+    assert compare_with_truth(crowded > 0, [crowded]).object_covering == 0.5
+
+
+def test_each_blob_of_a_black_and_white_truth_is_an_object():
+    blobs = np.array([[1, 0, 2, 2, 0, 3]])
+    for truth in (blobs > 0, (blobs > 0) * np.uint8(255)):
+        assert compare_with_truth(blobs, [truth]).object_covering == 1
 
 
 def test_a_truths_nodata_is_left_out_for_that_truth_alone():

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.io.sources import open_source
+from segstudio.core.io import naming
+from segstudio.core.io.sources import further_parts, open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES
 from segstudio.core.io.sources.offline import local_files
 from segstudio.core.io.windows import sampled
+from segstudio.core.words import counted
 
 IMAGE_SUFFIXES = VIDEO_SUFFIXES | {
     *(".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".webp"),
@@ -26,18 +29,28 @@ IMAGE_SUFFIXES = VIDEO_SUFFIXES | {
 OUTPUT_MARK = "segstudio output"
 """Written into the header of every TIFF and PNG that is exported, so that none is taken for an input."""
 
-_MASK_WORD = r"(?:cp_)?masks?|labels?|gt|seg|segmentations?|truths?|ground[ _-]?truths?|annotations?"
-_MASK_NAME = re.compile(rf"(.+?)[ ._-](?:{_MASK_WORD})|(?:{_MASK_WORD})[ ._-](.+)")
-_MASK_FOLDER = re.compile(rf"(?:.*[ ._-])?(?:{_MASK_WORD})")
+# What lies beside images without being one, so that nobody misses it.
+_NO_IMAGES = re.compile(
+    r"\.(segstudio.*|txt|md|log|csv|tsv|xlsx?|ods|docx?|html?|(geo)?json|jsonl|xml|ya?ml|toml|ini|db|py|ipynb"
+    r"|npy|mat|gpkg|shp|shx|dbf|prj|cpg|qix|qml|qgz|hdr|ovr|msk|rrd|aux|rpb|wld|(tf|tif|tiff|pg|png|jg|jpg|j2)w|xmp|)"
+)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _MASKS_INSPECTED = 12
 
 
 class Scan(NamedTuple):
-    """Images, each with its path below the folder that was named, and the masks and outputs left out."""
+    """What lies in the files and folders that a user named.
+
+    Attributes
+    ----------
+    images : each with its path below the folder that was named
+    left_out : masks, other tools' working files and earlier outputs
+    notes : a sentence for each folder or link that cannot be read, and one for files of other formats
+    """
 
     images: dict[Path, Path]
     left_out: list[Path]
+    notes: list[str]
 
 
 def find_images(paths: Iterable[str | Path]) -> list[Path]:
@@ -50,35 +63,63 @@ def scan_images(paths: Iterable[str | Path]) -> Scan:
     named = [Path(path) for path in paths]
     found: dict[Path, tuple[Path, Path]] = {}
     left_out: list[Path] = []
+    others: list[Path] = []
+    notes: list[str] = []
     for path in named:
         with reading(path):
             path.stat()
             if not path.is_dir():
                 found.setdefault(path.parent.resolve() / path.name, (path, Path(path.name)))
                 continue
-            files = [file for file in walk_files(path) if file.suffix.lower() in IMAGE_SUFFIXES]
+            everything = list(walk_files(path, notes))
+        files = [file for file in everything if file.suffix.lower() in IMAGE_SUFFIXES]
+        others += [file for file in everything if file.suffix.lower() not in IMAGE_SUFFIXES]
         unwanted = set(filter(is_output, files))
         unwanted |= _masks([file for file in files if file not in unwanted], path)
         left_out += [file for file in files if file in unwanted]
         for file in files:
             if file not in unwanted:
                 found.setdefault(file.parent.resolve() / file.name, (file, file.relative_to(path)))
+    images = dict(found.values())
+    if unread := [file for file in dict.fromkeys(others) if file not in images and _may_be_image(file)]:
+        examples = ", ".join(file.name for file in unread[:3]) + ", ..." * (len(unread) > 3)
+        notes.append(f"Left out {counted(len(unread), 'file')} in a format that is not read ({examples}).")
     if not found:
         besides = " besides masks and earlier outputs" if left_out else ""
-        raise SegstudioError(f"There are no images in {', '.join(map(str, named))}{besides}.")
-    return Scan(dict(found.values()), left_out)
+        sentence = f"There are no images in {', '.join(map(str, named))}{besides}."
+        raise SegstudioError(" ".join([sentence, *notes[-1:]]))
+    for part in further_parts(list(images)):
+        del images[part]
+    return Scan(images, left_out, list(dict.fromkeys(notes)))
 
 
-def walk_files(folder: Path) -> Iterator[Path]:
-    """Every file that is not hidden. A folder that links lead to more than once is entered once."""
+def walk_files(folder: Path, problems: list[str]) -> Iterator[Path]:
+    """Every file that is not hidden; `problems` gets a sentence for what cannot be reached.
+
+    A folder that links lead to more than once is entered once.
+    """
+
+    def note(error: OSError) -> None:
+        cause = (
+            "it is a link to nothing" if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
+        )
+        problems.append(f"Left out {error.filename}, which cannot be read: {cause}.")
+
     entered = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
         if (real := os.path.realpath(parent)) in entered:
             folders.clear()
             continue
         entered.add(real)
         folders[:] = sorted((n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS), key=_natural)
-        yield from (Path(parent, name) for name in sorted(names, key=_natural) if name[0] != ".")
+        for file in (Path(parent, name) for name in sorted(names, key=_natural) if name[0] != "."):
+            try:
+                is_file = stat.S_ISREG(file.stat().st_mode)
+            except OSError as error:
+                note(error)
+            else:
+                if is_file:
+                    yield file
 
 
 def file_digest(path: str | Path) -> str:
@@ -90,6 +131,8 @@ def file_digest(path: str | Path) -> str:
     with reading(path):
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
+        if path.suffix.lower() == ".shp" and path.with_suffix(".prj").exists():
+            digest.update(path.with_suffix(".prj").read_bytes())
         sources = local_files(path)[1:] if path.suffix.lower() == ".vrt" else []
         for source in sources:
             if source.suffix.lower() in IMAGE_SUFFIXES:
@@ -110,14 +153,8 @@ def is_output(path: Path) -> bool:
         return False
 
 
-def masked_stem(path: Path) -> str | None:
-    """For a name such as cells_mask.png, the stem of the image that it would belong to."""
-    match = _MASK_NAME.fullmatch(plain_stem(path))
-    return match and (match[1] or match[2])
-
-
-def plain_stem(path: Path) -> str:
-    return path.stem.casefold().removesuffix(".ome")
+def _may_be_image(file: Path) -> bool:
+    return not _NO_IMAGES.fullmatch(file.suffix.lower() or ".")
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:
@@ -126,21 +163,28 @@ def _natural(name: str) -> tuple[list[str | int], str]:
 
 
 def _masks(files: list[Path], root: Path) -> set[Path]:
-    """Files that are named like another's mask, or lie in a folder of masks, and also look like one."""
-    stems = {plain_stem(file) for file in files} | {file.name.casefold() for file in files}
+    """Files that are named like another's mask, or lie in a folder of masks, and also look like one.
+
+    Other tools' working files go by their names alone.
+    """
+    names = {name.casefold() for file in files for name in naming.image_names(file)}
+
+    def belongs(name: str | None) -> bool:
+        return bool(name and name.casefold() in names)
+
     suspects: dict[tuple[Path, str], list[Path]] = defaultdict(list)
     for file in files:
         folders = file.relative_to(root).parts[:-1]
-        if masked_stem(file) in stems or any(_MASK_FOLDER.fullmatch(name.casefold()) for name in folders):
+        if belongs(naming.masked_name(file)) or any(map(naming.is_mask_folder, folders)):
             suspects[file.parent, file.suffix].append(file)
-    masks: set[Path] = set()
+    masks = {file for file in files if belongs(naming.by_product_name(file))}
     for group in suspects.values():
         sample = group[:: max(len(group) // _MASKS_INSPECTED, 1)]
-        masks.update(group if all(map(_looks_like_mask, sample)) else filter(_looks_like_mask, group))
+        masks.update(group if all(map(looks_like_mask, sample)) else filter(looks_like_mask, group))
     return masks
 
 
-def _looks_like_mask(path: Path) -> bool:
+def looks_like_mask(path: Path) -> bool:
     """Masks have few values or flat patches, which a camera's noise rules out."""
     try:
         with open_source(path, indexed=True) as source:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Mask
+from segstudio.core.image import Georeference, Mask
 from segstudio.core.io.folders import IMAGE_SUFFIXES
 from segstudio.core.io.limits import check_fits
+from segstudio.core.io.overlay import require_same_grid
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import VIDEO_SUFFIXES, file_kind
@@ -18,35 +19,44 @@ LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", "
 
 
 class LabelMap(NamedTuple):
-    """(H, W) integers as the file holds them, 0 included; `valid` is None unless it declares nodata."""
+    """(H, W) integers as the file holds them, 0 included.
+
+    Attributes
+    ----------
+    valid : None unless the file declares nodata
+    unknown : its nodata other than 0, which is background
+    """
 
     name: str
     regions: np.ndarray
     valid: Mask | None = None
+    unknown: Mask | bool = False
+    georeference: Georeference | None = None
 
 
 def read_label_maps(path: str | Path) -> list[LabelMap]:
     """The label maps in an image (colour-coded too), a stack, an NPY file or a BSDS .mat file."""
     path = Path(path)
     with reading(path):
-        if path.suffix.lower() == ".mat":
-            maps = [(regions, None) for regions in _from_matlab(path)]
-        elif path.suffix.lower() == ".npy":
-            maps = [(regions, None) for regions in _from_numpy(path)]
+        if read := {".mat": _from_matlab, ".npy": _from_numpy}.get(path.suffix.lower()):
+            maps = [LabelMap("", regions) for regions in read(path)]
         else:
             maps = _from_image(path)
     if not maps:
         raise SegstudioError(f"{path} holds no label map.")
     return [
-        LabelMap(
-            path.name if len(maps) == 1 else f"{path.name} #{number}", _integers(regions, valid, path), valid
+        each._replace(
+            name=path.name if len(maps) == 1 else f"{path.name} #{number}",
+            regions=_integers(each.regions, each.valid, path),
         )
-        for number, (regions, valid) in enumerate(maps, 1)
+        for number, each in enumerate(maps, 1)
     ]
 
 
-def read_regions(path: str | Path, shape: tuple[int, int], frame: int | None = None) -> dict[str, np.ndarray]:
-    """A file's label maps by name, checked against an image's `shape`, with declared nodata masked.
+def maps_for(
+    path: str | Path, shape: tuple[int, int], frame: int | None, place: Georeference | None
+) -> list[LabelMap]:
+    """A file's label maps, refused unless they have an image's `shape` and `place`.
 
     With the `frame` of a stack, the file's map for that frame is taken alone.
     """
@@ -55,35 +65,51 @@ def read_regions(path: str | Path, shape: tuple[int, int], frame: int | None = N
         if frame >= len(maps):
             raise SegstudioError(f"{path} has no label map for frame {frame}: it holds {len(maps)}.")
         maps = [maps[frame]]
-    for _, regions, _ in maps:
-        if regions.shape != shape:
-            size, wanted = dimensions(regions.shape), dimensions(shape)
+    for each in maps:
+        if each.regions.shape != shape:
+            size, wanted = dimensions(each.regions.shape), dimensions(shape)
             raise SegstudioError(f"{path} is {size} pixels, but the image is {wanted}.")
+    require_same_grid(path, maps[0].georeference, place, shape)
+    return maps
+
+
+def read_regions(
+    path: str | Path, shape: tuple[int, int], frame: int | None = None, place: Georeference | None = None
+) -> dict[str, np.ndarray]:
+    """The segmentations of `maps_for` by name, with declared nodata masked."""
     return {
-        name: regions if valid is None else np.ma.masked_array(regions, ~valid)
-        for name, regions, valid in maps
+        each.name: each.regions if each.valid is None else np.ma.masked_array(each.regions, ~each.valid)
+        for each in maps_for(path, shape, frame, place)
     }
 
 
-def _from_image(path: Path) -> list:
+def _from_image(path: Path) -> list[LabelMap]:
     if file_kind(path) == "JPEG":
         raise SegstudioError(f"{path} is a JPEG, whose compression alters labels: use PNG or TIFF.")
     with open_source(path, indexed=True) as source:
         info = source.info
         check_fits(path, info, (info.frame_count * info.shape[0], info.shape[1]), way_out="split it")
-        # A transparent background is a region like any other; only declared nodata is left out.
         transparent = source.alpha_band is not None
         images = [source.read(frame) for frame in range(info.frame_count)]
-    if transparent:
-        return [(np.where(image.valid[..., None], image.pixels, 0), None) for image in images]
-    return [(image.pixels, None if image.valid.all() else image.valid) for image in images]
+    maps = []
+    for image in images:
+        pixels, valid = image.pixels, image.valid
+        if transparent or valid.all():  # What is transparent is background.
+            maps.append(LabelMap("", np.where(valid[..., None], pixels, 0), georeference=info.georeference))
+            continue
+        zeros = ~pixels.any(axis=2)
+        # With a valid 0 in the map, what hides other zeros is a mask band and not the nodata value.
+        unknown = ~valid if (zeros & valid).any() else ~valid & ~zeros
+        maps.append(LabelMap("", pixels, valid, unknown, info.georeference))
+    return maps
 
 
 def _from_numpy(path: Path) -> list[np.ndarray]:
     try:
         array = np.load(path, mmap_mode="r")
     except ValueError as error:
-        raise SegstudioError(f"{path} is not a whole NPY file of plain numbers.") from error
+        advice = ": have Cellpose save its masks as PNG or TIFF" * path.stem.endswith("_seg")
+        raise SegstudioError(f"{path} is not a whole NPY file of plain numbers{advice}.") from error
     if array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4):
         return [np.array(array)]
     if array.ndim == 3:

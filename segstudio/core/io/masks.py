@@ -1,6 +1,5 @@
 """Limiting the work to a mask or an area of interest."""
 
-import json
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,19 +8,27 @@ import numpy as np
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Georeference, Image, Mask, as_image
+from segstudio.core.io.label_maps import read_label_maps
 from segstudio.core.io.limits import check_fits
+from segstudio.core.io.overlay import burn, in_pixels, require_same_grid
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import reading
 from segstudio.core.io.sources.kinds import file_state
+from segstudio.core.io.vectors import PIXELS, read_polygons
+from segstudio.core.io.vectors import POLYGON_SUFFIXES as POLYGON_SUFFIXES
 from segstudio.core.tiles import Rect
 from segstudio.core.words import dimensions
 
 MaskLike = str | Path | np.ndarray
-POLYGON_SUFFIXES = (".geojson", ".json")
 
 
-def limited(image: Image, path: Path, mask: MaskLike | None, area: Rect | None) -> Image:
-    """The image of `path`, valid only inside both `mask` and `area`."""
+def limited(
+    image: Image, path: Path, mask: MaskLike | None, area: Rect | None, is_excerpt: bool = False
+) -> Image:
+    """The image of `path`, valid only inside both `mask` and `area`.
+
+    An excerpt no longer has its file's pixels, and finds them through its georeference.
+    """
     valid = image.valid
     if mask is not None:
         if isinstance(mask, np.ndarray):
@@ -29,7 +36,8 @@ def limited(image: Image, path: Path, mask: MaskLike | None, area: Rect | None) 
         else:
             with reading(Path(mask)):
                 state = file_state(Path(mask))
-            name, inside = f"The mask {mask}", _read_mask(state, image.shape, image.georeference)
+            name = f"The mask {mask}"
+            inside = _read_mask(state, image.shape, image.georeference, is_excerpt)
         if inside.shape != image.shape:
             size, wanted = dimensions(inside.shape), dimensions(image.shape)
             raise SegstudioError(f"{name} is {size} pixels, but {path} is {wanted}.")
@@ -56,51 +64,26 @@ def _nonzero(image: Image) -> Mask:
 
 
 @lru_cache(maxsize=1)
-def _read_mask(state: tuple[Path, int, int], shape: tuple[int, int], place: Georeference | None) -> Mask:
+def _read_mask(
+    state: tuple[Path, int, int], shape: tuple[int, int], place: Georeference | None, is_excerpt: bool
+) -> Mask:
     path = state[0]
     if path.suffix.lower() in POLYGON_SUFFIXES:
-        return _burn_polygons(path, shape, place)
+        polygons = read_polygons(path)
+        if is_excerpt and polygons.crs == PIXELS and place and not place.crs:
+            polygons = polygons._replace(crs=None)
+        return burn(in_pixels(polygons, shape, place, ground_only=is_excerpt and bool(place)), shape) > 0
+    if path.suffix.lower() in (".npy", ".mat"):
+        return read_label_maps(path)[0].regions != 0
     with open_source(path, indexed=True) as source:
         if source.info.frame_count > 1:
             raise SegstudioError(
                 f"The mask {path} is a stack of {source.info.frame_count} frames, not one image."
             )
-        check_fits(path, source.info, source.info.shape, way_out="give the mask as GeoJSON polygons")
+        check_fits(path, source.info, source.info.shape, way_out="give the mask as polygons")
         image = source.read(0)
-    own = image.georeference
-    if own and place and own.crs and place.crs and image.shape == shape:
-        pixel = abs(place.transform[0]) + abs(place.transform[1])
-        if not np.allclose(own.transform, place.transform, rtol=0, atol=pixel / 100):
-            raise SegstudioError(f"The mask {path} lies elsewhere on the map than the image.")
+    if image.shape == shape:
+        require_same_grid(f"The mask {path}", image.georeference, place, shape)
     if path.suffix.lower() in (".jpg", ".jpeg"):  # Compression leaves faint ripples in the black.
         return image.pixels.max(axis=2) > image.pixels.max() / 2
     return _nonzero(image)
-
-
-def _burn_polygons(path: Path, shape: tuple[int, int], place: Georeference | None) -> Mask:
-    """Polygons are in WGS 84, or the EPSG code that they name, for an image with a CRS; else in pixels."""
-    from rasterio import Affine
-    from rasterio.crs import CRS
-    from rasterio.features import rasterize
-    from rasterio.warp import transform_geom
-
-    from segstudio.core.io.sources.raster import gdal
-
-    try:
-        content = json.loads(path.read_bytes())
-        features = content if isinstance(content, list) else content.get("features", [content])
-        shapes = [feature.get("geometry", feature) for feature in features]
-        shapes = [each for each in shapes if each and each["type"] in ("Polygon", "MultiPolygon")]
-        with gdal():
-            if place and place.crs:
-                named = (
-                    content.get("crs", {}).get("properties", {}).get("name", "") if "crs" in content else ""
-                )
-                code = int(named.rpartition(":")[2]) if "EPSG" in named else 4326
-                shapes = transform_geom(CRS.from_epsg(code), CRS.from_wkt(place.crs), shapes)
-            transform = Affine(*place.transform) if place else Affine.identity()
-            return rasterize(shapes, shape, transform=transform, dtype="uint8", skip_invalid=False) > 0
-    except Exception as error:  # JSON of any shape, and GDAL's private error classes.
-        raise SegstudioError(
-            f"The mask {path} holds no GeoJSON polygons that can be laid on the image."
-        ) from error

@@ -1,60 +1,80 @@
-"""Finding the ground truth, or the mask, that belongs to an image."""
+"""Reading an image's ground truths."""
 
-from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import is_output, masked_stem, plain_stem, walk_files
-from segstudio.core.io.label_maps import LABEL_SUFFIXES, read_regions
+from segstudio.core.io.label_maps import maps_for
+from segstudio.core.io.overlay import burn, in_pixels
+from segstudio.core.io.pairing import TruthFolder as TruthFolder
+from segstudio.core.io.sources import open_source
+from segstudio.core.io.sources.base import ImageInfo
+from segstudio.core.io.vectors import is_polygon_file, read_polygons
+from segstudio.core.labels import renumber
+from segstudio.core.truth import Truth, as_truth
+from segstudio.core.zero import Zero
 
 
-class TruthFolder:
-    """The label files in and below a folder, listed once for all the images of a job."""
+class SharedPolygons(NamedTuple):
+    """One file of polygons on a map, from which each of several images takes its own ground."""
 
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        if not self.folder.is_dir():
-            raise SegstudioError(f"{folder} is not a folder of ground truths.")
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for file in walk_files(self.folder):
-            if file.suffix.lower() in LABEL_SUFFIXES:
-                for stem in filter(None, (plain_stem(file), masked_stem(file))):
-                    self._by_stem[stem].append(file)
-
-    def find(self, image: Path) -> Path | None:
-        """The file that has the image's stem, perhaps with a word such as _mask."""
-        found = self._by_stem.get(plain_stem(image), []) + self._by_stem.get(image.name.casefold(), [])
-        found = [file for file in found if file.resolve() != image.resolve() and not is_output(file)]
-        if not found:
-            return None
-
-        def closeness(file: Path) -> tuple[int, bool]:
-            # Beside the image, a file of the same stem is more likely another copy of the picture.
-            beside = file.parent.resolve() == image.parent.resolve()
-            shared = set(file.relative_to(self.folder).parts[:-1]) & set(image.absolute().parts[:-1])
-            return len(shared), beside != (plain_stem(file) == plain_stem(image))
-
-        best, *others = sorted(found, key=closeness, reverse=True)
-        if others and closeness(others[0]) == closeness(best):
-            raise SegstudioError(
-                f"Both {best} and {others[0]} could be the ground truth of {image}: remove one."
-            )
-        return best
+    path: Path
 
 
-def truth_source(path: Path, image_count: int = 1) -> Path | TruthFolder:
-    """What a user names as the truth: a folder or, for a single image, a label file."""
-    return path if image_count == 1 and not path.is_dir() else TruthFolder(path)
+TruthSource = Path | TruthFolder | SharedPolygons
+
+
+def truth_source(path: Path, images: Collection[Path]) -> TruthSource:
+    """What a user names as the truth of `images`: a folder, polygons or, for a single image, a label file."""
+    if len(images) == 1 and not path.is_dir():
+        return path
+    return SharedPolygons(path) if is_polygon_file(path) and path.is_file() else TruthFolder(path, images)
 
 
 def read_truths(
-    source: Path | TruthFolder, image: Path, shape: tuple[int, int], frame: int | None
-) -> list[np.ndarray]:
+    source: TruthSource,
+    image: Path,
+    shape: tuple[int, int],
+    frame: int | None,
+    zero: Zero = Zero.BACKGROUND,
+) -> list[Truth]:
     """An image's ground truths, from their file or from the folder that holds it."""
+    if isinstance(source, TruthFolder):
+        if not (found := source.find(image)):
+            raise SegstudioError(
+                " ".join([f"{image} has no ground truth in {source.folder}.", *source.problems[:1]])
+            )
+        source = found
+    with open_source(image) as opened:
+        info = replace(opened.info, shape=shape)
     if isinstance(source, Path):
-        return list(read_regions(source, shape, frame).values())
-    if found := source.find(image):
-        return read_truths(found, image, shape, frame)
-    raise SegstudioError(f"{image} has no ground truth in {source.folder}.")
+        return list(read_truth_file(source, info, frame, zero).values())
+    try:
+        return [_from_polygons(source.path, info, zero, ground_only=True)]
+    except SegstudioError as error:
+        raise SegstudioError(f"{image}: {error}") from error
+
+
+def read_truth_file(
+    path: Path, image: ImageInfo, frame: int | None, zero: Zero = Zero.BACKGROUND
+) -> dict[str, Truth]:
+    """A file's ground truths by name. It is refused unless it has the image's size and ground."""
+    if is_polygon_file(path):
+        return {path.name: _from_polygons(path, image, zero)}
+    maps = maps_for(path, image.shape, frame, image.georeference)
+    return {each.name: as_truth(np.ma.masked_array(each.regions, each.unknown), zero) for each in maps}
+
+
+def _from_polygons(path: Path, image: ImageInfo, zero: Zero, ground_only: bool = False) -> Truth:
+    polygons = read_polygons(path)
+    shapes = in_pixels(polygons, image.shape, image.georeference, ground_only)
+    objects, unknown = burn(shapes[~polygons.is_container], image.shape), np.zeros(image.shape, bool)
+    if zero is Zero.UNKNOWN:
+        unknown = objects == 0
+    elif polygons.is_container.any():  # Nobody has looked outside them.
+        unknown = burn(shapes, image.shape) == 0
+    return Truth(renumber(objects, ~unknown if zero is Zero.REGION else objects > 0), unknown)

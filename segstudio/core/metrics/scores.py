@@ -81,13 +81,17 @@ class Scorer:
         return self._meter.nbytes + self._uncertainty.nbytes + self._truths.nbytes
 
     def __call__(self, labels: ArrayLike, target_scale: float | None = None) -> Scores:
-        """Score any integers. The masked pixels of a masked array are left out."""
+        """Score any integers. Masked pixels are left out, but a truth still counts those that are 0."""
         check_target_scale(target_scale)
         valid = known_pixels(labels, self.levels.valid)
         if valid is not self.levels.valid:  # They must stay out of the blur too.
-            scorer = Scorer(Levels(self.levels.values, valid))
-            scorer._truths = self._truths
-            return scorer(np.asarray(labels), target_scale)
+            values = np.asarray(labels)
+            scores = Scorer(Levels(self.levels.values, valid))(values, target_scale)
+            if not (self._truths.region_counts and valid.any()):
+                return scores
+            # Or a map whose background is its nodata would never miss an object.
+            counted = valid | (self.levels.valid & (values == 0))
+            return replace(scores, truth=self._truths.compare(renumber(values, counted)))
         regions = region_statistics(self.levels, renumber(labels, valid))
         if regions.n_regions == 0:
             return Scores(self._meter.of_regions(regions)).at(target_scale)
@@ -129,7 +133,8 @@ def score_all(
     >>> scores["n_regions"], scores["covering"], scores["qr"]
     (2, 1.0, None)
     """
-    return Scorer(image, truths)(labels, target_scale)
+    levels = to_levels(image)
+    return Scorer(Levels(levels.values, known_pixels(labels, levels.valid)), truths)(labels, target_scale)
 
 
 def rank(scores: Sequence[Mapping[str, float | None]], key: str) -> list[int | None]:

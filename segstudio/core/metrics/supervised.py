@@ -11,6 +11,7 @@ from segstudio.core.image import Mask, plain
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.metrics.regions import known_pixels
 from segstudio.core.metrics.tally import tally_overlaps
+from segstudio.core.truth import as_truth
 from segstudio.core.words import dimensions
 
 
@@ -24,7 +25,7 @@ class TruthScores:
     rand_index : the share of pixel pairs that both maps join, or both part
     variation : variation of information in bits, the sum of the next two
     splitting, merging : H(labels | truth) and H(truth | labels)
-    object_covering : covering without the background; None unless a truth's largest region is its 0
+    object_covering : covering without the background; None unless a truth has both 0 and objects
     weight : the pixels compared, summed over the truths
     """
 
@@ -71,7 +72,8 @@ class Truths:
     Parameters
     ----------
     truths : (H, W) arrays of any integers, or one such array
-        The masked pixels of a masked array are left out.
+        0 is background, and masked pixels are unknown. In a mask of booleans, or bytes of 0 and 255, each
+        blob is an object.
     valid : (H, W) bool array
     """
 
@@ -82,6 +84,9 @@ class Truths:
             if values.shape != valid.shape:
                 size, wanted = dimensions(values.shape), dimensions(valid.shape)
                 raise SegstudioError(f"The ground truth is {size} pixels, but the image is {wanted}.")
+            if _is_black_and_white(values):
+                truth = as_truth(truth)
+                values = np.asarray(truth)
             known = known_pixels(truth, valid)
             numbered = renumber(values, known)
             zeros = known & (values == 0)
@@ -108,7 +113,7 @@ class Truths:
         for overlaps, background in self._overlaps(labels):
             covered, areas = overlaps.covered_areas(), overlaps.true_areas
             objects = None
-            if background and areas.max() == areas[background] < overlaps.total:
+            if background and areas[background] < overlaps.total:
                 objects = float(np.delete(covered, background).sum() / np.delete(areas, background).sum())
             splitting, merging = overlaps.entropies()
             covering, variation = float(covered.sum()) / overlaps.total, splitting + merging
@@ -126,6 +131,10 @@ class Truths:
                 raise SegstudioError("The label map and the ground truth differ in size.")
             tables.append((_Overlaps(labels, count, truth, true_count), background))
         return [table for table in tables if table[0].total]
+
+
+def _is_black_and_white(values: np.ndarray) -> bool:
+    return values.dtype == bool or (values.dtype == np.uint8 and np.isin(values, (0, 255)).all().item())
 
 
 def compare_with_truth(

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Image
-from segstudio.core.io.folders import file_digest, find_images
-from segstudio.core.io.images import probe_image, read_overview, sample_frames
-from segstudio.core.levels import estimate_range, needs_range
+from segstudio.core.io.folders import file_digest, scan_images
+from segstudio.core.io.images import probe_image, sample_frames
+from segstudio.core.io.ranges import frames_range
+from segstudio.core.levels import needs_range
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.project.store import Project
-from segstudio.core.verdicts import ImageRef
+from segstudio.core.verdicts import ImageRef, frame_name
 from segstudio.core.working_size import NATIVE, WorkingSize
 
 PHOTO_SIZE = WorkingSize.parse(640)
@@ -22,7 +22,6 @@ LARGE_PHOTO = 1000
 """The long side above which a tile of a photograph shows too little to judge."""
 
 _FIRST_BATCH, _BATCH = 24, 200
-_RANGE_OVERVIEW = 1024
 
 Item = TypeVar("Item")
 
@@ -31,6 +30,7 @@ Item = TypeVar("Item")
 class Addition:
     images: list[ProjectImage] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def describe_file(path: Path, frames: Iterable[int] | None = None) -> list[ProjectImage]:
@@ -40,7 +40,7 @@ def describe_file(path: Path, frames: Iterable[int] | None = None) -> list[Proje
     name = path.name.encode(errors="replace").decode()
     entries = []
     for frame in sample_frames(info) if frames is None else frames:
-        title = f"{name} #{frame + 1}" if info.frame_count > 1 else name
+        title = frame_name(name, frame) if info.frame_count > 1 else name
         ref = ImageRef(digest, frame, title, info.band_count, info.pixel_size)
         entries.append(ProjectImage(ref, path, info.shape, info.dtype, info.is_photo, stamp))
     return entries
@@ -57,11 +57,12 @@ def add_images(
     known = {
         image.path: image.stamp for image in project.images.values() if image.state is ImageState.PRESENT
     }
-    files = [path for path in find_images(list(paths)) if known.get(path.absolute(), ()) != file_stamp(path)]
+    scan = scan_images(paths)
+    files = [path for path in scan.images if known.get(path.absolute(), ()) != file_stamp(path)]
     # The first batch sets the working size and intensity range, so it samples the whole collection.
     first = spread(files, _FIRST_BATCH)
     rest = sorted(set(files) - set(first))
-    addition, done = Addition(), 0
+    addition, done = Addition(notes=scan.notes), 0
     for batch in [first, *(rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))]:
         found: dict[ImageRef, ProjectImage] = {}
         for path in batch:
@@ -109,21 +110,13 @@ def intensity_range(
 ) -> tuple[float, float] | None:
     """One range for the images together, from a sample of those that need one."""
     deep = [image for image in images if image.state is ImageState.PRESENT and needs_range(image.dtype)]
-    overviews = (_overview(image) for image in spread(deep, _FIRST_BATCH))
-    return estimate_range((overview for overview in overviews if overview), use)
+    return frames_range([(image.path, image.ref.frame) for image in spread(deep, _FIRST_BATCH)], use)
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` of the items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]
-
-
-def _overview(image: ProjectImage) -> Image | None:
-    try:
-        return read_overview(image.path, image.ref.frame, _RANGE_OVERVIEW)
-    except SegstudioError:  # It is reported when its first tile is asked for.
-        return None
 
 
 def _is_present(image: ProjectImage | None) -> bool:

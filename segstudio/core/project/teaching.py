@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.images import probe_image, read_levels
-from segstudio.core.io.truths import TruthFolder, read_truths, truth_source
+from segstudio.core.io.truths import TruthSource, read_truths, truth_source
 from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.project.entries import ProjectImage, require_unchanged
@@ -15,6 +15,7 @@ from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.setups import Setup
 from segstudio.core.verdicts import VerdictRecord
+from segstudio.core.zero import Zero
 
 
 @dataclass(frozen=True)
@@ -40,22 +41,23 @@ def teach_project(
     truth: Path,
     detail: float | None = None,
     progress: Progress = no_progress,
+    zero: Zero = Zero.BACKGROUND,
 ) -> Teaching:
     """Derive verdicts for a project's images at all its working sizes. Nothing is stored.
 
     Parameters
     ----------
-    truth : the folder whose label files are named as the images or, for one image, its label file
+    truth : the folder whose label files are named as the images, polygons, or one image's label file
     detail : the cost of merging relative to splitting; by default the one that covers the truths best
     """
     frame_counts = Counter(image.path for image in images)
-    source = truth_source(truth, len(frame_counts))
+    source = truth_source(truth, frame_counts)
     lessons: list[tuple[Lesson, Setup]] = []
     problems: dict[str, None] = {}
     for done, image in enumerate(images):
         progress(done, len(images))
         try:
-            lessons += _lessons(image, source, settings, is_frame=frame_counts[image.path] > 1)
+            lessons += _lessons(image, source, settings, zero, is_frame=frame_counts[image.path] > 1)
         except SegstudioError as error:
             problems[str(error)] = None
     if not any(lesson.ladders for lesson, _ in lessons):
@@ -68,7 +70,7 @@ def teach_project(
 
 def require_one_truth(files: Sequence[Path], truth: Path) -> None:
     """Refuse, before any project is touched, if no image file has a ground truth of its size."""
-    source, problems = truth_source(truth, len(files)), []
+    source, problems = truth_source(truth, files), []
     for path in files:
         try:
             read_truths(source, path, probe_image(path).shape, None)
@@ -80,10 +82,10 @@ def require_one_truth(files: Sequence[Path], truth: Path) -> None:
 
 
 def _lessons(
-    image: ProjectImage, truth: Path | TruthFolder, settings: ProjectSettings, is_frame: bool
+    image: ProjectImage, truth: TruthSource, settings: ProjectSettings, zero: Zero, is_frame: bool
 ) -> list[tuple[Lesson, Setup]]:
     require_unchanged(image)
-    truths = read_truths(truth, image.path, image.shape, image.ref.frame if is_frame else None)
+    truths = read_truths(truth, image.path, image.shape, image.ref.frame if is_frame else None, zero)
     setup = image.setup_under(settings.setup)
     lessons = []
     for size in settings.working_sizes:

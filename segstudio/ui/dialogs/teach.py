@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QDoubleSpinBox
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.project import Change
 from segstudio.core.project.history import VerdictStep
 from segstudio.core.project.teaching import Teaching, teach_project
+from segstudio.core.zero import Zero
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.widgets.parts import add_field
 from segstudio.ui.widgets.path_field import PathField
@@ -21,6 +22,11 @@ _DETAIL_TIP = (
     "How many times worse it is to merge true regions than to split them: higher gives finer regions. "
     "Automatic takes the value that covers the ground truths best."
 )
+_ZEROS = {
+    Zero.BACKGROUND: "Background",
+    Zero.REGION: "A region like the others",
+    Zero.UNKNOWN: "Pixels that nobody has labelled",
+}
 
 
 class TeachDialog(TaskDialog):
@@ -30,7 +36,11 @@ class TeachDialog(TaskDialog):
         super().__init__(context, "Teach from ground truth", _PURPOSE, "Teach")
         choosers = {"Choose…": lambda: context.files.folder("Choose the folder of ground truths")}
         self.truth = PathField("Ground truths", choosers, "a folder of label maps named as the images")
-        add_field(self.form, "Ground truths", self.truth, "Image files, NPY or BSDS .mat files.")
+        add_field(self.form, "Ground truths", self.truth, "Image files, polygons, NPY or BSDS .mat files.")
+        self.zero = QComboBox()
+        for meaning, title in _ZEROS.items():
+            self.zero.addItem(title, meaning.value)
+        add_field(self.form, "0 stands for", self.zero, "What the pixels that are 0, or in no polygon, are.")
         self.detail = QDoubleSpinBox(maximum=100, decimals=1, singleStep=0.5)
         self.detail.setSpecialValueText("Automatic")
         add_field(self.form, "Detail", self.detail, _DETAIL_TIP)
@@ -39,7 +49,7 @@ class TeachDialog(TaskDialog):
 
     def begin(self) -> None:
         state, truth, detail = self.context.state, self.path_in(self.truth), self.detail.value() or None
-        images, settings = list(state.images), state.settings
+        images, settings, zero = list(state.images), state.settings, Zero(self.zero.currentData())
         if state.project.read_only:
             raise SegstudioError(f"{state.project.path} is read-only, so no verdict can be added.")
         if not images:
@@ -48,7 +58,7 @@ class TeachDialog(TaskDialog):
             raise SegstudioError("Choose the folder of ground truths.")
         self.run(
             "Judging images",
-            lambda progress: teach_project(images, settings, truth, detail, progress),
+            lambda progress: teach_project(images, settings, truth, detail, progress, zero),
             self._store,
         )
 

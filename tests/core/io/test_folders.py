@@ -1,3 +1,7 @@
+import errno
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.io
@@ -8,7 +12,6 @@ from PIL import Image as Pillow
 from segstudio.core import SegstudioError, export
 from segstudio.core.io.folders import find_images, scan_images
 from segstudio.core.io.label_maps import read_label_maps
-from segstudio.core.io.truths import TruthFolder
 
 REGIONS = np.kron(np.arange(12, dtype=np.uint8).reshape(3, 4), np.ones((20, 20), np.uint8))
 
@@ -84,14 +87,35 @@ def test_what_is_no_label_map(tmp_path):
             read_label_maps(path)
 
 
-def test_find_truth(tmp_path, photo):
-    images = save(
-        tmp_path, photo, "images/val/1.jpg", "images/val/11.png", "images/val/2.jpg", "beside/a.tif"
+def test_what_cannot_be_reached_or_read_is_named(tmp_path, photo, monkeypatch):
+    images = save(tmp_path, photo, "a.png", "z.png", "private/b.png")
+    (tmp_path / "loop.png").symlink_to("loop.png")
+    (tmp_path / "gone.png").symlink_to("moved.png")
+    for name in ("scan.czi", "b.img", "notes.txt", "a.pgw", "a.png.aux.xml", "p.segstudio", "LICENSE"):
+        (tmp_path / name).write_text("1")
+    scandir = os.scandir
+
+    def as_an_ordinary_user(path):
+        if Path(path).name == "private":
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", as_an_ordinary_user)
+    scan = scan_images([tmp_path])
+    assert list(scan.images) == images[:2]
+    gone, loop, private, formats = scan.notes
+    assert "gone.png" in gone and "loop.png" in loop and "private" in private and "denied" in private
+    assert "2 files" in formats and "b.img, scan.czi" in formats
+    with pytest.raises(SegstudioError, match="denied"):
+        scan_images([tmp_path / "private"])
+
+
+def test_other_tools_masks_and_working_files_are_no_images(tmp_path, photo):
+    images = save(tmp_path, photo, "b_outlines.png", "well_img.tif", "01/t000.tif", "x_json/img.png")
+    others = save(tmp_path, photo, "well_flows.tif", "well_img_Probabilities.tif", "x_json/label_viz.png")
+    others += save(
+        tmp_path, REGIONS, "well_masks.tif", "well_img_Simple Segmentation.tif", "x_json/label.png"
     )
-    truths = save(
-        tmp_path, REGIONS, "gt/val/1.png", "gt/val/11_mask.tif", "gt/train/1.png", "beside/a_labels.tif"
-    )
-    assert [TruthFolder(tmp_path / "gt").find(image) for image in images[:3]] == [*truths[:2], None]
-    assert TruthFolder(tmp_path / "beside").find(images[3]) == truths[3]
-    with pytest.raises(SegstudioError, match="Both"):
-        TruthFolder(tmp_path / "gt").find(tmp_path / "1.jpg")
+    others += save(tmp_path, REGIONS, "01_GT/SEG/man_seg000.tif", "01_GT/TRA/man_track000.tif")
+    scan = scan_images([tmp_path])
+    assert (list(scan.images), set(scan.left_out)) == (images, set(others))
