@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 
 from segstudio.core.batch.budget import MemoryBudget
@@ -22,7 +21,6 @@ from segstudio.core.io.masks import limited
 from segstudio.core.io.ranges import with_range
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.io.sources import open_source
-from segstudio.core.io.truths import TruthFolder
 from segstudio.core.parallel import core_count, serial
 from segstudio.core.progress import Cancelled, Progress, no_progress
 
@@ -40,6 +38,7 @@ class Job:
     earlier : what the journal says about this stem
     crowded : enough other jobs follow to fill the cores
     overwrite : earlier outputs may be replaced though they were changed
+    mask : this file's own
     """
 
     path: Path
@@ -52,6 +51,7 @@ class Job:
     earlier: History | None
     crowded: bool
     overwrite: bool
+    mask: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _naming(path: Path, sentence: str) -> str:
 def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
     if not job.staging.is_dir():
         raise SegstudioError(f"The worker cannot see {job.folder}: all machines need it under that path.")
-    recipe, mask = job.recipe, _own_mask(job)
+    recipe, mask = job.recipe, job.mask
     with open_source(job.path) as source, ExitStack() as held:
         info, frame = source.info, 0
         if recipe.model:
@@ -167,17 +167,3 @@ def _is_done(
 
 def _formats_of(endings: Collection[str]) -> set[str]:
     return {name for name, each in FORMATS.items() if any(end.endswith(each.suffix) for end in endings)}
-
-
-@lru_cache(maxsize=1)
-def _mask_folder(folder: Path, _run: Path) -> TruthFolder:
-    return TruthFolder(folder)
-
-
-def _own_mask(job: Job) -> Path | None:
-    mask = job.recipe.mask
-    if mask is None or not mask.is_dir():
-        return mask
-    if own := _mask_folder(mask, job.staging).find(job.path):
-        return own
-    raise SegstudioError(f"{mask} holds no mask for {job.path}.")

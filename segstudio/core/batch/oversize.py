@@ -9,10 +9,11 @@ import numpy as np
 from segstudio.core.batch.recipe import Recipe
 from segstudio.core.errors import SegstudioError
 from segstudio.core.image import Image, plain
-from segstudio.core.io.label_files import narrowed, write_geotiff
+from segstudio.core.io.label_files import narrowed, write_strips
 from segstudio.core.io.limits import check_fits
-from segstudio.core.io.masks import POLYGON_SUFFIXES, clipped_area, limited
+from segstudio.core.io.masks import clipped_area, limited
 from segstudio.core.io.sources.base import Source
+from segstudio.core.io.vectors import is_polygon_file
 from segstudio.core.io.windows import averaged, placed, strips
 from segstudio.core.labels import Labels, enlarge
 from segstudio.core.levels import Levels
@@ -37,8 +38,8 @@ class Excerpt:
         self.extent = _covering(self.window, self._shape, info.shape)
         held = self.window.height, self.window.width
         check_fits(path, info, held, held)
-        if mask and mask.suffix.lower() not in POLYGON_SUFFIXES:
-            raise SegstudioError(f"{path} is too large for a mask that is an image: give GeoJSON polygons.")
+        if mask and not is_polygon_file(mask):
+            raise SegstudioError(f"{path} is too large for a mask that is an image: give polygons.")
 
     @property
     def pixel_area(self) -> float:
@@ -50,12 +51,13 @@ class Excerpt:
         mean = averaged(self._source, frame, _as_they_are, self._shape, self.window, self._progress)
         rounded = mean.values.dtype.kind == "f" and np.dtype(info.dtype).kind != "f"
         pixels = (mean.values.round() if rounded else mean.values).astype(info.dtype, copy=False)
-        return limited(placed(pixels, mean.valid, info, self.extent), self._source.path, self._mask, None)
+        image = placed(pixels, mean.valid, info, self.extent)
+        return limited(image, self._source.path, self._mask, None, is_excerpt=True)
 
     def write_labels(self, path: Path, frame: int, labels: Labels) -> None:
         """Write on the file's own pixel grid, a strip at a time."""
         info, labels = self._source.info, narrowed(labels)
-        write_geotiff(path, self._strips(frame, labels), info.shape, labels.dtype, info.georeference)
+        write_strips(path, self._strips(frame, labels), labels.dtype, info)
 
     def _strips(self, frame: int, labels: np.ndarray) -> Iterator[np.ndarray]:
         source, extent, area = self._source, self.extent, self._area

@@ -7,7 +7,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from segstudio.core.batch.recipe import Recipe
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.atomic import writing
 from segstudio.core.io.folders import scan_images
+from segstudio.core.io.pairing import TruthFolder
 from segstudio.core.io.ranges import shared_ranges
 from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.parallel import core_count
@@ -101,15 +102,13 @@ def run_batch(
     """
     scan = scan_images([paths] if isinstance(paths, str | Path) else paths)
     images = _without_masks(scan.images, recipe.mask) if recipe.mask else scan.images
-    folder = Path(out_dir)
+    folder, notes = Path(out_dir), scan.notes
     summary = Summary(left_out=[*scan.left_out, *(path for path in scan.images if path not in images)])
     # Workers elsewhere have another working directory.
     located = Path.absolute if scheduler else Path
     digest = hashlib.sha256(
         repr((version("segstudio"), recipe.model_dump(exclude={"mask", "formats"}))).encode()
     ).hexdigest()
-    recipe = recipe.model_copy(update={"mask": recipe.mask and located(recipe.mask)})
-    inputs = {Path(os.path.realpath(path)) for path in (*images, *filter(None, [recipe.mask]))}
     with _staging(folder) as staging:
         journal = Journal(folder)
         stems = journal.stems(images)
@@ -131,9 +130,15 @@ def run_batch(
             )
             for path in images
         ]
+        jobs, unmasked = _with_masks(jobs, located(recipe.mask), notes) if recipe.mask else (jobs, [])
+        inputs = {Path(os.path.realpath(path)) for path in (*images, *(job.mask for job in jobs)) if path}
         tally = _Tally(
             summary, report or (lambda _: None), journal, Delivery(journal, staging, inputs, overwrite)
         )
+        for note in dict.fromkeys(notes):
+            tally.warn(note)
+        for failure in unmasked:
+            tally.fail(failure)
         table, limited = CountTable(journal, overwrite), recipe.limits != RegionFilter()
         recounts = limited or any(job.earlier and table.is_counted(job.earlier.entry) for job in jobs)
         if recounts:
@@ -180,7 +185,7 @@ class _Tally:
         for doubt in outcome.doubts:
             self.warn(doubt)
         if not (entry := outcome.entry):
-            self._fail(str(outcome.failure))
+            self.fail(str(outcome.failure))
             return
         try:
             if outcome.staged:
@@ -188,7 +193,7 @@ class _Tally:
             elif job.earlier and entry != job.earlier.entry:  # The input has moved.
                 self.journal.add(entry)
         except SegstudioError as error:
-            self._fail(str(error))
+            self.fail(str(error))
             return
         (self.summary.segmented if outcome.staged else self.summary.skipped).append(job.path)
         self.summary.undivided += [job.path] * entry.undivided
@@ -201,7 +206,7 @@ class _Tally:
             if table.update(staging):
                 self.summary.written.append(table.path)
         except SegstudioError as error:
-            self._fail(str(error))
+            self.fail(str(error))
         else:
             if limited and (self.summary.segmented or self.summary.skipped):
                 self.summary.objects = self.objects
@@ -210,9 +215,26 @@ class _Tally:
         self.summary.warnings.append(sentence)
         self.report(f"Warning: {sentence}")
 
-    def _fail(self, sentence: str) -> None:
+    def fail(self, sentence: str) -> None:
         self.summary.failures.append(sentence)
         self.report(sentence)
+
+
+def _with_masks(jobs: list[Job], mask: Path, notes: list[str]) -> tuple[list[Job], list[str]]:
+    """The jobs that have a mask, and a sentence for each of the others. Adds to `notes` what is unreadable."""
+    if not mask.is_dir():
+        return [replace(job, mask=mask) for job in jobs], []
+    folder, masked, failures = TruthFolder(mask, [job.path for job in jobs], "mask"), [], []
+    notes += folder.problems
+    for job in jobs:
+        try:
+            if own := folder.find(job.path):
+                masked.append(replace(job, mask=own))
+            else:
+                failures.append(f"{mask} holds no mask for {job.path}.")
+        except SegstudioError as error:
+            failures.append(str(error))
+    return masked, failures
 
 
 def _without_masks(images: dict[Path, Path], mask: Path) -> dict[Path, Path]:
