@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tifffile
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.geometry import Axis
@@ -105,10 +106,11 @@ def write(format: str, path: Path, result: Segmented) -> None:
 @contextmanager
 def stack_writer(
     format: str, path: Path, count: int, shape: tuple[int, ...], axes: tuple[Axis, ...] = ()
-) -> Iterator[Callable[[Segmented], None]]:
-    """Write `count` frames in one of `STACK_FORMATS`, as they come."""
+) -> Iterator[Callable[[Segmented], object]]:
+    """Write `count` frames in one of `STACK_FORMATS`, as they come, along the input's `axes`."""
+    sizes = [axis.size for axis in axes] or ([count] if count > 1 else [])
     if format == "npy":
-        with label_files.npy_stack(path, (count, *shape) if count > 1 else shape) as add_labels:
+        with label_files.npy_stack(path, (*sizes, *shape)) as add_labels:
             yield lambda result: add_labels(result.labels)
     elif format == "csv":
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -117,14 +119,20 @@ def stack_writer(
             def add_regions(result: Segmented) -> None:
                 frame, table = next(frames), region_table(result.image, result.labels)
                 if count > 1:
-                    table = {"frame": np.full(len(table["label"]), frame), **table}
+                    places = {"frame": frame}
+                    if len(axes) > 1:
+                        names = (
+                            f"{tifffile.TIFF.AXES_NAMES.get(axis.name, axis.name)}_index" for axis in axes
+                        )
+                        places |= zip(names, map(int, np.unravel_index(frame, sizes)), strict=True)
+                    table = {name: np.full(len(table["label"]), at) for name, at in places.items()} | table
                 if not frame:
                     write_csv(file, list(table), [])
                 numbers.writerows(table_rows(table))
 
             yield add_regions
     else:
-        with label_files.tiff_stack(path, count, shape) as add:
+        with label_files.tiff_stack(path, count, shape, axes) as add:
             yield lambda result: add(
                 result.k_values() if format == "kmap" else result.labels.astype(np.uint32), result.image
             )

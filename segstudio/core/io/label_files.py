@@ -1,20 +1,25 @@
 """Label maps, k maps and pictures as TIFF, GeoTIFF, PNG and NPY. `exports` makes these writes atomic."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Georeference, Image
+from segstudio.core.geometry import Axis, pixel_sides
+from segstudio.core.image import Image
 from segstudio.core.io.folders import OUTPUT_MARK
+from segstudio.core.io.sources.base import ImageInfo
 from segstudio.core.parallel import core_count
 
 _PNG_REGIONS = 65535
 _MOST_STRIPS = 128  # Their table comes before the output mark, which is looked for in a file's first bytes.
+_TILE = 256
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 
 AddFrame = Callable[[np.ndarray, Image], None]
@@ -28,67 +33,99 @@ def narrowed(labels: np.ndarray) -> np.ndarray:
 def write_tiff(path: Path, values: np.ndarray, image: Image) -> None:
     """Write one band that lies exactly over `image`. 0 is its nodata, if it is a map or has any."""
     if image.georeference:
-        write_geotiff(path, [values], values.shape, values.dtype, image.georeference)
+        write_strips(path, [values], values.dtype, image)
     else:
         with tiff_stack(path, 1, values.shape) as add:
             add(values, image)
 
 
 @contextmanager
-def tiff_stack(path: Path, count: int, shape: tuple[int, ...]) -> Iterator[AddFrame]:
+def tiff_stack(
+    path: Path, count: int, shape: tuple[int, ...], axes: tuple[Axis, ...] = ()
+) -> Iterator[AddFrame]:
     """Write a page at a time."""
+    is_first = True
 
     def add(values: np.ndarray, image: Image) -> None:
-        per_centimetre = image.pixel_size and 0.01 / image.pixel_size
+        nonlocal is_first
         writer.write(
             values,
-            photometric="minisblack",
-            compression="zlib",
-            compressionargs={"level": 1},
             rowsperstrip=max(-(-shape[0] // _MOST_STRIPS), 256),
-            resolution=(per_centimetre, per_centimetre) if per_centimetre else None,
-            resolutionunit="centimeter" if per_centimetre else None,
-            software=OUTPUT_MARK,
-            metadata=None,
-            extratags=[] if image.valid.all() else [("GDAL_NODATA", "s", 0, "0", False)],
-            maxworkers=core_count(),
+            description=_describe(axes, shape, image) if axes and is_first else None,
+            **_page_options(image, has_nodata=not image.valid.all()),
         )
+        is_first = False
 
-    with tifffile.TiffWriter(path, bigtiff=4 * count * math.prod(shape) > _CLASSIC_TIFF_BYTES) as writer:
+    with _tiff_writer(path, count * math.prod(shape)) as writer:
         yield add
 
 
-def write_geotiff(
-    path: Path,
-    strips: Iterable[np.ndarray],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    place: Georeference | None,
-) -> None:
-    """Write one band from full-width strips, so that it need never be held whole."""
-    import rasterio
-    from rasterio.windows import Window
+def write_strips(path: Path, strips: Iterable[np.ndarray], dtype: np.dtype, like: Image | ImageInfo) -> None:
+    """Write one band that lies over `like` from full-width strips, so that it need never be held whole."""
+    with _tiff_writer(path, math.prod(like.shape)) as writer:
+        tiles = _tiles(strips)
+        writer.write(tiles, shape=like.shape, dtype=dtype, tile=(_TILE, _TILE), **_page_options(like, True))
 
-    from segstudio.core.io.sources.raster import gdal
 
-    profile = {
-        "driver": "GTiff",
-        "height": shape[0],
-        "width": shape[1],
-        "count": 1,
-        "dtype": dtype,
-        "nodata": 0,
-    }
+@contextmanager
+def _tiff_writer(path: Path, pixels: int) -> Iterator[tifffile.TiffWriter]:
+    # tifffile ignores an error in closing a file that it opened itself, such as a full disk.
+    with (
+        path.open("wb") as file,
+        tifffile.TiffWriter(file, bigtiff=4 * pixels > _CLASSIC_TIFF_BYTES) as writer,
+    ):
+        yield writer
+
+
+def _page_options(like: Image | ImageInfo, has_nodata: bool) -> dict[str, Any]:
+    place = like.georeference
+    tags: list[Any] = [("GDAL_NODATA", "s", 0, "0", False)] if has_nodata else []
     if place:
-        profile |= {"crs": place.crs, "transform": rasterio.Affine(*place.transform)}
-    layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    # A side file would be left behind under the temporary name.
-    with gdal(GDAL_PAM_ENABLED="NO"), rasterio.open(path, "w", **profile, **layout) as dataset:
-        dataset.update_tags(TIFFTAG_SOFTWARE=OUTPUT_MARK)
-        top = 0
-        for strip in strips:
-            dataset.write(strip, 1, window=Window(0, top, shape[1], len(strip)))
-            top += len(strip)
+        from segstudio.core.io.geotiff_tags import geotiff_tags
+
+        tags += geotiff_tags(place)
+    sides = None if place and place.crs else pixel_sides(like.pixel_size, like.pixel_aspect)
+    # A resolution is a ratio of 32-bit numbers, which at picometres needs a smaller unit.
+    unit, metres = ("micrometer", 1e-6) if sides and min(sides) < 1e-11 else ("centimeter", 0.01)
+    return {
+        "photometric": "minisblack",
+        "compression": "zlib",
+        "compressionargs": {"level": 1},
+        "resolution": sides and (metres / sides[0], metres / sides[1]),
+        "resolutionunit": sides and unit,
+        "software": OUTPUT_MARK,
+        "metadata": None,
+        "extratags": tags,
+        "maxworkers": core_count(),
+        "buffersize": 2**24,
+    }
+
+
+def _describe(axes: tuple[Axis, ...], shape: tuple[int, ...], image: Image) -> str:
+    """A stack's axes as ImageJ states them, or as tifffile does where ImageJ has no such order."""
+    names, sizes = "".join(axis.name for axis in axes), [axis.size for axis in axes]
+    if names not in ("T", "Z", "TZ"):
+        return json.dumps({"shape": [*sizes, *shape], "axes": f"{names}YX"})
+    steps = {axis.name: axis.step for axis in axes if axis.step}
+    notes: dict[str, Any] = {"finterval": steps["T"]} if "T" in steps else {}
+    if image.pixel_size and image.pixel_size > 1e-11:
+        notes |= {"unit": "cm"} | ({"spacing": f"{100 * steps['Z']:.9g}"} if "Z" in steps else {})
+    return tifffile.imagej_description((*sizes, *shape), f"{names}YX", **notes)
+
+
+def _tiles(strips: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    def across(rows: np.ndarray) -> Iterator[np.ndarray]:
+        return (rows[:, left : left + _TILE] for left in range(0, rows.shape[1], _TILE))
+
+    rest = None
+    for strip in strips:
+        rows = strip if rest is None else np.concatenate([rest, strip])
+        whole = len(rows) // _TILE * _TILE
+        for top in range(0, whole, _TILE):
+            yield from across(rows[top : top + _TILE])
+        rest = rows[whole:] if whole < len(rows) else None
+    if rest is not None:
+        yield from across(rest)
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
@@ -109,8 +146,9 @@ def write_png_labels(path: Path, labels: np.ndarray) -> None:
 
 
 @contextmanager
-def npy_stack(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[np.ndarray], None]]:
+def npy_stack(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[np.ndarray], object]]:
     """Write int32 labels of `shape`, part by part."""
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<i4", "fortran_order": False, "shape": shape})
-        yield lambda labels: np.asarray(labels, "<i4").tofile(file)
+        # `tofile` would not report a failure in its last buffer.
+        yield lambda labels: file.write(np.ascontiguousarray(labels, "<i4").data)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
-from rasterio import features, warp
-from rasterio.crs import CRS
+from rasterio import features
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Georeference, Image
+from segstudio.core.geometry import Georeference
+from segstudio.core.ground import to_degrees, unwrapped
+from segstudio.core.image import Image
 from segstudio.core.io.region_table import region_table, table_rows
 from segstudio.core.io.sources.raster import gdal
 from segstudio.core.labels import Labels
@@ -21,7 +22,6 @@ from segstudio.core.labels import Labels
 MultiPolygon = list[list[tuple[int, int]]]
 """For each polygon, where each of its rings starts and stops among the points."""
 _LONGEST_EDGE = 32
-_WGS84 = "EPSG:4326"
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ class Outlines:
     def on_map(self, place: Georeference | None) -> "Outlines":
         if place is None:
             return self
-        matrix = np.reshape(place.transform, (2, 3))
-        x, y = self.points.T
-        return replace(self, points=np.stack([a * x + b * y + c for a, b, c in matrix], axis=1))
+        outlines = self.densified() if place.is_warped and self.parts else self
+        return replace(outlines, points=np.stack(place.to_map(*outlines.points.T), axis=1))
 
     def densified(self) -> "Outlines":
         """With long edges divided, which a change of projection would pull across their neighbours."""
@@ -104,17 +103,12 @@ def write_geojson(path: Path, image: Image, labels: Labels) -> None:
 
 def _in_degrees(outlines: Outlines, place: Georeference) -> Outlines:
     outlines = outlines.densified().on_map(place)
-    try:
-        with gdal():
-            degrees = np.transpose(warp.transform(CRS.from_wkt(place.crs), _WGS84, *outlines.points.T))
-    except Exception:  # GDAL's error classes are private.
-        degrees = np.array(np.nan)
+    degrees = to_degrees(place, *outlines.points.T).T
     if not np.isfinite(degrees).all():
         raise SegstudioError(
             "The image's coordinates cannot be turned into GeoJSON's WGS 84: use GeoPackage."
         )
-    if np.ptp(degrees[:, 0]) > 180 > np.ptp(degrees[:, 0] % 360):
-        degrees[:, 0] %= 360  # Across the antimeridian longitudes count on, or rings would circle the globe.
+    degrees[:, 0] = unwrapped(degrees[:, 0])  # Or rings would circle the globe.
     return replace(outlines, points=degrees.round(10))
 
 

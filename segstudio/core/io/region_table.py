@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
+from segstudio.core.geometry import pixel_sides
 from segstudio.core.image import Image
 from segstudio.core.labels import Labels
 from segstudio.core.levels import Levels
@@ -61,19 +62,26 @@ def region_table(image: Image, labels: Labels) -> Table:
     """A column for each measure, a row for each region. A pixel's centre lies at its index + 0.5."""
     regions = _regions(image, labels)
     table: Table = {"label": np.arange(len(regions.areas)), "area_px": regions.areas}
-    if size := image.pixel_size:
-        unit, side = ("um", size * 1e6) if size < _MICROSCOPIC else ("m", size)
-        table[f"area_{unit}2"] = regions.areas * side**2
+    place, size = image.georeference, image.pixel_size
+    unit, per_metre = ("um", 1e6) if size and size < _MICROSCOPIC else ("m", 1)
+    if size:
+        table[f"area_{unit}2"] = regions.areas * (size * per_metre) ** 2
+    if size and place and place.crs:
+        from segstudio.core.ground import ground_areas
+
+        if (areas := ground_areas(place, image.shape, size)) is not None:
+            table[f"area_{unit}2"] = regions.areas * _mean(regions, areas) * per_metre**2
     y, x = (
         _mean(regions, np.broadcast_to(index, image.shape)) + 0.5
         for index in np.indices(image.shape, sparse=True)
     )
     table |= {"x_px": x, "y_px": y}
-    if image.georeference:
-        a, b, c, d, e, f = image.georeference.transform
-        table |= {"x_map": a * x + b * y + c, "y_map": d * x + e * y + f}
-    elif size:
-        table |= {f"x_{unit}": x * side, f"y_{unit}": y * side}
+    if place:
+        table["x_map"], table["y_map"] = place.to_map(np.nan_to_num(x), np.nan_to_num(y))
+    if (sides := pixel_sides(size, image.pixel_aspect)) and not (place and place.crs):
+        if place:  # Part of a larger file, whose own pixels are the map: lengths count from its corner.
+            x, y = table["x_map"] / place.transform[0], table["y_map"] / place.transform[4]
+        table |= {f"x_{unit}": x * (sides[0] * per_metre), f"y_{unit}": y * (sides[1] * per_metre)}
     names = image.band_names
     if len({name.casefold() for name in names}) != image.band_count:
         names = tuple(str(band + 1) for band in range(image.band_count))

@@ -12,6 +12,7 @@ from rasterio.warp import transform_geom
 from segstudio.core import SegstudioError, read_image
 from segstudio.core.io.folders import file_digest
 from segstudio.core.io.images import probe_image, read_overview
+from segstudio.core.io.sources import open_source
 
 
 def vrt(*sources, relative=1):
@@ -56,6 +57,31 @@ def test_near_infrared_stays_a_band_however_it_is_tagged(write_raster, photo, pr
     image = read_image(write_raster("a.tif", pixels, **profile))
     assert_array_equal(image.pixels, pixels)
     assert image.valid.all()
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("f4", -9999), ("i2", -1), ("u2", 65535), ("u2", 0)])
+def test_nodata_in_one_band_is_enough_unless_that_band_is_empty(write_raster, photo, dtype, nodata):
+    pixels = photo.astype(dtype) + 1
+    pixels[:3, :, 2] = nodata
+    valid = read_image(write_raster("a.tif", pixels, nodata=nodata)).valid
+    assert not valid[:3].any() and valid[3:].all()
+    pixels[..., 1] = nodata
+    image = read_image(write_raster("b.tif", pixels, nodata=nodata))
+    assert_array_equal(image.valid, valid)
+    assert not image.pixels[..., 1].any()
+
+
+def test_declared_scales_are_applied_but_not_to_labels(write_raster, photo):
+    stored = photo.astype(np.uint16) + 1000
+    stored[0] = 0
+    with rasterio.open(path := write_raster("a.tif", stored, nodata=0), "r+") as dataset:
+        dataset.scales, dataset.offsets = (1e-4, 2e-4, 1), (-0.1, -0.2, 0)
+    image = read_image(path)
+    assert image.pixels.dtype == probe_image(path).dtype == "float32"
+    assert np.allclose(image.pixels[1:], photo[1:] * [1e-4, 2e-4, 1] + [0, 0, 1000], atol=1e-7)
+    assert not image.valid[0].any() and image.valid[1:].all()
+    with open_source(path, indexed=True) as source:
+        assert_array_equal(source.read(0).pixels, stored, strict=True)
 
 
 def test_alpha_mask_palette_and_overviews(write_raster, photo):

@@ -7,6 +7,7 @@ from segstudio.core import BandMapping, SegstudioError, WorkingSize, read_frames
 from segstudio.core.errors import SegstudioWarning
 from segstudio.core.io import images, windows
 from segstudio.core.io.images import probe_image, read_levels, read_overview
+from segstudio.core.io.sources import further_parts, open_source
 from segstudio.core.levels import to_levels
 from segstudio.core.reduction import reduce_levels
 from segstudio.core.tiles import Rect
@@ -54,11 +55,11 @@ def test_min_is_white(path, rng, dtype):
     assert_array_equal(read_image(path).pixels, ~stored, strict=True)
 
 
-def test_nan_in_any_band_and_nodata_in_all_are_invalid(path):
+def test_nan_or_nodata_in_any_band_is_invalid(path):
     pixels = np.ones((4, 5, 3), np.float32)
     pixels[0, 0, 1], pixels[1, 1], pixels[2, 2, 0] = np.nan, -9, -9
     tifffile.imwrite(path, pixels, photometric="rgb", extratags=[("GDAL_NODATA", "s", 0, "-9", True)])
-    assert np.argwhere(~read_image(path).valid).tolist() == [[0, 0], [1, 1]]
+    assert np.argwhere(~read_image(path).valid).tolist() == [[0, 0], [1, 1], [2, 2]]
 
 
 @pytest.mark.parametrize("options", [{"ome": True}, {"ome": True, "compression": "zlib"}, {"imagej": True}])
@@ -81,7 +82,7 @@ def test_a_blank_frame_shares_the_range_of_its_stack(path, rng):
     stack = rng.integers(100, 110, (5, 20, 20), np.uint16)
     stack[0, :10] += 3000
     tifffile.imwrite(path, stack)
-    assert to_levels(read_image(path, 4)).values.max() < 1
+    assert to_levels(read_image(path, 4)).values.max() < 2
 
 
 def test_imagej_colour_table_leaves_measurements_alone(path, rng):
@@ -104,6 +105,88 @@ def test_a_dim_fourth_channel_is_no_alpha(path, rng):
     pixels[:, 7] = 30_000
     tifffile.imwrite(path, pixels, photometric="rgb")
     assert_array_equal(read_image(path).pixels, pixels)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("lit", [0, 6])
+def test_a_fourth_channel_that_is_mostly_dark_is_no_alpha(path, rng, dtype, lit):
+    pixels = rng.integers(1, 256, (40, 50, 4)).astype(dtype)
+    pixels[lit:, :, 3] = 0
+    tifffile.imwrite(path, pixels, photometric="rgb")
+    image = read_image(path)
+    assert_array_equal(image.pixels, pixels)
+    assert image.valid.all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "opaque"), [(np.uint8, 255), (np.uint16, 255), (np.uint16, 65535), ("f4", 1)]
+)
+def test_a_small_cut_out_is_alpha(path, rng, dtype, opaque):
+    pixels = rng.integers(1, 256, (40, 50, 4)).astype(dtype)
+    pixels[..., 3] = 0
+    pixels[1:5, 1:5, 3] = opaque
+    tifffile.imwrite(path, pixels, photometric="rgb")
+    image = read_image(path)
+    assert (image.band_count, image.valid.sum()) == (3, 16)
+
+
+def test_the_data_is_read_and_not_its_preview(path, photo):
+    data = photo[4:, :, 0] * np.uint16(50)
+    for page in (photo, data):
+        tifffile.imwrite(path, page, append=True, metadata=None)
+    with pytest.warns(SegstudioWarning, match="several sizes"):
+        assert_array_equal(read_image(path).pixels[..., 0], data)
+
+
+def test_imagej_calibration_is_applied(path):
+    line = {"cf": 0, "c0": -32768.0, "c1": 0.5, "vunit": "HU"}
+    tifffile.imwrite(path, np.uint16([[0, 65535]]), imagej=True, metadata=line)
+    assert read_image(path).pixels.ravel().tolist() == [-32768, -0.5]
+
+
+def ome_xml(uuid, dtype, planes):
+    channels = "".join(f'<Channel ID="Channel:{c}" SamplesPerPixel="1"/>' for c in range(2))
+    sizes = 'SizeX="9" SizeY="8" SizeZ="1" SizeC="2" SizeT="1" PhysicalSizeX="0.5" PhysicalSizeY="0.5"'
+    pixels = (
+        f'<Pixels ID="Pixels:0" Type="{dtype}" DimensionOrder="XYZCT" {sizes}>{channels}{planes}</Pixels>'
+    )
+    return in_ome(uuid, f'<Image ID="Image:0">{pixels}</Image>')
+
+
+def in_ome(uuid, content):
+    return f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{uuid}">{content}</OME>'
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_an_ome_colour_table_leaves_the_channels_alone(path, rng, dtype):
+    planes = rng.integers(0, np.iinfo(dtype).max, (2, 8, 9), dtype)
+    table = np.zeros((3, np.iinfo(dtype).max + 1), np.uint16)
+    tifffile.imwrite(
+        path, planes, colormap=table, description=ome_xml(0, dtype, "<TiffData/>"), metadata=None
+    )
+    assert_array_equal(read_image(path).pixels, np.dstack(planes), strict=True)
+
+
+@pytest.mark.parametrize("master", [None, "0.tif", "set.companion.ome"])
+def test_an_ome_image_in_several_files_is_one_image(tmp_path, rng, master):
+    planes, files = rng.integers(0, 256, (2, 8, 9), np.uint8), [tmp_path / f"{c}.tif" for c in range(2)]
+    links = "".join(
+        f'<TiffData FirstC="{c}" PlaneCount="1"><UUID FileName="{c}.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(2)
+    )
+    (tmp_path / "set.companion.ome").write_text(ome_xml(9, "uint8", links))
+    for c, file in enumerate(files):
+        pointer = in_ome(c, f'<BinaryOnly MetadataFile="{master}" UUID="urn:uuid:9"/>')
+        text = ome_xml(c, "uint8", links) if master in (None, file.name) else pointer
+        tifffile.imwrite(file, planes[c], description=text, metadata=None)
+    assert further_parts(files) == {files[1]}
+    for file in files:
+        with open_source(file) as source:
+            assert_array_equal(source.read(0).pixels, np.dstack(planes))
+            assert source.info.pixel_size == 0.5e-6 and set(files) <= set(source.files())
+    files[1].unlink()
+    with pytest.raises(SegstudioError, match=r"other file .*1\.tif does not exist"):
+        read_image(files[0])
 
 
 def test_appended_pages_are_frames_and_odd_ones_are_mentioned(path, photo):

@@ -1,5 +1,7 @@
 """One reader for each family of files, chosen by a file's first bytes rather than its name."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
@@ -27,10 +29,26 @@ def open_source(path: str | Path, *, indexed: bool = False) -> Source:
 
             if not needs_gdal(path):
                 return TiffSource(path, indexed)
-        elif kind not in ("VRT", "JP2OpenJPEG") and not (kind in ("PNG", "JPEG") and is_on_a_map(path)):
+        elif kind not in ("VRT", "JP2OpenJPEG") and (kind in ("Avif", "Ppm") or not is_on_a_map(path)):
             from segstudio.core.io.sources.picture import PictureSource
 
             return PictureSource(path, kind, indexed)
         from segstudio.core.io.sources.raster import RasterSource
 
         return RasterSource(path, kind, indexed)
+
+
+def further_parts(files: Iterable[Path]) -> set[Path]:
+    """Those files that an earlier one already reads, as channels or planes of one OME image."""
+    from segstudio.core.io.sources.tiff import TiffSource, may_have_parts
+
+    parts, read = set(), set()
+    for file in files:
+        if read and file.resolve() in read:
+            parts.add(file)
+        elif file.suffix.lower() in (".tif", ".tiff", ".btf"):
+            with suppress(SegstudioError), reading(file):  # A damaged file is reported when it is read.
+                if may_have_parts(file):
+                    with TiffSource(file, indexed=False) as source:
+                        read |= {part.resolve() for part in source.files() if part != file}
+    return parts

@@ -1,18 +1,21 @@
 """What every reader offers, and the steps from stored samples to an image that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from segstudio.core.errors import SegstudioError
-from segstudio.core.geometry import Axis
-from segstudio.core.image import Georeference, Image, Mask, plain
+from segstudio.core.geometry import Axis, Georeference
+from segstudio.core.image import Calibration, Image, Mask, measured, plain
 from segstudio.core.tiles import Rect
+
+_SAMPLE_PIXELS, _SAMPLE_ROWS, _SAMPLE_WIDTH = 2**21, 8, 4096
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class ImageInfo:
     ----------
     shape : upright (H, W)
     band_count : without alpha
-    pixel_size : metres a pixel; a camera's or an editor's dpi is none
+    dtype : of the pixels as they are delivered, so a float where they are calibrated
+    pixel_size : metres, the side of a square of a pixel's area; a camera's or an editor's dpi is none
+    pixel_aspect : a pixel's width over its height
+    axes : those that count the frames, slowest first, if the file names them
+    calibration : the scale and offset that each band's stored values get, if the file declares any
     is_photo : an ordinary 8-bit picture rather than a scientific raster
     """
 
@@ -38,7 +45,7 @@ class ImageInfo:
     georeference: Georeference | None = None
     pixel_aspect: float = 1
     axes: tuple[Axis, ...] = ()
-    calibration: tuple[tuple[float, float], ...] = ()
+    calibration: Calibration | None = None
 
     @property
     def pixel_bytes(self) -> int:
@@ -69,13 +76,15 @@ class Source(ABC):
     ----------
     shapes : the full size, then that of each stored overview
     windowed : whether a window can be read without decoding the rest
+    nodata : the stored value that each band declares as none, if any does
     """
 
     info: ImageInfo
     shapes: list[tuple[int, int]]
     windowed = False
     alpha_band: int | None = None
-    nodata: float | None = None
+    nodata: tuple[float | None, ...] = ()
+    _indexed = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -101,10 +110,15 @@ class Source(ABC):
         """Every file that the pixels and their place depend on."""
         return [self.path]
 
+    def frame_info(self, frame: int) -> ImageInfo:
+        """`info`, with a frame's own pixel size, place and calibration."""
+        return self.info
+
     def read(self, frame: int, level: int = 0, window: Rect | None = None) -> Image:
         """A frame, or a window of it, at the size `shapes[level]`."""
         window = window or Rect.whole(self.shapes[level])
         with reading(self.path):
+            info = self.frame_info(frame)
             pixels, valid = self._decode(frame, level, window)
             if not self.windowed:
                 pixels = pixels[window.slices]
@@ -113,35 +127,96 @@ class Source(ABC):
             if self.alpha_band is not None:
                 valid &= pixels[..., self.alpha_band] > 0
                 pixels = np.delete(pixels, self.alpha_band, axis=2)
-            pixels = plain(pixels, self.info.dtype)
-            if self.nodata is not None:
-                valid &= (pixels != self.nodata).any(axis=2)
-            if pixels.dtype.kind == "f":
-                valid &= np.isfinite(pixels).all(axis=2)
-        return Image(pixels, valid, self.info.pixel_size, self.info.georeference, self.info.band_names)
+            if self.nodata or pixels.dtype.kind == "f":
+                pixels, present = self._with_data(pixels)
+                valid &= present
+            if not self._indexed:
+                valid &= measured(pixels)
+            pixels = plain(pixels, info.dtype)
+            if info.calibration:
+                pixels = pixels * np.array(info.calibration.scales, info.dtype)
+                pixels += np.array(info.calibration.offsets, info.dtype)
+        return Image(
+            pixels,
+            valid,
+            info.pixel_size,
+            info.georeference,
+            info.band_names,
+            pixel_aspect=info.pixel_aspect,
+            calibration=info.calibration,
+        )
+
+    def _missing(self, pixels: np.ndarray) -> np.ndarray:
+        missing = ~np.isfinite(pixels) if pixels.dtype.kind == "f" else np.zeros(pixels.shape, bool)
+        for band, value in enumerate(self.nodata):
+            if value is not None:
+                missing[..., band] |= pixels[..., band] == value
+        return missing
+
+    def _with_data(self, pixels: np.ndarray) -> tuple[np.ndarray, Mask]:
+        """The pixels, and which of them have a value in every band.
+
+        In 8 bits and in colour-coded labels no value is to spare, so only all bands together mean nodata.
+        A band that is empty throughout would leave nothing, and is taken as zeros.
+        """
+        missing = self._missing(pixels)
+        nowhere = missing.all(axis=2)
+        if pixels.dtype.itemsize == 1 or (self._indexed and pixels.dtype.kind != "f"):
+            return pixels, ~nowhere
+        lacking = missing.any(axis=2)
+        if (lacking != nowhere).any() and (empty := self._empty_bands).any():
+            return np.where(missing & empty, 0, pixels), ~(nowhere | (missing & ~empty).any(axis=2))
+        return pixels, ~lacking
+
+    @cached_property
+    def _empty_bands(self) -> np.ndarray:
+        sample = self._sample()
+        if self.alpha_band is not None:
+            sample = np.delete(sample, self.alpha_band, axis=1)
+        empty = self._missing(sample).all(axis=0)
+        return empty & ~empty.all()
+
+    def _sample(self) -> np.ndarray:
+        """The first frame's stored samples, or some rows of a large one, shaped (pixels, samples)."""
+        height, width = self.info.shape
+        windows = [Rect.whole(self.info.shape)]
+        if self.windowed and height * width > _SAMPLE_PIXELS:
+            span = min(width, _SAMPLE_WIDTH)
+            rows = (height * (2 * part + 1) // (2 * _SAMPLE_ROWS) for part in range(_SAMPLE_ROWS))
+            windows = [Rect((width - span) // 2, row, span, 1) for row in rows]
+        parts = [self._decode(0, 0, window)[0] for window in windows]
+        return np.concatenate([part.reshape(-1, part.shape[2]) for part in parts])
 
     def _settle_alpha(self, band: int) -> None:
         """Take a band that is tagged as alpha out of `info`, unless it holds a picture.
 
         GDAL and tifffile tag any fourth band as alpha unless told otherwise, near-infrared included.
-        Real alpha is clear or opaque nearly everywhere.
+        Real alpha is opaque in most places where it is not clear, and does not hide a whole picture.
         """
-        height, width = self.info.shape
-        span = min(width, 4096)
-        rows = [Rect((width - span) // 2, height * part // 4, span, 1) for part in (1, 2, 3)]
-        windows = rows if self.windowed else rows[:1]
-        pixels = np.concatenate(
-            [self._decode(0, 0, window)[0].reshape(-1, self.info.band_count) for window in windows]
-        )
-        sample = pixels[pixels.any(axis=1), band].astype(float)
-        tops = (1, 255, 65535) if pixels.dtype != np.uint8 else (255,)
-        extreme = (sample == 0) | np.isclose(sample[:, None], tops, rtol=0.02).any(axis=1)
-        if 2 * extreme.sum() >= extreme.size:
+        pixels = self._sample()
+        shown = pixels[pixels[:, band] > 0, band]
+        if shown.size:
+            tops = (255,) if pixels.dtype == np.uint8 else (1, 255, 65535)
+            opaque = next((top for top in tops if top >= float(shown.max())), np.inf)
+            is_alpha = np.mean(shown >= 0.98 * opaque) >= 0.5
+        else:
+            is_alpha = (pixels == pixels[0]).all()
+        if is_alpha:
             names = self.info.band_names
             self.alpha_band = band
             self.info = replace(
                 self.info, band_count=self.info.band_count - 1, band_names=names[:band] + names[band + 1 :]
             )
+
+    def _calibrated(self, info: ImageInfo, lines: Iterable[tuple[float, float]]) -> ImageInfo:
+        """`info` with each band's declared scale and offset. Labels and masks keep their stored values."""
+        lines = tuple((s, o) if s and np.isfinite([s, o]).all() else (1, 0) for s, o in lines)
+        if self._indexed or set(lines) <= {(1, 0)}:
+            return info
+        stored = info.calibration.stored_type if info.calibration else info.dtype
+        scales, offsets = zip(*lines, strict=True)
+        real = np.result_type(stored, np.float32).name
+        return replace(info, dtype=real, calibration=Calibration(scales, offsets, stored))
 
 
 def working_type(path: Path, stored: np.dtype) -> str:

@@ -7,7 +7,7 @@ from segstudio.core.errors import SegstudioError
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"})
 
-# Where GDAL reads a kind, the name is that of its driver.
+# Where GDAL reads a kind, the name is that of its driver, in any case.
 _SIGNATURES = {
     "GTiff": rb"II[*+]\0|MM\0[*+]",
     "JPEG": rb"\xff\xd8\xff",
@@ -21,6 +21,7 @@ _SIGNATURES = {
     "Ppm": rb"P[1-6]\s",
     "VRT": rb"[^\0]*<VRTDataset",
 }
+_DECLARED = rb'<GeoTransform|<GCPList|domain="RPC"|<NoDataValue|<Scale>|<Offset>'
 
 
 def file_kind(path: Path) -> str | None:
@@ -38,17 +39,18 @@ def sidecars(path: Path) -> list[Path]:
     """The files beside an image that give its place on the map, its mask or its overviews."""
     suffix = path.suffix.lower()
     worlds = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld") if suffix else ()
-    names = [(path.stem, ending) for ending in worlds]
+    names = [(path.stem, ending) for ending in (*worlds, ".prj", ".rpb", "_rpc.txt")]
     names += [(path.name, ending) for ending in (".aux.xml", ".msk", ".ovr")]
     found = (path.with_name(start + case(ending)) for start, ending in names for case in (str, str.upper))
     return [file for file in found if _is_file(file)]
 
 
 def is_on_a_map(path: Path) -> bool:
-    """Whether side files place or mask an image. A GIS also leaves mere statistics beside images."""
+    """Whether side files place, calibrate or mask an image. A GIS also leaves mere statistics beside it."""
     return any(
-        file.suffix.lower() != ".xml" or re.search(rb"<GeoTransform|<NoDataValue", file.read_bytes())
+        file.suffix.lower() != ".xml" or re.search(_DECLARED, file.read_bytes())
         for file in sidecars(path)
+        if file.suffix.lower() != ".prj"
     )
 
 

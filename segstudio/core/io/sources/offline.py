@@ -1,12 +1,16 @@
 """Keeping GDAL on this machine: a VRT may name any address as its source, and GDAL would fetch it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.sources.kinds import file_kind, sidecars
 
-GDAL_OPTIONS = {
+if TYPE_CHECKING:
+    import rasterio
+
+_GDAL_OPTIONS = {
     # A second line of defence: no remote name is allowed, and no request finds a usable proxy.
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
     "GDAL_HTTP_PROXY": "offline://",
@@ -24,6 +28,13 @@ _REFUSED_TAGS = (
     "processingsteps",
     "verticalshiftgrids",
 )
+
+
+def gdal(**options: str) -> "rasterio.Env":
+    """The settings for every use of GDAL. Its cache would otherwise grow to 5 % of the memory."""
+    import rasterio
+
+    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **_GDAL_OPTIONS, **options)
 
 
 def local_files(path: Path) -> list[Path]:

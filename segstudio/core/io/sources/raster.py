@@ -1,30 +1,32 @@
 """GeoTIFF, JPEG 2000, VRT and pictures with a world file, through GDAL."""
 
-import math
 import warnings
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import rasterio
+from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio.errors import CRSError, NotGeoreferencedWarning
 from rasterio.windows import Window
 
-from segstudio.core.image import Georeference, Mask
+from segstudio.core.doubts import doubt
+from segstudio.core.geometry import IDENTITY, ControlPoint, Georeference
+from segstudio.core.ground import WGS84, ground_size, with_nearest_affine
+from segstudio.core.image import Mask
 from segstudio.core.io.sources.base import ImageInfo, Source, working_type
-from segstudio.core.io.sources.offline import GDAL_OPTIONS, local_files
+from segstudio.core.io.sources.kinds import sidecars
+from segstudio.core.io.sources.offline import gdal as gdal
+from segstudio.core.io.sources.offline import local_files
 from segstudio.core.tiles import Rect
 
-_WEB_MERCATOR, _EQUAL_AREA = "EPSG:3857", "EPSG:6933"
+T = TypeVar("T")
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
-
-def gdal(**options: str) -> rasterio.Env:
-    """The settings for every use of GDAL. Its cache would otherwise grow to 5 % of the memory."""
-    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **GDAL_OPTIONS, **options)
 
 
 class RasterSource(Source):
@@ -47,29 +49,43 @@ class RasterSource(Source):
         stored = np.result_type(*(name.replace("complex_int16", "complex64") for name in dataset.dtypes))
         self._stored = dtype = working_type(self.path, stored)
         bands, names = dataset.count, dataset.descriptions
-        if dataset.colorinterp[0] == ColorInterp.palette and bands == 1 and not self._indexed:
+        # A colour table over deep or calibrated values is a way to show them, not their colour.
+        is_lookup = dtype != "uint8" or (dataset.scales[0], dataset.offsets[0]) != (1, 0)
+        if dataset.colorinterp[0] == ColorInterp.palette and bands == 1 and not (self._indexed or is_lookup):
             colours = dataset.colormap(1)
             self._palette = np.array([colours[index] for index in range(len(colours))], np.uint8)
             dtype, bands, names = "uint8", 3, ()
-        georeference = None
-        if dataset.crs or not dataset.transform.is_identity:
-            georeference = Georeference(dataset.crs.to_wkt() if dataset.crs else None, dataset.transform[:6])
         self.info = ImageInfo(
-            dataset.shape,
-            bands,
-            dtype,
-            max(pages, 1),
-            _ground_size(dataset),
-            tuple(names) if all(names) else (),
-            georeference=georeference,
+            dataset.shape, bands, dtype, max(pages, 1), band_names=tuple(names) if all(names) else ()
         )
         if ColorInterp.alpha in dataset.colorinterp and bands > 1:
             self._settle_alpha(dataset.colorinterp.index(ColorInterp.alpha))
-        ordinary = dtype == "uint8" and self.info.band_count in (1, 3)
-        self.info = replace(self.info, is_photo=ordinary and georeference is None)
+        if self._palette is None and any(value is not None for value in dataset.nodatavals):
+            self.nodata = self._without_alpha(dataset.nodatavals)
+        self.info = self._described(dataset)
+        ordinary = self.info.dtype == "uint8" and self.info.band_count in (1, 3)
+        self.info = replace(self.info, is_photo=ordinary and self.info.georeference is None)
 
     def files(self) -> list[Path]:
         return self._files
+
+    def frame_info(self, frame: int) -> ImageInfo:
+        with gdal():
+            return self._described(self._dataset(frame, 0)) if frame else self.info
+
+    def _described(self, dataset: rasterio.DatasetReader) -> ImageInfo:
+        """`info` with a page's place and calibration. A later page without any has the first one's."""
+        info = self._calibrated(
+            self.info, self._without_alpha(zip(dataset.scales, dataset.offsets, strict=True))
+        )
+        if not (place := _georeference(dataset, self.path)):
+            return info
+        is_placed = place.is_warped or not dataset.transform.is_identity
+        size, aspect = ground_size(place, dataset.shape) if is_placed else (None, 1)
+        return replace(info, georeference=place, pixel_size=size, pixel_aspect=aspect)
+
+    def _without_alpha(self, values: Iterable[T]) -> tuple[T, ...]:
+        return tuple(value for band, value in enumerate(values) if band != self.alpha_band)
 
     def _close_datasets(self) -> None:
         while self._datasets:
@@ -99,30 +115,38 @@ class RasterSource(Source):
             valid = np.ones(pixels.shape[:2], bool)
             if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
                 valid = dataset.read_masks(1, window=part) > 0
-            bands = [band for band in range(dataset.count) if band != self.alpha_band]
-            nodata = dataset.nodatavals
-        if all(nodata[band] is not None for band in bands):
-            valid &= np.logical_or.reduce([planes[band] != nodata[band] for band in bands])
+            nodata = dataset.nodata
         if self._palette is not None:
             colours = self._palette.take(planes[0], axis=0, mode="clip")
-            return colours[..., :3], valid & (colours[..., 3] > 0)
+            return colours[..., :3], valid & (planes[0] != nodata) & (colours[..., 3] > 0)
         return pixels, valid
 
 
-def _ground_size(dataset: rasterio.DatasetReader) -> float | None:
-    """Metres a pixel. In degrees and in web maps that varies, so it is taken at the centre."""
-    crs = dataset.crs
-    if not crs or dataset.transform.is_identity or not (crs.is_projected or crs.is_geographic):
+def _georeference(dataset: rasterio.DatasetReader, path: Path) -> Georeference | None:
+    """A transform comes before control points, and those before RPCs, as in GDAL."""
+    rpcs = tuple(dataset.rpcs.to_gdal().items()) if dataset.rpcs else ()
+    points, crs = dataset.gcps
+    if dataset.transform.is_identity and (points or rpcs):
+        crs = (crs or _crs_beside(path)) if points else CRS.from_user_input(WGS84)
+        known = tuple(ControlPoint(point.row, point.col, point.x, point.y, point.z or 0) for point in points)
+        place = Georeference(crs.to_wkt() if crs else None, IDENTITY, known, rpcs, is_warped=True)
+        if not (fitted := with_nearest_affine(place, dataset.shape)):
+            doubt(f"The control points or RPCs of {path} do not place it on a map, so they are left out.")
+        return fitted
+    if dataset.transform.is_identity and not dataset.crs:
         return None
-    if crs.is_projected and crs != _WEB_MERCATOR:
-        return math.sqrt(abs(dataset.transform.determinant)) * crs.linear_units_factor[1]
-    from rasterio.warp import transform
+    crs = dataset.crs or _crs_beside(path)
+    return Georeference(crs.to_wkt() if crs else None, dataset.transform[:6], rpcs=rpcs)
 
-    row, col = dataset.height // 2, dataset.width // 2
-    corners = dataset.xy([row, row, row + 1], [col, col + 1, col], offset="ul")
-    try:
-        x, y = transform(crs, _EQUAL_AREA, *corners)
-    except Exception:  # Another planet, or coordinates off the globe; GDAL's error classes are private.
-        return None
-    size = math.sqrt(abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])))
-    return float(f"{size:.6g}") if 0 < size < math.inf else None
+
+def _crs_beside(path: Path) -> CRS | None:
+    """The CRS in a .prj file, which GDAL does not look for beside a world file."""
+    for file in sidecars(path):
+        if file.suffix.lower() == ".prj":
+            try:
+                crs = CRS.from_wkt(file.read_text("utf-8-sig", "replace").strip())
+            except CRSError:
+                doubt(f"{file} holds no CRS as well-known text, so {path} has none.")
+                return None
+            return CRS.from_epsg(code) if (code := crs.to_epsg()) else crs
+    return None

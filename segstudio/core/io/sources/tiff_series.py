@@ -1,6 +1,7 @@
 """Frames and windows of a TIFF series, decoding no more than they need."""
 
 import math
+from contextlib import closing
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,7 @@ class Frames:
         self._axes, self._sizes = axes, sizes
         self._frame_axes = [i for i, axis in enumerate(axes) if axis not in _BAND_AXES + "YX"]
         self.shape = sizes[axes.index("Y")], sizes[axes.index("X")]
+        self.frame_axes = [(axes[i], sizes[i]) for i in self._frame_axes]
         self.count = math.prod(sizes[i] for i in self._frame_axes)
         self.bands = math.prod(sizes) // (self.count * math.prod(self.shape))
         self.layout = (self.shape, self.bands, series.dtype)
@@ -72,10 +74,14 @@ def _read_page(page: tifffile.TiffPage | tifffile.TiffFrame | None, window: Rect
     if page is None or page.keyframe is None:
         raise EOFError
     key, file = page.keyframe, page.parent.filehandle
+    if file.closed:  # tifffile keeps the further files of an image closed.
+        file.open()
+        with closing(file):
+            return _read_page(page, window)
     planes, _, height, width, samples = key.shaped
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
         raise EOFError
-    if window == Rect(0, 0, width, height) or file.closed:
+    if window == Rect(0, 0, width, height):
         stored = page.asarray(maxworkers=core_count()).reshape(planes, height, width, samples)
         stored = stored[:, *window.slices]
     else:
