@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from rasterio import warp
+from rasterio._err import CPLE_AppDefinedError, CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.rpc import RPC
@@ -61,7 +62,7 @@ def with_nearest_affine(place: Georeference, shape: tuple[int, int]) -> Georefer
     x, y = (each.ravel() for each in np.meshgrid(np.linspace(0, shape[1], 5), np.linspace(0, shape[0], 5)))
     try:
         on_map = np.transpose(place.to_map(x, y))
-    except Exception:  # GDAL's error classes are private.
+    except (CPLE_BaseError, ValueError):
         return None
     if not np.isfinite(on_map).all():
         return None
@@ -132,11 +133,18 @@ def _steps(place: Georeference, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def to_degrees(place: Georeference, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Map coordinates as (2, n) longitudes and latitudes in WGS 84; not finite where there are none."""
-    # GDAL raises for the first failures of a transformation only, and then answers with infinities.
-    for _ in range(2):
+    crs = CRS.from_wkt(place.crs)
+
+    def convert(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         try:
-            with gdal():
-                return np.array(warp.transform(CRS.from_wkt(place.crs), WGS84, x, y))
-        except Exception:  # Its error classes are private.
-            continue
-    return np.full((2, len(x)), np.nan)
+            return np.array(warp.transform(crs, WGS84, x, y))
+        except CPLE_AppDefinedError:  # One point off the globe fails them all.
+            if len(x) > 1:
+                half = len(x) // 2
+                return np.hstack([convert(x[:half], y[:half]), convert(x[half:], y[half:])])
+        except CPLE_BaseError:  # No way leads from this CRS to the Earth.
+            pass
+        return np.full((2, len(x)), np.nan)
+
+    with gdal():
+        return convert(x, y)

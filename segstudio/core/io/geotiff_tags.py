@@ -42,7 +42,7 @@ def geotiff_tags(place: Georeference) -> tuple[Tag, ...]:
 
 
 def _spelled_out(wkt: str) -> list[Tag]:
-    """A CRS that GeoTIFF has no keys for, such as a rotated pole, in the citation that ArcGIS and GDAL read."""
+    """A CRS that GeoTIFF has no keys for, such as a rotated pole, in a citation that GDAL reads."""
     text = f"ESRI PE String = {wkt}|".encode()
     keys = (
         1,

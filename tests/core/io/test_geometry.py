@@ -188,6 +188,16 @@ def test_corners_off_the_globe_leave_the_other_areas_right(write_raster):
     assert_allclose(area, 4e5**2 / math.sqrt(1 - (4.8 / 6.378) ** 2), rtol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("crs", "side"), [("IAU_2015:49910", 10), ('LOCAL_CS["site",UNIT["foot",0.3048]]', 3.048)]
+)
+def test_off_the_earth_the_maps_own_unit_stands(tmp_path, write_raster, crs, side):
+    image = read_image(write_raster("a.tif", GRAY, crs=crs))
+    assert_allclose(region_table(image, BANDS)["area_m2"], 600 * side**2)
+    with pytest.raises(SegstudioError, match="use GeoPackage"):
+        export("geojson", tmp_path / "a.geojson", image, None, BANDS)
+
+
 def test_a_working_size_is_metres_on_the_ground(write_raster):
     info = probe_image(
         write_raster("a.tif", GRAY, crs="EPSG:3395", transform=Affine(10, 0, 0, 0, -10, 8.36e6))

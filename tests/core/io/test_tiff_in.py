@@ -82,7 +82,7 @@ def test_a_blank_frame_shares_the_range_of_its_stack(path, rng):
     stack = rng.integers(100, 110, (5, 20, 20), np.uint16)
     stack[0, :10] += 3000
     tifffile.imwrite(path, stack)
-    assert to_levels(read_image(path, 4)).values.max() < 2
+    assert np.ptp(to_levels(read_image(path, 4)).values) < 1
 
 
 def test_imagej_colour_table_leaves_measurements_alone(path, rng):
@@ -154,7 +154,8 @@ def ome_xml(uuid, dtype, planes):
 
 
 def in_ome(uuid, content):
-    return f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{uuid}">{content}</OME>'
+    schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+    return f'<OME xmlns="{schema}" UUID="urn:uuid:{uuid}">{content}</OME>'
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])

@@ -160,6 +160,8 @@ class Source(ABC):
         A band that is empty throughout would leave nothing, and is taken as zeros.
         """
         missing = self._missing(pixels)
+        if not missing.any():
+            return pixels, np.ones(pixels.shape[:2], bool)
         nowhere = missing.all(axis=2)
         if pixels.dtype.itemsize == 1 or (self._indexed and pixels.dtype.kind != "f"):
             return pixels, ~nowhere
