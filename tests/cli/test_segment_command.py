@@ -128,7 +128,7 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(run, tmp_path, photo):
     ("options", "cause"),
     [
         ("--k 5 --target-scale 5", "Choose one"),
-        ("--target-scale 5miles", "or a length such as 2.5km"),
+        ("--target-scale 5apples", "or a length such as 2.5km"),
         ("--target-scale 5km", "photo.png: The target scale 5km needs an image that states its pixel size"),
         ("--k -5", "greater than 0"),
         ("--k 5 --format jpeg", "no format 'jpeg'"),

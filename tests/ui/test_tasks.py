@@ -54,6 +54,19 @@ def test_a_batch_writes_the_models_labels_and_names_the_file_that_failed(opened,
     assert not dialog.isVisible()
 
 
+def test_a_batch_overwrites_a_corrected_output_only_when_ticked(opened, tmp_path):
+    labels = tmp_path / "photos segmented" / "coffee.labels.tif"
+    labels.parent.mkdir()
+    labels.write_bytes(b"corrected")
+    for ticked in (False, True):
+        dialog = show(opened, "apply_model")
+        dialog.overwrite.setChecked(ticked)
+        carry_out(dialog)
+        assert (labels.read_bytes() != b"corrected") == ticked
+        assert ("1 failed" in dialog.status.text()) != ticked
+        dialog.dismiss.click()
+
+
 def test_a_batch_takes_the_size_mask_and_filter(opened, choose, run, tmp_path):
     mask = np.zeros((240, 320), np.uint8)
     mask[:, :200] = 255

@@ -221,7 +221,7 @@ class _Tally:
 
 
 def _with_masks(jobs: list[Job], mask: Path, notes: list[str]) -> tuple[list[Job], list[str]]:
-    """The jobs that have a mask, and a sentence for each of the others. Adds to `notes` what is unreadable."""
+    """The jobs that have a mask, and a sentence for each of the others. `notes` gets what is unreadable."""
     if not mask.is_dir():
         return [replace(job, mask=mask) for job in jobs], []
     folder, masked, failures = TruthFolder(mask, [job.path for job in jobs], "mask"), [], []

@@ -58,7 +58,7 @@ def test_only_what_is_up_to_date_counts_as_done(tmp_path, save, out, photo):
     Pillow.fromarray(photo).save(images[0])
     (out / "b.labels.tif").write_bytes(b"II*\0")
     (out / "c.labels.tif").unlink()
-    assert run_batch(images, out, Recipe(k=100)).skipped == images[3:]
+    assert run_batch(images, out, Recipe(k=100), overwrite=True).skipped == images[3:]
     Pillow.fromarray(photo).save(mask := tmp_path / "mask.png")
     recipes = [
         Recipe(k=101),
@@ -92,7 +92,7 @@ def test_cancelling_leaves_only_whole_outputs(save, out):
 def test_nothing_of_the_users_is_overwritten(tmp_path, save):
     image, truth = save("a.png", "a.labels.tif")
     before = truth.read_bytes()
-    for paths, cause in (([image], "not made by segstudio"), ([image, truth], "is an input")):
+    for paths, cause in (([image], "not on record"), ([image, truth], "is an input")):
         assert cause in run_batch(paths, tmp_path, Recipe(k=100)).failures[0]
     assert truth.read_bytes() == before
     with pytest.raises(SegstudioError, match="need a folder"):
