@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import PIL.Image
 
-from segstudio.core.image import Mask, plain
+from segstudio.core.image import Image, Mask, plain
+from segstudio.core.intensity_range import Range, range_of, survey
 from segstudio.core.jit import kernel
 from segstudio.core.labels import Labels
-from segstudio.core.levels import Levels
+from segstudio.core.levels import Levels, sample_pixels
 from segstudio.core.metrics.regions import region_statistics
 from segstudio.core.parallel import parallel_map, split
 from segstudio.core.tiles import Rect
@@ -20,6 +21,10 @@ Style = Literal["mean", "outlines", "colours", "original"]
 HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
 """Evenly spaced stops of the viridis scale, from small k to large."""
 
+AUTOMATIC = (0, 255)
+"""The display contrast at which a dark scene is brightened, and any other is shown as it is."""
+
+_DARK, _NARROWEST_CONTRAST = 128, 16
 _OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  # Of 256.
 _NO_LABELS = np.zeros((0, 0), np.int32)
 _NO_PALETTE = np.zeros((0, 3), np.uint8)
@@ -27,14 +32,28 @@ _SMALLEST_OVERVIEW = 256
 _PIXELS_WORTH_A_THREAD = 250_000
 
 
+def automatic_contrast(levels: Levels) -> Range | None:
+    """The levels to show as black and white if a whole image lies in the darker half, and otherwise None."""
+    shown = levels.values[..., :3]
+    sample = sample_pixels(shown, levels.valid)
+    if 4 * np.count_nonzero(sample >= _DARK) > sample.size:
+        return None
+    found = survey(Image(shown, levels.valid), range(shown.shape[2]))
+    low, high = range_of([found]) if found else AUTOMATIC
+    low = max(low, 0)
+    return (low, max(high, low + _NARROWEST_CONTRAST)) if high < _DARK else None
+
+
 def display_rgb(levels: Levels, contrast: tuple[float, float] | None = None) -> np.ndarray:
     """(H, W, 3) uint8: one band as gray, two as green and magenta, otherwise the first three.
 
-    `contrast` gives the levels that are shown as black and as white.
+    `contrast` gives the levels that are shown as black and as white, or is `AUTOMATIC`.
     """
     bands = {1: [0, 0, 0], 2: [1, 0, 1]}.get(levels.values.shape[2], [0, 1, 2])
     values = levels.values[..., : max(bands) + 1]
-    if contrast and contrast != (0, 255):
+    if contrast == AUTOMATIC:
+        contrast = automatic_contrast(levels)
+    if contrast:
         gain = 255 / max(contrast[1] - contrast[0], 1)
         values = np.clip((values - np.float32(contrast[0])) * np.float32(gain), 0, 255)
     if values.dtype != np.uint8:

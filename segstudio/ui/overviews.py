@@ -84,7 +84,7 @@ def _make(
         with suppress(SegstudioError):  # Its tiles tell the user what is wrong.
             misfit = ""
             if needs_range(image.dtype):
-                misfit = _misfit(library.overview(image, setup.bands, (0, 255), side))
+                misfit = _misfit(library.overview(image, setup.bands, None, side))
             library.overview(
                 image, (setup.without_range() if misfit else setup).bands, settings.contrast, side
             )

@@ -70,7 +70,7 @@ def test_blank_and_nearly_blank_images():
 
 
 def test_nan_and_infinity_are_invalid():
-    levels = to_levels(np.array([[0.5, np.nan, np.inf]]))
+    levels = to_levels(np.array([[0.5, np.nan, np.inf]]), BandMapping(range=(0, 1)))
     assert levels.valid.tolist() == [[True, False, False]]
     assert levels.values.ravel() == pytest.approx([127.5, 0, 0])
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from segstudio.core.levels import to_levels
-from segstudio.core.pictures import Scene, display_rgb, heat_map, region_picture
+from segstudio.core.pictures import AUTOMATIC, Scene, display_rgb, heat_map, region_picture
 from segstudio.core.tiles import Rect
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
@@ -52,3 +52,14 @@ def test_a_regions_box_is_the_smallest_that_holds_it():
     scene = Scene.of(RGB, focus=Rect(3, 2, 12, 8)).with_regions(labels)
     for label, slices in enumerate(ndimage.find_objects(labels), 1):
         assert scene.box_of(label).relative_to(scene.focus).slices == slices
+
+
+def test_only_a_dark_scene_is_brightened():
+    noise = np.random.default_rng(0).integers(0, 2, (60, 80), np.uint8)
+    dark = noise + np.uint8(5)
+    dark[20:40, 20:50] += 25
+    dark[3, 3] = 255
+    shown = display_rgb(to_levels(dark), AUTOMATIC)
+    assert shown[30, 30, 0] > 200 > 40 > shown[50, 70, 0]
+    for other in (dark // 2 * 2 + 120 * (dark > 20).astype("u1"), noise * 3):
+        assert np.array_equal(display_rgb(to_levels(other), AUTOMATIC)[..., 0], other)

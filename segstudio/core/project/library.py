@@ -5,12 +5,13 @@ import numpy as np
 from segstudio.core.adaptive import PreparedImage
 from segstudio.core.cache import MemoryCache
 from segstudio.core.errors import SegstudioError
+from segstudio.core.intensity_range import Range
 from segstudio.core.io.images import read_levels, read_overview
 from segstudio.core.labels import Labels, crop_labels
 from segstudio.core.learning.study import study_tile
 from segstudio.core.levels import BandMapping, Levels, to_levels
 from segstudio.core.parallel import parallel_map
-from segstudio.core.pictures import Scene, display_rgb
+from segstudio.core.pictures import AUTOMATIC, Scene, automatic_contrast, display_rgb
 from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.project.frames import FrameReader
 from segstudio.core.project.ladders import Ladder, LadderRequest
@@ -24,6 +25,7 @@ from segstudio.core.working_size import WorkingSize
 
 MEGABYTE = 2**20
 _SURROUNDINGS = 80
+_CONTRAST_SIDE = 1024
 _LARGEST_HELD_WHOLE = 16_000_000
 _LARGEST_SWEPT_WHOLE = 450_000
 
@@ -39,6 +41,7 @@ class Library:
         self._ladders: MemoryCache[Ladder] = MemoryCache(304 * MEGABYTE)
         self._overviews: MemoryCache[np.ndarray] = MemoryCache(32 * MEGABYTE)
         self._images: MemoryCache[PreparedImage] = MemoryCache(320 * MEGABYTE)
+        self._contrasts: MemoryCache[np.ndarray] = MemoryCache(MEGABYTE // 16)
         self.frames = FrameReader()
 
     @property
@@ -60,12 +63,12 @@ class Library:
         )
 
     def ready_overview(
-        self, image: ProjectImage, bands: BandMapping, contrast: tuple[float, float], long_side: int
+        self, image: ProjectImage, bands: BandMapping, contrast: Range, long_side: int
     ) -> np.ndarray | None:
         return self._overviews.peek((image.ref, bands, contrast, long_side))
 
     def overview(
-        self, image: ProjectImage, bands: BandMapping, contrast: tuple[float, float], long_side: int
+        self, image: ProjectImage, bands: BandMapping, contrast: Range | None, long_side: int
     ) -> np.ndarray:
         """A small RGBA picture of the whole image."""
 
@@ -86,6 +89,23 @@ class Library:
         )
         return levels if part else levels.crop(window)
 
+    def _contrast(self, request: LadderRequest) -> Range | None:
+        """The automatic contrast is the whole image's, so that an empty tile looks empty."""
+        if request.contrast != AUTOMATIC:
+            return request.contrast
+        image, bands, size = request.image, request.setup.bands, request.tile.working_size
+
+        def find() -> np.ndarray:
+            whole = Rect.whole(image.shape_at(size))
+            if whole.width * whole.height > _LARGEST_HELD_WHOLE:
+                levels = to_levels(read_overview(image.path, image.ref.frame, _CONTRAST_SIDE), bands)
+            else:
+                levels = self._window(image, bands, size, whole)
+            return np.array(automatic_contrast(levels) or ())
+
+        found = self._contrasts.get((image.ref, bands, size), find)
+        return (float(found[0]), float(found[1])) if found.size else None
+
     def _make_ladder(self, request: LadderRequest) -> Ladder:
         image, tile, setup = request[:3]
         require_unchanged(image)
@@ -103,7 +123,8 @@ class Library:
             prepared = self._sweeps.get(key, lambda: _Swept(prepared, request.ks))
         steps = PreparedTile(prepared, surroundings, inside).sweep(request.ks, **parameters)
         levels = self._window(image, setup.bands, size, shown)
-        original = Scene.of(display_rgb(levels, request.contrast), levels.valid, tile.rect.relative_to(shown))
+        rgb = display_rgb(levels, self._contrast(request))
+        original = Scene.of(rgb, levels.valid, tile.rect.relative_to(shown))
         reference = None
         if setup.segmenter.has_reference:
             reference = self._references.get(

@@ -48,3 +48,46 @@ def test_the_missing_extra_is_named(write_video, clip, monkeypatch):
     with pytest.raises(SegstudioError, match=r'-m pip install "segstudio\[video\]"') as refusal:
         probe_image(path)
     assert sys.executable in str(refusal.value)
+
+
+def encode(path, codec, stored, arrays, given, **options):
+    av = pytest.importorskip("av")
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate=25, options=options)
+        (stream.height, stream.width), stream.pix_fmt = arrays[0].shape[:2], stored
+        for array in arrays:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(array, given)))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_gray_video_has_its_stored_values(tmp_path, rng, bits):
+    frames, name = rng.integers(0, 2**bits, (2, 30, 50), np.uint16), f"gray{bits}le"
+    path = encode(tmp_path / "a.mkv", "ffv1", name, frames, name)
+    assert_array_equal(read_image(path, 1).pixels, frames[1, ..., None])
+
+
+@pytest.mark.parametrize("stored", ["yuv444p10le", "gbrp12le"])
+def test_deep_colour_video_keeps_steps_that_8_bits_lack(tmp_path, stored):
+    ramp = np.broadcast_to(np.linspace(20_000, 24_000, 64).astype("u2")[:, None], (32, 64, 3)).copy()
+    pixels = read_image(encode(tmp_path / "a.mkv", "ffv1", stored, [ramp], "rgb48le")).pixels
+    assert np.abs(pixels.astype(int) - ramp).max() < 256
+    assert len(np.unique(pixels[..., 1])) > 40
+
+
+@pytest.mark.parametrize("dropped", [5, 10])
+@pytest.mark.parametrize("name", ["cut.mts", "cut.mkv", "cut.avi"])
+def test_a_cut_clip_gives_every_frame_that_can_be_decoded(tmp_path, clip, name, dropped):
+    av = pytest.importorskip("av")
+    groups = {"x264-params": "keyint=12:open-gop=1:bframes=2:b-adapt=0:scenecut=0"}
+    whole = encode(tmp_path / "whole.ts", "libx264", "yuv420p", clip, "rgb24", **groups)
+    with av.open(whole) as source, av.open(tmp_path / name, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in [each for each in source.demux(video=0) if each.size][dropped:]:
+            packet.stream = stream
+            target.mux(packet)
+    frames = [frame.pixels for frame in read_frames(tmp_path / name)]
+    assert np.abs(np.array(frames, int) - clip[12:]).max() <= 3
+    for index in (47, 0, 20):
+        assert_array_equal(read_image(tmp_path / name, index).pixels, frames[index])
