@@ -60,7 +60,7 @@ def test_working_sizes_as_people_type_them(typed, written):
     assert field.validate_json(field.dump_json(size)) == size
 
 
-@pytest.mark.parametrize("typed", ["", "0", "-5", "1.5", "0m", "3 feet", "1e999", "1e999m", "nan"])
+@pytest.mark.parametrize("typed", ["", "0", "-5", "1.5", "0m", "3 cubits", "1e999", "1e999m", "nan"])
 def test_what_is_no_working_size(typed):
     with pytest.raises(SegstudioError, match="not a working size"):
         WorkingSize.parse(typed)

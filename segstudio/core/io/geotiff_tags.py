@@ -13,7 +13,7 @@ from rasterio.rpc import RPC
 from segstudio.core.geometry import Georeference
 from segstudio.core.io.sources.raster import gdal
 
-Tag = tuple[int, Any, int, Any, bool]
+Tag = tuple[Any, ...]
 _KEYS, _NUMBERS, _TEXTS = 34735, 34736, 34737
 _PLACING = (33550, 33922, 34264, 50844)  # Pixel scale, tie points, transformation and RPCs.
 _MODEL_TYPE, _RASTER_TYPE, _CITATION, _USER_DEFINED = 1024, 1025, 3073, 32767

@@ -29,7 +29,9 @@ def open_source(path: str | Path, *, indexed: bool = False) -> Source:
 
             if not needs_gdal(path):
                 return TiffSource(path, indexed)
-        elif kind not in ("VRT", "JP2OpenJPEG") and (kind in ("Avif", "Ppm") or not is_on_a_map(path)):
+        elif kind not in ("VRT", "JP2OpenJPEG") and (
+            kind in ("Avif", "Ppm", "WebP") or not is_on_a_map(path)
+        ):
             from segstudio.core.io.sources.picture import PictureSource
 
             return PictureSource(path, kind, indexed)
@@ -42,7 +44,8 @@ def further_parts(files: Iterable[Path]) -> set[Path]:
     """Those files that an earlier one already reads, as channels or planes of one OME image."""
     from segstudio.core.io.sources.tiff import TiffSource, may_have_parts
 
-    parts, read = set(), set()
+    parts: set[Path] = set()
+    read: set[Path] = set()
     for file in files:
         if read and file.resolve() in read:
             parts.add(file)

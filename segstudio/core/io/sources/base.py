@@ -162,10 +162,10 @@ class Source(ABC):
         missing = self._missing(pixels)
         if not missing.any():
             return pixels, np.ones(pixels.shape[:2], bool)
-        nowhere = missing.all(axis=2)
+        nowhere = np.asarray(missing.all(axis=2))
         if pixels.dtype.itemsize == 1 or (self._indexed and pixels.dtype.kind != "f"):
             return pixels, ~nowhere
-        lacking = missing.any(axis=2)
+        lacking = np.asarray(missing.any(axis=2))
         if (lacking != nowhere).any() and (empty := self._empty_bands).any():
             return np.where(missing & empty, 0, pixels), ~(nowhere | (missing & ~empty).any(axis=2))
         return pixels, ~lacking
@@ -175,7 +175,7 @@ class Source(ABC):
         sample = self._sample()
         if self.alpha_band is not None:
             sample = np.delete(sample, self.alpha_band, axis=1)
-        empty = self._missing(sample).all(axis=0)
+        empty = np.asarray(self._missing(sample).all(axis=0))
         return empty & ~empty.all()
 
     def _sample(self) -> np.ndarray:

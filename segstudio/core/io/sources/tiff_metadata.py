@@ -159,7 +159,7 @@ def _zeiss_sem(header: Header) -> Sequence[float]:
 
 def _fei(header: Header) -> Sequence[float]:
     sections = header.tag(34682) or header.tag(34680)
-    scan = next(
+    scan: dict[str, Any] = next(
         (sections[name] for name in ("Scan", "EScan", "IScan") if "PixelWidth" in sections.get(name, ())), {}
     )
     return float(scan["PixelWidth"]), float(scan.get("PixelHeight", scan["PixelWidth"]))
