@@ -123,8 +123,8 @@ def label(sweep: Sweep, images: float) -> None:
     sweep.activate()
     segmenters = sweep.studio.header.segmenters.buttons
     sweep.time("Change the contrast", lambda: state.change_settings(contrast=(9, 200)), lambda: sweep.shown)
-    sweep.time("Switch to merge", segmenters["merge"].click, lambda: sweep.shown)
-    sweep.time("Switch back", segmenters["graph"].click, lambda: sweep.shown and live.plane.fit)
+    sweep.time("Switch to graph", segmenters["graph"].click, lambda: sweep.shown)
+    sweep.time("Switch back", segmenters["merge"].click, lambda: sweep.shown and live.plane.fit)
 
 
 def verdicts(sweep: Sweep, images: float) -> None:

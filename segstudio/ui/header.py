@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
+from segstudio.core.project import ProjectSettings
 from segstudio.core.segmenters import SEGMENTERS
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.setups import project_segmenter
@@ -33,7 +34,8 @@ class Header(QWidget):
         )
         self.workspaces.setStyleSheet("QToolButton { font-weight: 600; padding: 3px 14px; }")
         summaries = {name: kind.summary for name, kind in SEGMENTERS.items()}
-        self.segmenters = Choice("Segmenter", {name: name for name in SEGMENTERS}, summaries)
+        usual_first = (ProjectSettings().setup.segmenter.name, *SEGMENTERS)
+        self.segmenters = Choice("Segmenter", {name: name for name in usual_first}, summaries)
         self.segmenters.chosen.connect(self._switch_segmenter)
         self.observer = QLineEdit(context.state.observer, maxLength=80)
         self.observer.setFixedWidth(120)

@@ -125,6 +125,7 @@ class ProjectCommands(QObject):
         problems = addition.problems[:1]
         if len(addition.problems) > 1:
             problems.append(f"{counted(len(addition.problems) - 1, 'more file')} could not be read.")
+        problems += addition.notes[:2]
         if lost:
             others = f" and {len(lost) - 1:,} more are" if len(lost) > 1 else " is"
             problems.append(

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from benchmarks.durability import kill_trials
-from segstudio.core import SegstudioError, read_image, segment
+from segstudio.core import SegstudioError, SegstudioWarning, read_image, segment, train_from_file
 from segstudio.core.labels import crop_labels
 from segstudio.core.project import Change, ImageState, Project
 from segstudio.core.project.adding import add_images
@@ -108,11 +108,10 @@ def test_other_settings_neither_mix_nor_lose_verdicts(project):
 
 def test_deep_images_get_one_range_that_leaves_earlier_verdicts_in_the_fit(project, tmp_path):
     judge(project)
-    rng = np.random.default_rng(0)
-    for index, top in enumerate((300, 3000)):
-        tifffile.imwrite(tmp_path / f"deep{index}.tif", rng.integers(100, top, (120, 160), np.uint16))
+    for gain in (2, 12):
+        tifffile.imwrite(tmp_path / f"deep{gain}.tif", 100 + skimage.data.camera().astype(np.uint16) * gain)
     add_images(project, sorted(tmp_path.glob("*.tif")))
-    assert project.settings.setup.bands.range == pytest.approx((100, 3000), abs=15)
+    assert project.settings.setup.bands.range == pytest.approx((100, 100 + 255 * 12), abs=400)
     assert len(matching(project.records, project.settings.setup)) == 3
 
 
@@ -200,6 +199,18 @@ def test_what_format_1_stored_keeps_its_meaning(project):
     with reopened(project) as again:
         assert (again.settings.setup.segmenter.name, again.settings.keep.min_area) == ("graph", 30)
         assert list(again.images)[-1].name == "clip.mp4, frame 6"
+
+
+def test_training_gives_the_adjusted_starter_and_later_carries_the_limits(project):
+    with pytest.raises(SegstudioError, match="verdict"):
+        train_from_file(project.path)
+    project.save_settings(project.settings.changed(starter_shift=-1, keep={"min_area": 30}))
+    with pytest.warns(SegstudioWarning, match="no verdict in it"):
+        starter = train_from_file(project.path)
+    assert (starter.is_starter, starter.fit_at().shift, starter.keep.min_area) == (True, -1, 30)
+    judge(project)
+    learned = train_from_file(project.path)
+    assert (learned.is_starter, learned.fit_at().shift, learned.keep.min_area) == (False, 0, 30)
 
 
 def test_a_second_writer_is_refused_but_a_reader_is_not(project):

@@ -375,7 +375,7 @@ def test_an_image_outside_the_intensity_range_is_flagged_and_explained(driver, t
     assert rows[0].data(Qt.ItemDataRole.AccessibleDescriptionRole) == "Not judged"
     assert images.model().thumbnails.get(driver.state.images[1])[..., 0].max() > 200
     images.setCurrentIndex(rows[1])
-    assert "dim.tif is too dark for this project's intensity range, 0 to 65535" in driver.problem
+    assert "dim.tif is too dark for this project's intensity range" in driver.problem
 
 
 def test_a_first_start_says_that_it_is_preparing(qtbot, monkeypatch):

@@ -145,7 +145,7 @@ class _RecordReader:
         text = self._row.get("setup", "")
         if not text and "setup" in self._row and self._row.get("digest"):
             raise ValueError("the setup is missing, so the row may be cut short")
-        key = text, self._row.get("segmenter", "").casefold() or "graph"
+        key = text, column_key(self._row.get("segmenter", "")) or "graph"
         if key not in self._setups:
             try:
                 self._setups[key] = Setup.model_validate_json(text) if text else self._default_for(key[1])

@@ -10,6 +10,7 @@ from segstudio.core.errors import SegstudioError
 from segstudio.core.io.verdict_csv import read_verdicts
 from segstudio.core.learning.training import TooFewVerdicts, train
 from segstudio.core.model import Model
+from segstudio.core.project.assessment import adjusted_starter
 from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
 from segstudio.core.project.settings import ProjectSettings
@@ -140,7 +141,11 @@ def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str 
         model = train(records, settings.setup, settings.training, settings.working_sizes[0])
     except TooFewVerdicts as error:
         cause = str(error).rstrip(".") + (f" (not counting {left_out})" if aside else "")
-        raise TooFewVerdicts(f"{path}: {cause[0].lower()}{cause[1:]}.") from error
+        problem = f"{path}: {cause[0].lower()}{cause[1:]}"
+        if starter := adjusted_starter(settings):
+            doubt(f"{problem}; so this is the starter model as you adjusted it, with no verdict in it.")
+            return starter
+        raise TooFewVerdicts(f"{problem}.") from error
     if aside:
         doubt(f"{path}: left out {left_out}.")
     return model.keeping(settings.keep)

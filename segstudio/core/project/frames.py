@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from segstudio.core.image import Image
 from segstudio.core.io.images import ImageInfo, probe_image, read_image
+from segstudio.core.io.ranges import with_range
 from segstudio.core.io.sources import open_source
 from segstudio.core.io.sources.base import Source
 from segstudio.core.project.entries import ProjectImage
@@ -32,7 +33,7 @@ class FrameReader:
                 self._open.close()
                 video = (image.path, image.stamp), self._open.enter_context(open_source(image.path))
             frame, self._video = video[1].read(image.ref.frame), video
-            return frame
+            return with_range(frame, video[1], None, {})
 
     def close(self) -> None:
         with self._lock:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segstudio.core.errors import SegstudioError
 from segstudio.core.io.images import probe_image
-from segstudio.core.io.truths import TruthFolder
+from segstudio.core.io.pairing import TruthFolder
 from segstudio.core.model import Model
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.project.entries import ProjectImage, require_unchanged
@@ -30,7 +30,8 @@ def report_project(
     request: ReportRequest, progress: Progress = no_progress
 ) -> tuple[Report, dict[ReportImage, ProjectImage]]:
     """The report, and the project's image behind each row. Missing and changed files are left out."""
-    folder = TruthFolder(request.truth_folder) if request.truth_folder else None
+    paths = [image.path for image in request.images]
+    folder = TruthFolder(request.truth_folder, paths) if request.truth_folder else None
     frame_count = cache(lambda path: probe_image(path).frame_count)
     sources: dict[ReportImage, ProjectImage] = {}
     problems = []

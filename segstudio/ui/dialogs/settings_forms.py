@@ -94,7 +94,8 @@ class ImagesForm(QFormLayout):
         tip = "The lowest and the highest value that count, such as 100 4000."
         self.range = self._line("Intensity range", "8-bit images need none", tip)
         self.range.setEnabled(any(needs_range(image.dtype) for image in images))
-        tip = "The levels shown as black and as white. No result depends on them."
+        tip = "The levels shown as black and as white. No result depends on them. "
+        tip += "At 0 to 255, dark scenes are brightened."
         self.contrast = self._pair("Display contrast", "to", (0, 255), tip)
 
     def show_settings(self, settings: ProjectSettings) -> None:
