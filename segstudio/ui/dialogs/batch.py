@@ -70,7 +70,7 @@ class BatchDialog(TaskDialog):
         self.mask_path = add_field(form, "Mask", PathField("Mask", choosers, "none"), _MASK_TIP)
         self.limits = add_filter_fields(form)
         show_filter(self.limits, context.model.limits)
-        self.overwrite = QCheckBox("Outputs that I changed, and other files in their way")
+        self.overwrite = QCheckBox("Outputs that I changed, and other files with their names")
         add_field(form, "Overwrite", self.overwrite, _OVERWRITE_TIP)
 
         self.source.edit.textChanged.connect(self._suggest_target)
