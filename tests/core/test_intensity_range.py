@@ -12,6 +12,12 @@ from segstudio.core import BandMapping, Recipe, SegstudioError, read_image, run_
 from segstudio.core.image import as_image
 from segstudio.core.io.ranges import file_range, shared_ranges
 from segstudio.core.levels import estimate_range, to_levels
+from segstudio.core.pictures import AUTOMATIC
+from segstudio.core.project.adding import describe_file
+from segstudio.core.project.ladders import LadderRequest
+from segstudio.core.project.library import Library
+from segstudio.core.setups import Setup
+from segstudio.core.working_size import NATIVE
 
 ROWS, COLS = np.mgrid[:128, :192]
 SPOTS = np.hypot(ROWS % 64 - 32, COLS % 64 - 32) < 14
@@ -177,3 +183,18 @@ def test_objects_on_a_grainy_ground_are_no_clouds():
     scene = gaussian_filter(np.random.default_rng(0).normal(100, 20, (384, 384)), 1)
     scene[:128, :192] += 1000 * SPOTS
     assert range_of(scene) == pytest.approx((100, 1100), abs=30)
+
+
+def test_a_dark_images_tiles_are_shown_in_the_contrast_of_the_whole(tmp_path):
+    scene = np.full((120, 800), 6)
+    scene[30:90, 30:130] = 30
+    tifffile.imwrite(tmp_path / "a.tif", noisy(scene, 1).astype("u1"))
+    (image,), setup, library = describe_file(tmp_path / "a.tif"), Setup(), Library()
+    full, empty = (
+        library.ladder(
+            LadderRequest(image, image.tile(NATIVE, setup.tile_size, n), setup, AUTOMATIC)
+        ).original
+        for n in (0, 4)
+    )
+    assert full.pyramid[0][60, 80, 0] > 200
+    assert empty.pyramid[0].mean() == pytest.approx(full.pyramid[0][:20].mean(), abs=2)

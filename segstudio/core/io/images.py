@@ -68,13 +68,17 @@ def read_levels(
     mapping: BandMapping,
     working_size: WorkingSize,
     window: Rect | None = None,
+    pixel_size: float | None = None,
 ) -> Levels:
-    """A frame on the 0..255 scale at a working size, or `window` of it, counted in working pixels."""
+    """A frame on the 0..255 scale at a working size, or `window` of it, counted in working pixels.
+
+    A project gives the `pixel_size` by which it laid out its tiles, in place of the file's.
+    """
     from segstudio.core.reduction import reduce_levels
 
     with open_source(path) as source:
         frame, info = _checked_frame(source, frame), source.info
-        shape = working_size.shape_for(info.shape, info.pixel_size)
+        shape = working_size.shape_for(info.shape, pixel_size or info.pixel_size)
         window = window or Rect.whole(shape)
         can_crop = shape == info.shape and (mapping.range or not needs_range(info.dtype))
         if not can_crop and math.prod(info.shape) <= LARGE_PIXELS and fits(info, info.shape):

@@ -85,7 +85,7 @@ class Library:
         part = window if height * width > _LARGEST_HELD_WHOLE else None
         levels = self._levels.get(
             (image.ref, bands, size, part),
-            lambda: read_levels(image.path, image.ref.frame, bands, size, part),
+            lambda: read_levels(image.path, image.ref.frame, bands, size, part, image.ref.pixel_size),
         )
         return levels if part else levels.crop(window)
 
