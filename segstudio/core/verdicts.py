@@ -68,7 +68,8 @@ def stored_name(name: str, frame: int) -> str:
 class Tile:
     """A rectangle of an image at a working size, and its place in the tile grid.
 
-    The rectangle is empty if a table named the image but not the place.
+    Of an image known only by name, no pixels are known: the rectangle is one cell of the grid, or is empty
+    if the table gave no place.
     """
 
     image: ImageRef
@@ -112,7 +113,10 @@ class VerdictRecord:
     @property
     def is_placed(self) -> bool:
         """Whether it is known which tile was judged."""
-        return self.tile is not None and self.tile.rect.width > 0
+        if self.tile and self.tile.image.is_name_only:
+            # Format 1 gave whole rectangles, and lined up the tiles without a place in row 0.
+            return self.tile.rect.width == 1 or self.tile.row > 0
+        return self.tile is not None
 
 
 def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictRecord]:

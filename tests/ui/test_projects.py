@@ -184,6 +184,18 @@ def test_a_colleagues_table_is_merged_compared_and_fitted_alone(opened, choose, 
     assert len(opened.state.project.records) == count
 
 
+def test_a_bare_table_takes_a_new_project_to_graph(opened, tmp_path):
+    (tmp_path / "bare.csv").write_text("image,k,uw,verdict\nx,9,.4,over\nx,99,.3,well\ny,999,.1,under")
+    drop(opened, tmp_path / "bare.csv")
+    opened.settle()
+    assert opened.studio.header.segmenters.buttons["graph"].isChecked()
+    opened.press("L")
+    opened.settle()
+    opened.label.review.table.selectRow(0)
+    opened.settle()
+    assert len(opened.label.review.rows.rows) == 3
+
+
 def test_the_smallest_object_keeps_verdicts_apart(opened):
     opened.judge_until_fitted()
     model, box = opened.context.model.learned, opened.label.stage.bar.smallest

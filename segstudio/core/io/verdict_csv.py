@@ -51,8 +51,10 @@ def _cells(record: VerdictRecord) -> dict[str, object]:
         image = tile.image
         cells |= {"image": image.name, "frame": image.frame}
         cells |= {"band_count": image.band_count, "pixel_size": image.pixel_size}
-        if record.is_placed:
-            cells |= {"digest": image.digest, "row": tile.row, "col": tile.col, **tile.rect._asdict()}
+        if tile.rect.width:
+            cells |= {"row": tile.row, "col": tile.col}
+        if tile.rect.width > 1 or not image.is_name_only:
+            cells |= {"digest": image.digest, **tile.rect._asdict()}
     return cells
 
 
@@ -115,7 +117,7 @@ class _RecordReader:
             {"uw": uw, **self._named(_FEATURE)},
             setup,
             size,
-            self._tile(setup, size, k, uw),
+            self._tile(size, k, uw),
             row.get("observer", ""),
             _choice(Origin, "origin", column_key(row.get("origin") or "imported"), row.get("origin", "")),
             time,
@@ -164,7 +166,7 @@ class _RecordReader:
             self._sizes[text] = WorkingSize.parse(text.replace(",", "."))
         return self._sizes[text]
 
-    def _tile(self, setup: Setup, size: WorkingSize, k: float, uw: float) -> Tile | None:
+    def _tile(self, size: WorkingSize, k: float, uw: float) -> Tile | None:
         name, digest = self._row.get("image", ""), self._row.get("digest", "").lower()
         if not (name or digest):
             return None
@@ -183,8 +185,7 @@ class _RecordReader:
         if not (self._row.get("row") and self._row.get("col")):
             # The name still keeps an image's verdicts together in validation; x only tells its tiles apart.
             return Tile(image, size, Rect(zlib.crc32(f"{k:.6g} {uw:.6g}".encode()), 0, 0, 0))
-        width, height = setup.tile_size
-        return Tile(image, size, Rect(col * width, row * height, width, height), row, col)
+        return Tile(image, size, Rect(col, row, 1, 1), row, col)
 
 
 def _choice(kind: type[Choice], column: str, value: str, cell: str) -> Choice:

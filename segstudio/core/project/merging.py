@@ -13,9 +13,11 @@ def subject_of(record: VerdictRecord) -> Hashable:
     """
     question = _rounded(record.parameters), record.observer
     tile = record.tile
+    if tile and not tile.image.is_name_only:
+        return question, tile
     if tile and record.is_placed:
         # Two files can have one name, but a tile has only one U_w at each k.
-        return question, tile, _rounded({"uw": record.uw}) if tile.image.is_name_only else None
+        return question, tile.image, tile.working_size, tile.row, tile.col, _rounded({"uw": record.uw})
     content = record.working_size, _rounded(record.features), record.verdict, round(record.time)
     return question, tile and tile.image, content
 
