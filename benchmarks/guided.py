@@ -1,106 +1,201 @@
-"""How many verdicts a dependable model takes, in guided and in random order.
+"""What verdicts are worth: the exported model against people's truths, on images that it has not seen.
 
-The observer is simulated from BSDS500's train split. A fit's score is the share of the val split's
-tiles whose chosen k that observer judges well.
+A simulated observer answers the window's questions about the train split, and the val split is scored:
+photographs by covering, the other sets by object F1. Name a segmenter, or sets, to run others than all of
+`merge`'s. `settling` measures instead when the model is said to have settled.
 """
 
-import itertools
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import print_table
-from benchmarks.lessons import lessons
-from segstudio.core.learning.fits import Fit
-from segstudio.core.learning.questions import Question, next_questions, shuffled_questions
-from segstudio.core.learning.teaching import Lesson, MeasuredLadder
-from segstudio.core.learning.training import fit_verdicts, missing_verdicts
-from segstudio.core.setups import Setup, Training
+from benchmarks.common import data_folder, print_table
+from benchmarks.lessons import project_setup
+from benchmarks.observer import Observer, object_counts
+from segstudio.core.adaptive import PreparedImage, adapt, adaptive_segment
+from segstudio.core.io.images import read_image
+from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core.learning.questions import Question, shuffled_questions
+from segstudio.core.learning.training import TooFewVerdicts, train
+from segstudio.core.learning.validation import has_settled
+from segstudio.core.metrics.supervised import Truths
+from segstudio.core.model import Model, starter_model, starter_names
+from segstudio.core.parallel import parallel_map
+from segstudio.core.project.adding import describe_file, spread
+from segstudio.core.project.assessment import fit_planes
+from segstudio.core.project.ladders import LadderRequest
+from segstudio.core.project.library import Library
+from segstudio.core.project.planning import Planner
+from segstudio.core.project.sampling import sample_tiles
+from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.project.teaching import teach_project
 from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import VerdictRecord
+from segstudio.core.working_size import NATIVE
 
-SEEDS = 10
-GUIDED_COUNTS = (10, 15, 20, 30, 40, 50, 75)
-RANDOM_COUNTS = (*GUIDED_COUNTS, 100, 150, 200, 400)
-FIRST_POOL, POOL_GROWTH, LARGEST_POOL = 6, 4, 300
-SETUP = Setup()
+SETS = ("photographs", "nuclei", "particles", "fields", "neurites")
+SEEDS = 5
+MOST_IMAGES, MOST_TILES = 30, 90
+FIRST_POOL, POOL_GROWTH = 6, 4
+CONSTANTS = LADDER[8:29:2]
+JUDGED = {
+    "10 verdicts": (10, 0.0, True),
+    "30 verdicts": (30, 0.0, True),
+    "60 verdicts": (60, 0.0, True),
+    "30, one in ten wrong": (30, 0.1, True),
+    "60, one in ten wrong": (60, 0.1, True),
+    "30 in random order": (30, 0.0, False),
+}
+"""For each row: the number of verdicts, the share of slips, and whether the questions are guided."""
 
 
-class Observer:
-    """Answers from ground truth, about tiles that are studied one image after another in turn."""
+def folders(name: str, split: str) -> tuple[Path, Path]:
+    """Of the images and of their truths."""
+    if name == "photographs":
+        return data_folder() / "bsds500/images" / split, data_folder() / "bsds500/groundTruth" / split
+    return (
+        data_folder() / "objects" / name / split / "images",
+        data_folder() / "objects" / name / split / "truth",
+    )
 
-    def __init__(self, taught: Sequence[Lesson], seed: int) -> None:
-        random = np.random.default_rng(seed)
-        images = [taught[index].ladders for index in random.permutation(len(taught))]
-        turns = itertools.zip_longest(*([each[i] for i in random.permutation(len(each))] for each in images))
-        self.ladders = {ladder.study.tile: ladder for turn in turns for ladder in turn if ladder}
-        self.studies = [ladder.study for ladder in self.ladders.values()]
-        self.seed = seed
 
-    def answer(self, question: Question) -> VerdictRecord:
-        ladder, step = self.ladders[question.tile], LADDER.index(question.k)
-        fields = {"k": question.k}, ladder.study.features[step], SETUP, question.tile.working_size
-        return VerdictRecord(ladder.verdicts()[step], *fields, question.tile, origin=question.origin)
+def files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix in (".jpg", ".png"))
 
-    def guided(self, training: Training) -> Iterator[Fit | None]:
-        """As in the window, each question is chosen while the one before it is still on screen."""
+
+@cache
+def truths_of(image: Path, folder: Path) -> list[np.ndarray]:
+    return [np.asarray(truth.regions) for truth in read_label_maps(next(folder.glob(f"{image.stem}.*")))]
+
+
+class Collection:
+    """A project's images, with the tiles that the window would study first."""
+
+    def __init__(self, paths: Sequence[Path], truth: Path, settings: ProjectSettings) -> None:
+        self.settings, self.truth = settings, truth
+        self.images = {image.ref: image for path in paths for image in describe_file(path)}
+        library, setup = Library(), settings.setup
+        self.ladders = {
+            tile: library.ladder(LadderRequest(self.images[tile.image], tile, setup, settings.contrast))
+            for tile, _ in islice(sample_tiles(self.images.values(), [NATIVE], setup), MOST_TILES)
+        }
+
+    def verdicts(self, errs: float, guided: bool, seed: int) -> Iterator[VerdictRecord]:
+        observer = Observer(errs, seed)
+        studies = [ladder.study for ladder in self.ladders.values() if not ladder.study.blank]
+        studies = [studies[index] for index in observer.random.permutation(len(studies))]
+        if not guided:
+            questions = shuffled_questions([study.tile for study in studies], [], seed)
+            yield from (self._answer(question, observer) for question in questions)
+            return
         records: list[VerdictRecord] = []
-        fit = None
-        on_screen = next_questions(self.studies[:FIRST_POOL], records, fit, seed=self.seed)[0]
-        for count in range(1, GUIDED_COUNTS[-1] + 1):
-            pool = self.studies[: min(FIRST_POOL + POOL_GROWTH * count, LARGEST_POOL)]
-            following = next_questions(pool, records, fit, 1, self.seed, [on_screen.tile])[0]
-            records.append(self.answer(on_screen))
-            on_screen, fit = following, fit_or_none(records, training)
-            if count in GUIDED_COUNTS:
-                yield fit
+        on_screen, fits = Planner(records, "", {}).guided(studies[:FIRST_POOL], 1), {}
+        while on_screen:  # As in the window, the next question is chosen before this one is answered.
+            pool = studies[: FIRST_POOL + POOL_GROWTH * len(records)]
+            following = Planner(records, "", fits).guided(pool, 1, on_screen)
+            records = [*records, self._answer(on_screen[0], observer)]
+            yield records[-1]
+            on_screen = following
+            like = fits if len(records) % 10 else {}  # Features are chosen anew in the observer's pauses.
+            planes = fit_planes(records, self.settings, like, {})
+            fits = {size: plane.fit for size, plane in planes.items() if plane.fit}
 
-    def at_random(self, training: Training) -> Iterator[Fit | None]:
-        questions = shuffled_questions(list(self.ladders), [], self.seed, RANDOM_COUNTS[-1])
-        records = [self.answer(question) for question in questions]
-        return (fit_or_none(records[:count], training) for count in RANDOM_COUNTS)
+    def exported(self, records: Sequence[VerdictRecord]) -> Model:
+        """Until a model can be fitted, the user has the starter."""
+        with suppress(TooFewVerdicts):
+            return train(records, self.settings.setup, self.settings.training)
+        return starter_model(self.settings.setup.segmenter.name)
 
+    def taught(self) -> Model:
+        return self.exported(teach_project(list(self.images.values()), self.settings, self.truth).records)
 
-def fit_or_none(records: Sequence[VerdictRecord], training: Training) -> Fit | None:
-    return None if missing_verdicts(records) else fit_verdicts(records, SETUP, training)
-
-
-class Judge:
-    """Scores fits on tiles that no fit has seen. No fit at all scores 0."""
-
-    def __init__(self, ladders: Sequence[MeasuredLadder]) -> None:
-        names = ladders[0].study.columns
-        self.values = {name: np.array([ladder.study.columns[name] for ladder in ladders]) for name in names}
-        self.first, self.last = np.array([ladder.well_steps() for ladder in ladders]).T
-
-    def share(self, steps: np.ndarray | int) -> float:
-        return float(np.mean((self.first <= steps) & (steps <= self.last)))
-
-    def __call__(self, fit: Fit | None) -> float:
-        return self.share(fit.chosen_steps(self.values)) if fit else 0.0
+    def _answer(self, question: Question, observer: Observer) -> VerdictRecord:
+        tile, ladder, step = question.tile, self.ladders[question.tile], LADDER.index(question.k)
+        truths = [each[tile.rect.slices] for each in truths_of(self.images[tile.image].path, self.truth)]
+        return ladder.record(step, observer.answer(ladder.scenes[step].labels, truths), "", question.origin)
 
 
-def study(taught: Sequence[Lesson], unseen: Sequence[Lesson], seeds: int = SEEDS) -> None:
-    judge = Judge([ladder for lesson in unseen for ladder in lesson.ladders])
-    observers = [Observer(taught, seed) for seed in range(seeds)]
-    own, with_starter = Training(starter=False), Training()
-    everything = [record for lesson in taught for record in lesson.records(SETUP)]
-    full = judge(fit_verdicts(everything, SETUP, own))
-    print(f"Fit on all {len(everything):,} verdicts: {full:.3f}.", end=" ")
-    print(f"Best constant k for the unseen tiles: {max(map(judge.share, range(len(LADDER)))):.3f}.\n")
+def collection(name: str, segmenter: str) -> Collection:
+    images, truth = folders(name, "train")
+    return Collection(
+        spread(files(images), MOST_IMAGES), truth, ProjectSettings(setup=project_setup(segmenter))
+    )
 
-    rows = []
-    for title, order, training in (
-        ("guided", Observer.guided, own),
-        ("random", Observer.at_random, own),
-        ("guided, with the starter", Observer.guided, with_starter),
+
+def scores(paths: Sequence[Path], truth: Path, models: Sequence[Model], objects: bool) -> np.ndarray:
+    """The score of each model, then of each constant k. The models share a setup."""
+
+    def of_image(path: Path) -> list[tuple[float, float]]:
+        image, maps = PreparedImage(read_image(path), models[0].setup), truths_of(path, truth)
+        # These are the two halves of `adaptive_segment`: preparing once serves all the models.
+        results = [adapt(image, model).labels for model in models]
+        if path == paths[0] and not np.array_equal(
+            results[-1], adaptive_segment(image.image, models[-1]).labels
+        ):
+            raise RuntimeError("The benchmark no longer segments as `adaptive_segment` does.")
+        results += [image.prepared.labels(k) for k in CONSTANTS]
+        if objects:
+            return [object_counts(labels, maps[0]) for labels in results]
+        compared = map(Truths(maps, image.levels.valid).compare, results)
+        return [(each.covering * each.weight, each.weight) for each in compared]
+
+    return np.divide(*np.sum(parallel_map(of_image, paths), axis=0).T)
+
+
+def column(name: str, segmenter: str) -> dict[str, str]:
+    judged = collection(name, segmenter)
+
+    @cache
+    def session(errs: float, guided: bool, seed: int) -> list[VerdictRecord]:
+        return list(islice(judged.verdicts(errs, guided, seed), max(count for count, *_ in JUDGED.values())))
+
+    models = {"no verdicts": [starter_model(segmenter)]}
+    for row, (count, *manner) in JUDGED.items():
+        models[row] = [judged.exported(session(*manner, seed)[:count]) for seed in range(SEEDS)]
+    models["taught from the truths"] = [judged.taught()]
+    images, truth = folders(name, "val")
+    every = [model for each in models.values() for model in each]
+    found = iter(scores(files(images), truth, every, objects=name != "photographs"))
+    cells = {}
+    for row, each in models.items():
+        own = list(islice(found, len(each)))
+        cells[row] = f"{np.mean(own):.3f}" + (f" ({min(own):.3f})" if len(own) > 1 else "")
+    return cells | {"best constant k on val": f"{max(found):.3f}"}
+
+
+def settling(segmenter: str) -> None:
+    """Sessions of 100 guided verdicts on the photographs, asking after each fifth whether it has settled."""
+    judged, rows = collection("photographs", segmenter), []
+    setup, training = judged.settings.setup, judged.settings.training
+    for title, errs, runs in (
+        ("never errs", 0.0, 20),
+        ("one in ten wrong", 0.1, 20),
+        ("at random", 2 / 3, 200),
     ):
-        shares = np.mean([[judge(fit) for fit in order(each, training)] for each in observers], axis=0)
-        enough = (count for count, share in zip(RANDOM_COUNTS, shares, strict=False) if share >= full - 0.02)
-        cells = [f"{share:.3f}" for share in shares] + [""] * (len(RANDOM_COUNTS) - len(shares))
-        rows.append([title, *cells, next(enough, "not reached")])
-    print_table(["verdicts", *map(str, RANDOM_COUNTS), "within 0.02 after"], rows)
+        sessions = (list(islice(judged.verdicts(errs, True, seed), 100)) for seed in range(runs))
+        counts = np.arange(30, 101, 5)
+        said = np.array(
+            [[has_settled(each[:count], setup, training) for count in counts] for each in sessions]
+        )
+        firsts = counts[said.argmax(axis=1)][said.any(axis=1)]
+        revoked = np.count_nonzero((said[:, :-1] & ~said[:, 1:]).any(axis=1))
+        rows.append([title, runs, len(firsts), f"{np.median(firsts):.0f}" if len(firsts) else "", revoked])
+    print_table(["observer", "runs", "settled", "median verdicts until then", "taken back"], rows)
+
+
+def main(words: Sequence[str]) -> None:
+    segmenter = next((word for word in words if word in starter_names()), "merge")
+    if "settling" in words:
+        return settling(segmenter)
+    columns = {name: column(name, segmenter) for name in [word for word in words if word in SETS] or SETS}
+    rows = ([row, *(each[row] for each in columns.values())] for row in next(iter(columns.values())))
+    print_table([f"`{segmenter}`", *columns], rows)
 
 
 if __name__ == "__main__":
-    study(lessons("train", "graph"), lessons("val", "graph"))
+    main(sys.argv[1:])

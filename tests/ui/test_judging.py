@@ -201,6 +201,19 @@ def test_skipping_every_tile_says_what_to_do(opened):
     assert not stored(opened)
 
 
+def test_a_planned_question_is_dropped_once_a_verdict_answers_it(opened):
+    opened.settle()
+    controller = opened.label.controller
+    planned = controller.guide._queue[0]
+    controller.set_guided(False)
+    controller.open_tile(planned.tile)
+    wait_until(lambda: opened.shown and opened.shown.question.tile == planned.tile)
+    opened.press("4")
+    controller.set_guided(True)
+    wait_until(lambda: opened.shown and opened.shown.question.origin is not Origin.BROWSED)
+    assert opened.shown.question.tile != planned.tile
+
+
 def test_blind_mode_hides_k_and_the_model(opened):
     stage = opened.label.stage
     assert stage.segmented.caption.startswith("k ")

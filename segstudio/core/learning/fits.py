@@ -67,6 +67,7 @@ class BaseFit(Stored, ABC):
     typical_k: K = Field(100, description="The k of an image with nothing to judge.")
     parameters: dict[str, Annotated[float, Field(gt=0)]] = Field({}, description="The values besides k.")
     shrinkage: Share = Field(0, description="How far each tile's log k is drawn to the image's mean.")
+    lean: Number = Field(0, description="How far along log k the optimal line lies from midway.")
     shift: float = Field(0, ge=-MOST_SHIFT, le=MOST_SHIFT, description="Moves the optimal line along log k.")
     note: str = Field("", description="A reason to doubt the fit.")
 
@@ -82,13 +83,13 @@ class BaseFit(Stored, ABC):
 
     @property
     def optimal(self) -> Boundary:
-        """Midway between the boundaries, moved by the shift."""
+        """Midway between the boundaries, moved by the lean and the shift."""
         over, under = self.boundaries()
         coefficients = {
             term: (over.coefficients.get(term, 0) + under.coefficients.get(term, 0)) / 2
             for term in over.coefficients | under.coefficients
         }
-        threshold = (over.threshold + under.threshold) / 2 + self.slope * self.shift
+        threshold = (over.threshold + under.threshold) / 2 + self.slope * (self.lean + self.shift)
         return Boundary.model_construct(coefficients=coefficients, threshold=threshold)
 
     @property
@@ -216,7 +217,7 @@ class OrdinalFit(BaseFit):
         # The window draws these for every tile, so they are made together and not as fits.
         slopes = dict(zip(self.coefficients, draws.T, strict=False))
         (over, under), (rises, origins) = np.sort(draws[:, -2:]).T, self._linearised(tile or {})
-        thresholds = over, (over + under) / 2 + self.slope * self.shift, under
+        thresholds = over, (over + under) / 2 + self.slope * (self.lean + self.shift), under
         lines = (
             map(Line, *(part.tolist() for part in _in_plane(slopes, threshold, rises, origin)))
             for threshold, origin in zip(thresholds, origins, strict=True)

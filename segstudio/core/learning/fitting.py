@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segstudio.core.learning.fits import Fit, OrdinalFit, PaperFit
-from segstudio.core.learning.ordinal import solve_ordinal
+from segstudio.core.learning.ordinal import leads, solve_ordinal, well_reach
 from segstudio.core.learning.paper import solve_paper
 from segstudio.core.learning.selection import choose_shrinkage, choose_terms
 from segstudio.core.learning.table import (
@@ -21,12 +21,22 @@ from segstudio.core.learning.table import (
 )
 from segstudio.core.learning.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.model import starter_model, starter_names
+from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.setups import Setup, Training
 from segstudio.core.tiles import K_MAX, K_MIN
 from segstudio.core.verdicts import VerdictRecord
 
 _FIRST_GUESS_BELOW = 10
 _DIGITS = 7
+_WELL_GIVEN_UP = 0.05
+
+
+def is_calibrated(segmenter: Segmenter) -> bool:
+    """Whether its k was itself learned from people, so that one k suits most tiles.
+
+    Further features then predict verdicts better but segment no better, and the starter's k is hard to beat.
+    """
+    return segmenter.name == "merge"
 
 
 class Fitter:
@@ -36,7 +46,8 @@ class Fitter:
         self.training = training
         self.parameters = setup.segmenter.parameters
         self.base_terms = (*PLANE, *(f"log_{parameter.name}" for parameter in self.parameters))
-        self.further = training.fit == "ordinal" and training.further_features
+        self.calibrated = is_calibrated(setup.segmenter)
+        self.further = training.fit == "ordinal" and training.further_features and not self.calibrated
         self.starter: OrdinalFit | None = None
         if training.starter and training.fit == "ordinal" and setup.segmenter.name in starter_names():
             starter = starter_model(setup.segmenter.name).fit_at()
@@ -73,10 +84,10 @@ class Fitter:
     def _completed(self, fit: Fit, table: VerdictTable, shrinkage: float) -> Fit:
         well = table.take(np.flatnonzero(table.classes == WELL))
         well_ks = np.clip(np.exp(well.columns["log_k"]), K_MIN, K_MAX)
-        slope = _slope(fit, table)
+        slope = max(_slope(fit, table), 1e-3)
         fields = fit.model_dump() | {
             "means": {term: table.mean(table.columns[term]) for term in fit.terms if term not in PLANE},
-            "slope": max(slope, 1e-3),
+            "slope": slope,
             "k_range": (well_ks.min(), well_ks.max()) if self.training.clamp else (K_MIN, K_MAX),
             "typical_k": math.exp(well.mean(np.log(well_ks))),
             "parameters": {
@@ -86,11 +97,26 @@ class Fitter:
                 for each in self.parameters
             },
             "shrinkage": shrinkage,
+            "lean": self._lean(fit, well, slope),
             "shift": self.training.shift,
             "note": " ".join(filter(None, [_doubt(table), fit.note])),
         }
         unsaved = {"covariance": fit.covariance} if isinstance(fit, OrdinalFit) else {}
         return type(fit)(**_rounded(fields), **unsaved)
+
+    def _lean(self, fit: Fit, well: VerdictTable, slope: float) -> float:
+        """The way from midway towards the starter's line, as far as well stays about as likely.
+
+        Verdicts hardly tell one k of a wide well zone from another, and give no reason to go to its middle.
+        """
+        if not (self.calibrated and isinstance(fit, OrdinalFit) and leads(self.starter, fit.terms)):
+            return 0.0
+        own, starters = (
+            well.mean(well.combined(each.coefficients)) - sum(each.thresholds) / 2
+            for each in (fit, self.starter)
+        )
+        reach = well_reach(fit, _WELL_GIVEN_UP) / slope
+        return float(np.clip(own / slope - starters / self.starter.slope, -reach, reach))
 
 
 def _slope(fit: Fit, table: VerdictTable) -> float:

@@ -74,6 +74,13 @@ def leads(starter: OrdinalFit | None, terms: Collection[str]) -> TypeGuard[Ordin
     return bool(starter and set(starter.coefficients) <= set(terms) and REFERENCE[0] not in terms)
 
 
+def well_reach(fit: OrdinalFit, loss: float) -> float:
+    """How far the score can go from midway before the chance of well has fallen by the share `loss`."""
+    # That chance is sinh(h) / (cosh(h) + cosh(score)), where h is half the well zone's width.
+    edge = np.cosh(min((fit.thresholds[1] - fit.thresholds[0]) / 2, 100))
+    return float(np.arccosh(1 + (edge + 1) * loss / (1 - loss)))
+
+
 def losses(scores: np.ndarray, thresholds: tuple[float, float], classes: np.ndarray) -> np.ndarray:
     """Minus the logarithm of the chance of each verdict."""
     edges = np.array([-np.inf, *thresholds, np.inf])

@@ -9,8 +9,9 @@ from scipy.special import expit
 from segstudio.core.learning.ordinal import _likelihood
 from segstudio.core.learning.questions import range_verdicts
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts, missing_verdicts, train
+from segstudio.core.model import starter_model
 from segstudio.core.segmenters import make_segmenter
-from segstudio.core.setups import Setup, Training
+from segstudio.core.setups import Setup, Training, project_segmenter
 from segstudio.core.tiles import LADDER
 from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
 from segstudio.core.working_size import NATIVE, WorkingSize
@@ -211,3 +212,33 @@ def test_a_second_parameter_makes_the_fit_a_plane(simulate, training):
     ks = [k_on(fit.lines({"compactness": value}).optimal) for value in (10, 40)]
     assert ks == pytest.approx([200, 50], rel=0.2)
     assert set(fit.parameters) == {"compactness"}
+
+
+def test_no_over_is_needed_where_the_finest_step_is_well():
+    records = [bare("well" if k < 50 else "under", k, 0.3) for k in (1, 3, 10, 30, 100, 300, 1000)]
+    fit = train(records * 4, SETUP, OWN).fit_at()
+    assert [fit.classes({"k": k, "uw": 0.3}) for k in (10, 300)] == [1, 2]
+    assert fit.k_range == (1, 30)
+    assert missing_verdicts(records[1:]) == missing_verdicts(records, "paper") == (Verdict.OVER,)
+
+
+def chosen_k(fit):
+    line = fit.lines().optimal
+    return np.exp((line.c - 0.4 * line.b) / line.a)
+
+
+@pytest.mark.parametrize(("well", "expected"), [((5, 9000), "the starter's"), ((20, 100), "its own")])
+def test_merge_leaves_the_starters_k_only_for_a_reason(simulate, well, expected):
+    setup, (low, high) = Setup(segmenter=project_segmenter("merge")), np.log(well)
+    records = simulate(200, lambda k, **_: 3 * (np.log(k) - low) / (high - low) - 1.5, 0.03, setup=setup)
+    k, starters = chosen_k(train(records, setup).fit_at()), chosen_k(starter_model("merge").fit_at())
+    assert k == pytest.approx(starters, rel=0.05) if expected == "the starter's" else 35 < k < 75
+
+
+def test_merge_takes_no_further_features(simulate):
+    def used(name):
+        setup = Setup(segmenter=project_segmenter(name))
+        records = simulate(200, lambda k, contrast, **_: 2 * np.log(k / contrast / 8), setup=setup)
+        return set(train(records, setup, OWN).fit_at().terms) - {"log_k", "uw"}
+
+    assert (used("graph"), used("merge")) == ({"log_contrast"}, set())

@@ -3,7 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from segstudio.core.learning.questions import next_questions, range_verdicts, shuffled_questions
+from segstudio.core.learning.questions import (
+    next_questions,
+    range_verdicts,
+    shuffled_questions,
+    unanswered_steps,
+)
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.teaching import MeasuredLadder, measure_lesson
 from segstudio.core.learning.training import fit_verdicts, missing_verdicts
@@ -97,3 +102,44 @@ def test_tiles_whose_truth_is_one_region_give_no_verdicts():
     records = measure_lesson(to_levels(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
     assert [(record.tile.col, record.k) for record in records] == [(1, k) for k in LADDER]
     assert (records[0].verdict, records[-1].verdict) == (Verdict.OVER, Verdict.WELL)
+
+
+def said(study, step, verdict):
+    return VerdictRecord(verdict, {"k": LADDER[step]}, study.features[step], Setup(), NATIVE, study.tile)
+
+
+def every_question(study, records):
+    """The steps that guided mode could ask about, whatever its luck."""
+    questions = (next_questions([study], records, None, seed=seed) for seed in range(150))
+    return {LADDER.index(question.k) for each in questions for question in each}
+
+
+@pytest.mark.parametrize(
+    ("given", "left"),
+    [
+        ({8: "under"}, range(8)),
+        ({20: "over"}, range(21, 32)),
+        ({4: "over", 7: "well", 12: "well", 14: "under"}, [5, 6, 13]),
+        ({16: "both"}, []),
+    ],
+)
+def test_what_a_verdict_implies_is_not_asked(given, left):
+    records = [said(POOL[0], step, Verdict(verdict)) for step, verdict in given.items()]
+    others = [said(POOL[1], 3, Verdict.OVER)] * (4 - len(records))  # So that the next one is drawn at random.
+    assert every_question(POOL[0], records + others) == set(left)
+
+
+def test_steps_that_show_the_same_regions_are_asked_about_once():
+    counts = [9] * 10 + [5] * 10 + [2] * 13
+    stepped = replace(POOL[0], region_counts=counts, features=[{"uw": count / 10} for count in counts])
+    records = [said(stepped, 2, Verdict.OVER), said(stepped, 25, Verdict.WELL)]
+    assert np.flatnonzero(unanswered_steps(stepped, records)).tolist() == list(range(10, 20))
+
+
+def test_one_region_is_asked_about_only_when_no_under_can_be_had_otherwise():
+    clean = replace(POOL[0], region_counts=[*range(21, 1, -1), *[1] * 13])
+    assert max(every_question(clean, [said(POOL[1], 3, Verdict.OVER)] * 4)) == 19
+    assert next_questions([replace(clean, region_counts=[1] * 33)], [], None) == []
+    records = [said(clean, step, Verdict(each)) for step, each in ((4, "over"), (5, "well"), (19, "well"))]
+    assert every_question(clean, records) == {20}
+    assert every_question(clean, [*records, said(POOL[1], 30, Verdict.UNDER)]) == set()

@@ -93,3 +93,19 @@ def test_alpha_pairs_the_observers_verdicts_by_step(simulate):
     assert ordinal_alpha(mine + opposite).alpha < -0.8
     assert ordinal_alpha(mine) is None
     assert ordinal_alpha([replace(record, verdict=Verdict.WELL) for record in mine + same]) is None
+
+
+@pytest.mark.parametrize("shares", [(1 / 3, 1 / 3, 1 / 3), (0.1, 0.8, 0.1)])
+def test_random_verdicts_do_not_settle(simulate, shares):
+    steps, random = simulate(60), np.random.default_rng(0)
+    for _ in range(25):
+        records = [replace(record, verdict=ORDERED[random.choice(3, p=shares)]) for record in steps]
+        assert not has_settled(records, SETUP, Training(further_features=False))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_consistent_observers_model_stays_settled(simulate, seed):
+    records = simulate(120, seed=seed)
+    said = [has_settled(records[:count], SETUP, OWN) for count in range(30, 121, 6)]
+    assert said == sorted(said)
+    assert said[-1]
