@@ -10,7 +10,7 @@ Truth = np.ma.MaskedArray
 """(H, W) int32: a number from 1 for each object or region, 0 for background, and masked where unknown."""
 
 
-def as_truth(values: ArrayLike, zero: Zero = Zero.BACKGROUND) -> Truth:
+def as_truth(values: ArrayLike, zero: Zero = Zero.BACKGROUND, may_be_classes: bool = True) -> Truth:
     """The truth that a map of integers stands for. Its masked pixels are unknown.
 
     Where the values are classes, as in a mask of black and white, each connected piece is an object.
@@ -19,7 +19,7 @@ def as_truth(values: ArrayLike, zero: Zero = Zero.BACKGROUND) -> Truth:
     if zero is Zero.UNKNOWN:
         unknown = unknown | (values == 0)
     labels = renumber(values, ~unknown if zero is Zero.REGION else ~unknown & (values != 0))
-    return Truth(_objects(labels), unknown)
+    return Truth(_objects(labels) if may_be_classes else labels, unknown)
 
 
 def _objects(labels: np.ndarray) -> np.ndarray:
@@ -32,6 +32,6 @@ def _objects(labels: np.ndarray) -> np.ndarray:
     owners[pieces] = labels
     areas, largest = np.bincount(pieces.ravel()), np.zeros(count + 1, np.intp)
     np.maximum.at(largest, owners, areas)
-    # An object may be in pieces, but most of a map of objects lies in each one's largest.
-    are_classes = count + bool(areas[0]) <= 2 or 2 * largest[1:].sum() < areas[1:].sum()
+    # An object may be in pieces, but as a rule most of it lies in one.
+    are_classes = count + bool(areas[0]) <= 2 or np.mean(largest[1:] / np.bincount(owners, areas)[1:]) < 0.5
     return pieces if are_classes else labels

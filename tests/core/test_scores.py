@@ -174,7 +174,9 @@ def test_what_cannot_be_scored_is_none_and_has_no_rank(case):
 
 def test_ranking_follows_each_scores_direction_and_shares_ties():
     pixels, labels = scene(7)
-    scores = [score_all(pixels, each, truths=[labels]) for each in (labels // 3, labels, labels, labels * 0)]
+    scores = [
+        score_all(pixels, each, truths=[labels + 99]) for each in (labels // 3, labels, labels, labels * 0)
+    ]
     assert ranking_key(scores) == "covering"
     assert rank(scores, "covering") == rank(scores, "variation") == [3, 1, 1, 4]
     assert rank(scores, "intra_class")[3] is None

@@ -19,8 +19,8 @@ TRUTH_SUFFIXES = LABEL_SUFFIXES | set(POLYGON_SUFFIXES)
 class _Claim(NamedTuple):
     """How well a file fits an image. Higher is better, and an earlier field counts first."""
 
-    shared_folders: int
     other_folders: int
+    shared_folders: int
     name: int
     letter_case: bool
 
@@ -73,7 +73,10 @@ class TruthFolder:
             if not _is_usable(file, image, in_doubt):
                 continue
             others = self._other_claims(image, file)
-            if all(other <= claim for other in others.values()):
+            # A namesake further up has its say, even where it is not part of the job.
+            above = (folder / image.name for folder in _whole(image).parents[1:3])
+            claims_above = filter(None, (self._claim(path, file) for path in above if path.is_file()))
+            if all(other <= claim for other in (*others.values(), *claims_above)):
                 merits[file] = (*claim[:2], naming.trust(file.relative_to(self.folder)), *claim[2:])
                 rivals[file] = [path for path, other in others.items() if other == claim]
         if not merits:
@@ -110,12 +113,7 @@ class TruthFolder:
         own, other = naming.groups(ours[fork:]), naming.groups(theirs[fork:])
         # The user vouches for the folder that was named, but not for those inside it.
         inside = theirs[max(fork, len(_whole(self.folder).parts)) :]
-        below = naming.groups(inside)
-        if not set(below) <= set(naming.groups(ours)):
-            is_taken = any(Path(*ours, name).is_dir() for name in inside if naming.groups((name,)))
-            if (own and own[-1] != below[0]) or (not own and is_taken):
-                return None
-        if _whole(image) == _whole(file):
+        if _whole(image) == _whole(file) or not _may_serve(file, inside, image, own):
             return None
         name, letter_case = max(
             (-2 * rank - has_word, given == wanted)
@@ -123,8 +121,24 @@ class TruthFolder:
             for rank, wanted in enumerate(naming.image_names(image))
             if given.casefold() == wanted.casefold()
         )
-        shared = len(set(naming.groups(ours)) & set(naming.groups(theirs)))
-        return _Claim(shared, -len(set(own) ^ set(other)), name, letter_case)
+        return _Claim(-len(set(own) ^ set(other)), len(set(own) & set(other)), name, letter_case)
+
+
+def _may_serve(file: Path, inside: tuple[str, ...], image: Path, own: tuple[str, ...]) -> bool:
+    """Whether a file in the subfolders `inside` may be that of an image in the groups `own`."""
+    groups, remaining = naming.groups(inside), iter(own)
+    if all(group in remaining for group in groups):
+        return True
+    # Further subfolders, such as one for each annotator, are fine unless the images have them too.
+    matched = next((n for n in range(len(groups), 0, -1) if own[-n:] == groups[:n]), 0)
+    if (own and not matched) or set(groups[matched:]) & set(own):
+        return False
+    further = _whole(image).parent / next(
+        name for name in inside if naming.groups((name,)) == groups[matched:][:1]
+    )
+    if _whole(file).is_relative_to(further):
+        return file.name == image.name or not file.with_name(image.name).exists()
+    return not further.is_dir()
 
 
 def _is_usable(file: Path, image: Path, in_doubt: bool) -> bool:

@@ -66,7 +66,12 @@ def read_truth_file(
     if is_polygon_file(path):
         return {path.name: _from_polygons(path, image, zero)}
     maps = maps_for(path, image.shape, frame, image.georeference)
-    return {each.name: as_truth(np.ma.masked_array(each.regions, each.unknown), zero) for each in maps}
+    # BSDS500 has maps of two regions, which its benchmark takes as they are.
+    is_matlab = path.suffix.lower() == ".mat"
+    return {
+        name: as_truth(np.ma.masked_array(regions, unknown), zero, not (is_matlab and regions.all()))
+        for name, regions, _, unknown, _ in maps
+    }
 
 
 def _from_polygons(path: Path, image: ImageInfo, zero: Zero, ground_only: bool = False) -> Truth:

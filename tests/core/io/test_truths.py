@@ -76,6 +76,9 @@ def test_the_naming_of_the_usual_tools(pair, image, truth, distractions):
         ("i/d1/A/1.png i/d2/A/1.png", "t/d1/A/1.png", "t", "t/d1/A/1.png -"),
         ("i/1/2/a.png i/2/1/a.png", "t/1/2/a.png t/2/1/a.png", "t", "t/1/2/a.png t/2/1/a.png"),
         ("i/2/1/a.png", "t/1/2/a.png", "t", "-"),
+        ("test/i/train/1.png", "test/t/test/1.png", "test/t", "-"),
+        ("1.png A/1.png", "A/1_mask.png", ".", "- A/1_mask.png"),
+        ("i/A/B/1.png", "i/A/1.png t/A/1.png", "t", "-"),
         ("i/x/A/1.png", "t/A/B/1.png", "t", "t/A/B/1.png"),
         ("A/images/1.png B/images/1.png", "A/masks/1.png", ".", "A/masks/1.png -"),
         ("02/t000.tif", "01_GT/SEG/man_seg000.tif", ".", "-"),
@@ -104,6 +107,10 @@ def test_what_names_leave_open_is_refused(pair, images, truths):
 )
 def test_objects_are_the_same_in_maps_of_instances_and_of_classes(values):
     assert_array_equal(as_truth(values), BOXES)
+
+
+def test_a_class_that_is_the_background_does_not_hide_the_others():
+    assert as_truth(np.where(BOXES, BOXES % 2 + 2, 1)).max() == 13
 
 
 def test_an_object_in_pieces_stays_one():
