@@ -21,7 +21,7 @@ class Outputs(ExitStack):
         self._formats, self._staging = formats, staging
         self._count, self._axes, self._excerpt = info.frame_count, info.axes, excerpt
         self._stacked = self._count > 1 and not excerpt and not info.georeference
-        self._writers: dict[str, Callable[[Segmented], None]] = {}
+        self._writers: dict[str, Callable[[Segmented], object]] = {}
         self.staged: dict[str, Path] = {}
         self.counts: list[int] = []
         if excerpt and set(formats) != {"tif"}:
