@@ -181,7 +181,6 @@ def starter_names() -> tuple[str, ...]:
     return tuple(sorted(Path(name).stem.removeprefix("starter-") for name in names if "starter-" in name))
 
 
-@cache
 def starter_model(name: str = BEST_STARTER) -> Model:
     """A model that ships with segstudio, for use before any verdict.
 
@@ -194,6 +193,11 @@ def starter_model(name: str = BEST_STARTER) -> Model:
         raise SegstudioError(
             f"There is no starter model for '{name}': choose {' or '.join(starter_names())}."
         )
+    return _starter(name)
+
+
+@cache
+def _starter(name: str) -> Model:
     with resources.as_file(resources.files("segstudio.resources") / f"starter-{name}.json") as path:
         return load_model(path)
 

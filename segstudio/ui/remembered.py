@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.learning.questions import Question
 from segstudio.ui.project_state import ProjectState
 
@@ -64,18 +63,6 @@ class Remembered:
         home = self._project.path.parent
         name = os.path.relpath(folder, home) if folder and folder.drive == home.drive else folder
         self._put("truth_folder", Path(name).as_posix() if name else "")
-
-    @property
-    def region_filter(self) -> RegionFilter:
-        try:
-            return RegionFilter.model_validate_json(self._get("region_filter"))
-        except ValidationError:
-            return RegionFilter()
-
-    @region_filter.setter
-    def region_filter(self, keep: RegionFilter) -> None:
-        if keep != self.region_filter:
-            self._put("region_filter", keep.model_dump_json())
 
     def _get(self, name: str) -> str:
         return self._project.properties.get(name, "")

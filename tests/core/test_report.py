@@ -14,6 +14,7 @@ from segstudio.core import SegstudioError, WorkingSize, adaptive_segment, score_
 from segstudio.core.progress import Cancelled
 from segstudio.core.report import best_methods, make_report, report_images
 from segstudio.core.report.files import write_report
+from segstudio.core.report.text import findings
 
 MODEL = starter_model("graph")
 SIZES = [WorkingSize.parse(100), WorkingSize.parse("native")]
@@ -135,9 +136,20 @@ def test_a_report_can_be_cancelled(folder):
         make_report(report_images([folder / "images"])[0], MODEL, progress=progress)
 
 
-def test_a_difference_below_the_digits_shown_is_a_tie():
-    assert best_methods("intra_class", {"adaptive": 6.0551, "constant": 6.0552, "slic": 7.0}) == {
-        "adaptive",
-        "constant",
-    }
-    assert best_methods("covering", {"adaptive": 0.49321, "constant": 0.49322, "slic": None}) == set()
+def test_a_difference_under_one_percent_is_a_tie():
+    scores = {"adaptive": 6.0, "constant": 6.05, "slic": 6.1}
+    assert best_methods("intra_class", scores) == {"adaptive", "constant"}
+    assert best_methods("covering", {"adaptive": 0.504, "constant": 0.5, "slic": None}) == set()
+    assert best_methods("covering", {"adaptive": 0.506, "constant": 0.5, "slic": None}) == {"adaptive"}
+
+
+def test_a_constant_map_is_not_compared_with_constant_k(folder):
+    images = report_images([folder / "images" / name for name in ("b.png", "c.png")])[0]
+    table = make_report(images, starter_model("merge"), pictured=0).tables[0]
+    assert table.outcome("ratio", "constant") == (0, 0, 0) and sum(table.outcome("ratio", "slic")) == 2
+    assert "one k throughout every image" in findings(table)[0]
+    assert not any("than one constant k" in sentence for sentence in findings(table))
+
+
+def test_an_image_of_one_region_is_listed_as_a_problem(report):
+    assert [each.name for each in report.problems if "one region" in each.message] == ["flat.png"]

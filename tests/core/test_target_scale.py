@@ -9,7 +9,6 @@ from segstudio.core.progress import Cancelled
 from segstudio.core.segmenters import SEGMENTERS, make_segmenter
 from segstudio.core.setups import Setup
 from segstudio.core.target_scale import ScaleCandidates, scale_for_regions
-from segstudio.core.tiles import Rect
 
 PHOTO = samples.astronaut()[::2, ::2]
 PLAIN = Setup(segmenter=make_segmenter("graph"))
@@ -77,20 +76,6 @@ def test_the_scale_is_counted_on_the_source_grid_and_its_valid_pixels():
     assert 50 / 1.25**2 <= labels.max() <= 50 * 1.25**2
 
 
-@pytest.mark.parametrize("box", [Rect(24, 24, 12, 12), Rect(12, 12, 72, 72)])
-def test_a_box_gives_a_scale_at_which_its_object_is_one_region(box):
-    rng = np.random.default_rng(0)
-    pixels = np.full((200, 200, 3), 20.0)
-    for corner in (12, 108):
-        squares = 150 + 18 * (np.indices((6, 6)).sum(axis=0) % 2) + rng.normal(0, 4, (6, 6))
-        pixels[corner : corner + 72, corner : corner + 72] = np.kron(squares, np.ones((12, 12)))[..., None]
-    found = ScaleCandidates(PreparedImage((pixels + rng.normal(0, 1, pixels.shape)).astype(np.uint8), PLAIN))
-    labels = found.resolve(found.scale_for_box(box)).labels
-    region = labels == labels[box.y + box.height // 2, box.x + box.width // 2]
-    shared = region[box.slices].sum()
-    assert shared / (region.sum() + box.width * box.height - shared) > 0.75
-
-
 @pytest.mark.parametrize("target", [18, 60, 300])
 def test_a_large_images_estimates_end_in_measured_labels_that_meet_the_target(large, target):
     pixels, found = large
@@ -98,11 +83,6 @@ def test_a_large_images_estimates_end_in_measured_labels_that_meet_the_target(la
     assert found.candidates[0].estimated and not result.suggestion.candidate.estimated
     assert result.suggestion.meets_target
     assert result.suggestion.candidate.quality == scale_quality(pixels, result.labels, target)
-
-
-def test_a_larger_box_on_a_large_image_gives_a_larger_scale(large):
-    _, found = large
-    assert found.scale_for_box(Rect(300, 200, 12, 12)) < found.scale_for_box(Rect(170, 20, 240, 280))
 
 
 def test_a_large_image_at_a_working_size_meets_the_target(large):
@@ -121,8 +101,8 @@ def test_a_constant_image_is_one_region_of_undefined_quality(shape):
 def test_bad_requests_are_refused(candidates):
     with pytest.raises(SegstudioError, match="no valid pixel"):
         segment_at_scale(np.full((9, 9), np.nan), 3)
-    with pytest.raises(SegstudioError, match="box holds no valid pixel"):
-        candidates.scale_for_box(Rect(-50, 0, 20, 20))
+    with pytest.raises(SegstudioError, match="finer than the image's own 10m"):
+        segment_at_scale(Image(PHOTO, np.ones(PHOTO.shape[:2], bool), 10), 20, working_size="5m")
     with pytest.raises(SegstudioError, match="above 0"):
         candidates.suggest(0)
 

@@ -77,6 +77,7 @@ def test_tune_opens_at_the_working_size_of_the_report(opened, truth):
 
 def test_limits_are_counted_as_they_are_typed_and_reach_the_batch(opened, choose, tmp_path):
     tune = open_tune(opened)
+    total = shown_labels(tune).max()
     opened.press("Ctrl+Shift+E")
     dialog = tune.export
     dialog.format.setCurrentIndex(dialog.format.findData("npy"))
@@ -85,7 +86,8 @@ def test_limits_are_counted_as_they_are_typed_and_reach_the_batch(opened, choose
     choose(tmp_path / "objects.npy")
     dialog.accept()
     settle(opened)
-    kept, total = np.load(tmp_path / "objects.npy").max(), shown_labels(tune).max()
+    kept = np.load(tmp_path / "objects.npy").max()
+    assert np.array_equal(shown_labels(tune), np.load(tmp_path / "objects.npy"))
     assert 0 < kept < total and said == f"These limits keep {kept} of {total} regions."
     batch = show(opened, "apply_model")
     assert read_filter(batch.limits) == RegionFilter(min_intensity=100.125)

@@ -200,7 +200,7 @@ def test_frames_and_namesakes_get_rows_of_their_own(driver, photos, tmp_path):
     first.save(tmp_path / "set" / "stack.tif", save_all=True, append_images=[second])
     driver.open(tmp_path / "set")
     names = column(visit(driver).table.rows, "Image")
-    assert names == ["a/same.png", "b/same.png", "stack.tif #1", "stack.tif #2"]
+    assert names == ["a/same.png", "b/same.png", "stack.tif, frame 0", "stack.tif, frame 1"]
 
 
 def test_without_a_model_it_says_which_verdicts_are_missing(opened):

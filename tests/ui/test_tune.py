@@ -91,7 +91,8 @@ def test_a_loaded_model_keeps_its_own_setup_and_can_be_left(opened, choose, tmp_
     assert not tune.stage.model.unload.isVisible()
 
 
-def test_a_verdict_on_a_tile_updates_the_preview_from_the_prepared_graph(opened, calls):
+def test_a_verdict_on_a_tile_updates_the_preview_from_the_prepared_graph(on_graph, calls):
+    opened = on_graph
     opened.judge_until_fitted()
     tune = open_tune(opened)
     pane, count = tune.stage.panes.panes[0], len(opened.state.project.records)
@@ -151,11 +152,12 @@ def test_moving_the_target_segments_nothing(opened, calls):
 
 
 @pytest.mark.parametrize("by_mouse", [True, False])
-def test_a_box_sets_the_target_and_finds_its_object(driver, tmp_path, by_mouse):
+def test_a_box_moves_the_model_and_finds_its_object(driver, tmp_path, by_mouse):
     pixels = np.random.default_rng(0).integers(20, 60, (240, 320), np.uint8)
     pixels[90:150, 130:190] += 150
     Image.fromarray(pixels).save(tmp_path / "square.png")
     tune = open_tune(driver, tmp_path / "square.png")
+    tune.stage.model.slider.setValue(tune.stage.model.slider.maximum())
     pane = tune.stage.panes.panes[0]
     driver.press("X")
     settle(driver)
@@ -170,7 +172,7 @@ def test_a_box_sets_the_target_and_finds_its_object(driver, tmp_path, by_mouse):
     assert not tune.export.isVisible()  # It would offer the result from before the box.
     settle(driver)
     labels = shown_labels(tune)
-    assert pane.caption.startswith("Target scale") and tune.controller.target.chosen
+    assert driver.context.model.exportable.fit_at().shift and tune.controller.target.chosen is None
     assert 3000 < np.count_nonzero(labels == labels[120, 160]) < 4000
 
 
@@ -344,3 +346,39 @@ def test_one_cancel_stops_all_of_tunes_jobs(opened, monkeypatch):
     wait_until(lambda: len(jobs.titled()) == 2)
     jobs.cancel(jobs.titled()[-1].channel)
     assert not jobs.titled()
+
+
+def test_a_moved_and_limited_starter_is_exported_as_it_is_previewed(opened, choose, run, tmp_path):
+    tune = open_tune(opened)
+    slider = tune.stage.model.slider
+    slider.setValue(slider.minimum())
+    settle(opened)
+    assert tune.controller.adapted.result.k_map.max() == pytest.approx(1, rel=0.05)
+    total = shown_labels(tune).max()
+    tune.scale.limits.click()
+    tune.limits.limits["min_intensity"].setText("120")
+    tune.limits.accept()
+    opened.activate()
+    settle(opened)
+    labels, image = shown_labels(tune), opened.state.image.path
+    assert 0 < labels.max() < total and f"{labels.max()} objects" in tune.stage.panes.panes[0].caption
+    choose(tmp_path / "model.json")
+    opened.press("Ctrl+E")
+    settle(opened)
+    run("segment", image, "-o", "out", "--model", "model.json")
+    assert np.array_equal(tifffile.imread(tmp_path / "out" / f"{image.stem}.labels.tif"), labels)
+    assert np.array_equal(adaptive_segment(read_image(image), tmp_path / "model.json").labels, labels)
+
+    opened.press("Ctrl+1")
+    opened.judge_until_fitted()
+    learned = opened.context.model.current
+    assert learned.fit_at().shift == 0 and learned.keep.min_intensity == 120
+
+
+def test_one_region_is_called_a_failure(opened):
+    tune = open_tune(opened)
+    assert not tune.stage.notice.isVisible()
+    tune.stage.model.slider.setValue(tune.stage.model.slider.maximum())
+    settle(opened)
+    assert shown_labels(tune).max() == 1
+    assert tune.stage.notice.isVisible() and "nothing was found" in tune.stage.notice.message.text()

@@ -179,4 +179,5 @@ def test_a_video_played_from_its_start_has_the_labels_of_a_batch(driver, tmp_pat
     driver.press("2")
     settle(driver)
     assert [record.tile.image.frame for record in driver.state.verdicts.records] == [unsampled]
-    assert tune.controller.picture.subject.image.ref.name == f"clip.mp4 #{unsampled + 1}"
+    assert tune.controller.picture.subject.image.ref.name == f"clip.mp4, frame {unsampled}"
+    assert tune.stage.frames.number.text() == f"Frame {unsampled} (0 to 29)"

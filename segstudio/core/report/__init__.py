@@ -142,9 +142,10 @@ def report_images(
     paths: Iterable[str | Path], truth_folder: str | Path | None = None
 ) -> tuple[list[ReportImage], list[Problem]]:
     """The images in files and folders, with every frame of a stack and a spread of a video's."""
-    images, problems = [], []
-    truths = TruthFolder(truth_folder) if truth_folder else None
-    found = scan_images(paths).images
+    scan = scan_images(paths)
+    images, problems = [], [Problem("", note, left_out=False) for note in scan.notes]
+    found = scan.images
+    truths = TruthFolder(truth_folder, found) if truth_folder else None
     are_distinct = len(set(found.values())) == len(found)
     for path, short in found.items():
         name = (short if are_distinct else path).as_posix()

@@ -16,6 +16,7 @@ from segstudio.core.io.images import ImageInfo
 from segstudio.core.io.label_maps import read_regions
 from segstudio.core.io.limits import check_fits, fits
 from segstudio.core.io.region_table import RegionFilter
+from segstudio.core.io.truths import read_truth_file
 from segstudio.core.labels import Labels, renumber
 from segstudio.core.lengths import physical_area
 from segstudio.core.metrics.regions import known_pixels, region_statistics
@@ -201,9 +202,14 @@ def slic_layer(adapted: Adapted, progress: Progress) -> Layer:
     return region_layer(adapted.picture, TITLES["slic"], labels)
 
 
-def file_layers(picture: Picture, path: Path, progress: Progress) -> list[Layer]:
+def file_layers(picture: Picture, path: Path, is_truth: bool, progress: Progress) -> list[Layer]:
     frame = picture.subject.image.ref.frame if picture.info.frame_count > 1 else None
-    maps, layers = read_regions(path, picture.scene.shape, frame), []
+    info, layers = picture.info, []
+    maps = (
+        read_truth_file(path, info, frame)
+        if is_truth
+        else read_regions(path, info.shape, frame, info.georeference)
+    )
     for done, (name, given) in enumerate(maps.items()):
         progress(done, len(maps))
         labels = renumber(np.asarray(given), known_pixels(given, picture.scene.valid))

@@ -39,7 +39,10 @@ class LabelFiles:
         files = self._files.get(picture.subject.image.ref, {})
         for path, (is_truth, token) in list(files.items()):
             outcome = self._agenda.need(
-                f"file {path}", (picture, token), partial(file_layers, picture, path), f"Reading {path.name}"
+                f"file {path}",
+                (picture, token),
+                partial(file_layers, picture, path, is_truth),
+                f"Reading {path.name}",
             )
             if outcome.problem:
                 del files[path]

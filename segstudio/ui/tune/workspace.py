@@ -7,6 +7,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from segstudio.core.io.label_maps import LABEL_SUFFIXES
+from segstudio.core.io.pairing import TRUTH_SUFFIXES
 from segstudio.core.verdicts import Verdict
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.exporting import ExportDialog
@@ -24,7 +25,6 @@ _PAGE_TIPS = {
     "tile": "How one tile's k was found, and your verdict on it (T).",
     "scores": "All scores, and a ranking with other tools' results (S).",
 }
-_LABEL_FILTER = f"Label maps ({' '.join(f'*{suffix}' for suffix in sorted(LABEL_SUFFIXES))});;All files (*)"
 _WIPE_STEP = 0.05
 _TURN = 3
 
@@ -126,7 +126,11 @@ class TuneWorkspace(Workspace):
 
     def _load(self, title: str, are_truths: bool) -> None:
         image = self.controller.frames.image
-        if image and (paths := self.context.files.open_many(title, _LABEL_FILTER)):
+        patterns = " ".join(
+            f"*{suffix}" for suffix in sorted(TRUTH_SUFFIXES if are_truths else LABEL_SUFFIXES)
+        )
+        kinds = f"{'Ground truths' if are_truths else 'Label maps'} ({patterns});;All files (*)"
+        if image and (paths := self.context.files.open_many(title, kinds)):
             self.controller.files.add(image.ref, paths, are_truths)
             self.controller.arrangement.open_page("scores")
 

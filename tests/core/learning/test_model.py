@@ -10,6 +10,7 @@ from scripts.make_schema import SCHEMA_FILE, model_schema
 from segstudio.core import Image, Model, adaptive_segment, load_model, save_model, starter_model
 from segstudio.core.doubts import gathered_doubts
 from segstudio.core.errors import SegstudioError, SegstudioWarning
+from segstudio.core.io.region_table import RegionFilter
 from segstudio.core.learning.fits import OrdinalFit
 from segstudio.core.learning.training import train
 from segstudio.core.levels import BandMapping
@@ -179,3 +180,51 @@ def test_twenty_verdicts_outweigh_the_starter(simulate):
     finer = train(simulate(20, lambda k, **_: 1.5 * np.log(k / 40), noise=0.5), Setup())
     assert (finer.is_starter, starter_model("graph").fit_at().typical_k > 400) == (False, True)
     assert np.median(adaptive_segment(PHOTO, finer).tile_ks) == pytest.approx(40, rel=0.6)
+
+
+def test_the_limits_are_part_of_the_model_and_of_its_file(tmp_path):
+    whole = adaptive_segment(PHOTO, starter_model()).labels
+    areas = np.bincount(whole.ravel())
+    save_model(starter_model().keeping(RegionFilter(max_area=2000)), tmp_path / "small.json")
+    labels = adaptive_segment(PHOTO, str(tmp_path / "small.json")).labels
+    assert np.array_equal(labels > 0, areas[whole] <= 2000)
+    assert 0 < labels.max() == np.count_nonzero(areas[1:] <= 2000) < whole.max()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: adaptive_segment(PHOTO, "missing.json"), "missing.json cannot be read"),
+        (lambda: adaptive_segment(PHOTO, None), "not NoneType"),
+        (lambda: adaptive_segment(starter_model(), PHOTO), "An image is"),
+        (lambda: save_model({}, "model.json"), "not dict"),
+        (lambda: save_model(starter_model(), None), "named by its path"),
+        (lambda: load_model(starter_model()), "named by its path"),
+        (lambda: starter_model(["merge"]), "no starter model"),
+        (lambda: starter_model().shifted("finer"), "is a number"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_get_a_sentence(call, words):
+    with pytest.raises(SegstudioError, match=words):
+        call()
+
+
+def test_a_working_size_finer_than_the_image_is_refused_unless_the_model_was_made_at_it():
+    scene, starter, fine = (
+        Image(PHOTO, np.ones(GRAY.shape, bool), 10),
+        starter_model(),
+        WorkingSize.parse("5m"),
+    )
+    with pytest.raises(SegstudioError, match="5m is finer than the image's own 10m"):
+        adaptive_segment(scene, starter, "5m")
+    stored = starter.model_copy(update={"default_size": fine, "fits": {fine: starter.fit_at()}})
+    native = adaptive_segment(scene, starter).labels
+    assert np.array_equal(adaptive_segment(scene, stored).labels, native)
+    assert np.array_equal(adaptive_segment(scene, starter, "9.8m").labels, native)
+
+
+@pytest.mark.parametrize("name", starter_names())
+def test_a_starters_shifts_reach_both_ends_of_the_ladder(name):
+    model = starter_model(name)
+    ks = [np.median(adaptive_segment(PHOTO, model.shifted(end)).k_map) for end in model.shift_range]
+    assert ks == pytest.approx([1, 10_000], rel=0.15)
