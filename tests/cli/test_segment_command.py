@@ -189,9 +189,9 @@ def test_help_loads_nothing_heavy():
     assert not {"numba", "numpy", "scipy", "PySide6"} & set(loaded.split())
 
 
-def test_the_starter_takes_a_small_minimum_size(run, tmp_path):
+def test_merge_takes_a_small_minimum_size(run, tmp_path):
     specks = np.zeros((120, 160), np.uint8)
     specks[np.ix_(np.arange(120) % 30 // 3 == 5, np.arange(160) % 40 // 3 == 5)] = 255
     Pillow.fromarray(specks).save(tmp_path / "specks.png")
-    run("segment", "specks.png", "-o", "out", "--min-size", 4)
+    run("segment", "specks.png", "-o", "out", "--segmenter", "merge", "--k", 1, "--min-size", 4)
     assert np.bincount(tifffile.imread(tmp_path / "out/specks.labels.tif").ravel())[1:].min() < 16
