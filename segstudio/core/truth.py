@@ -15,7 +15,7 @@ def as_truth(values: ArrayLike, zero: Zero = Zero.BACKGROUND, may_be_classes: bo
 
     Where the values are classes, as in a mask of black and white, each connected piece is an object.
     """
-    unknown, values = np.ma.getmaskarray(values), np.asarray(values)
+    unknown, values = np.ma.getmaskarray(np.asanyarray(values)), np.asarray(values)
     if zero is Zero.UNKNOWN:
         unknown = unknown | (values == 0)
     labels = renumber(values, ~unknown if zero is Zero.REGION else ~unknown & (values != 0))

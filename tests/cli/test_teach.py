@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -58,6 +60,12 @@ def test_a_cellpose_folder_of_clean_cells_teaches_merge_to_find_them(run, tmp_pa
         model = train(project.records, project.settings.setup)
     assert model.setup.segmenter.name == "merge"
     assert compare_with_truth(adaptive_segment(pixels, model).labels, [cells]).object_covering > 0.85
+
+
+def test_a_user_says_what_0_is(run, folders):
+    command = "score", "images/0.png", "truth/0.png", "--truth", "truth", "--json"
+    assert json.loads(run(*command).stdout)[0]["object_covering"] == 1
+    assert json.loads(run(*command, "--zero", "region").stdout)[0]["object_covering"] is None
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,8 @@ def _from_polygons(path: Path, image: ImageInfo, zero: Zero, ground_only: bool =
     polygons = read_polygons(path)
     shapes = in_pixels(polygons, image.shape, image.georeference, ground_only)
     objects, unknown = burn(shapes[~polygons.is_container], image.shape), np.zeros(image.shape, bool)
+    if len(shapes) and not objects.any():
+        raise SegstudioError(f"{path} lies elsewhere: its polygons cover no pixel of the image.")
     if zero is Zero.UNKNOWN:
         unknown = objects == 0
     elif polygons.is_container.any():  # Nobody has looked outside them.

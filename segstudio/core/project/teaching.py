@@ -89,7 +89,7 @@ def _lessons(
     setup = image.setup_under(settings.setup)
     lessons = []
     for size in settings.working_sizes:
-        levels = read_levels(image.path, image.ref.frame, setup.bands, size)
+        levels = read_levels(image.path, image.ref.frame, setup.bands, size, pixel_size=image.ref.pixel_size)
         # Further parameters differ from image to image, so that the fit can learn their effect.
         parameters = next((values for _, values in sample_tiles([image], [size], setup)), None)
         lessons.append((measure_lesson(levels, image.ref, truths, setup, size, parameters), setup))

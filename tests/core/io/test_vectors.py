@@ -55,6 +55,8 @@ def test_coordinates_without_a_crs(tmp_path, write_raster, photo, picture):
     assert_array_equal(truth(write(path, IN_PIXELS), picture), LABELS)
     with pytest.raises(SegstudioError, match="elsewhere"):  # These are degrees, in Africa.
         truth(path, scene)
+    with pytest.raises(SegstudioError, match="no pixel"):
+        truth(write(path, [box(15.01, 41.01, 15.02, 41.02)]), picture)
     assert_array_equal(truth(write(path, [*IN_PIXELS, box(0, 100, 5, 105)]), scene), LABELS)
 
 
