@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.window_setting import virtual_screen
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
+FEWEST_REGIONS, MOST_REGIONS = 4, 14
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
 
     def observer(shown):
         regions = shown.source.study.region_counts[shown.step] * rng.lognormvariate(0, 0.2)
-        return ORDERED[(regions < 45) + (regions < 10)]
+        return ORDERED[(regions < MOST_REGIONS) + (regions < FEWEST_REGIONS)]
 
     def shoot(name: str) -> None:
         driver.settle()
@@ -42,10 +43,11 @@ def main() -> None:
         astronaut, settings = driver.state.images[0], driver.state.settings
         controller = driver.label.controller
         controller.open_tile(astronaut.tile(driver.state.size, settings.setup.tile_size, 1))
-        driver.wait_for_tile()
-        controller.judge_range(17, 21)
+        counts = driver.wait_for_tile().ladder.study.region_counts
+        well = [step for step, count in enumerate(counts) if FEWEST_REGIONS <= count < MOST_REGIONS]
+        controller.judge_range(well[0], well[-1])
         controller.open_tile(astronaut.tile(driver.state.size, settings.setup.tile_size, 1))
-        controller.set_k(10 ** (19 / 8))
+        controller.set_k(10 ** (well[len(well) // 2] / 8))
         shoot("label")
         apply_theme("dark")
         driver.state.look_at(driver.state.images[3].ref)

@@ -68,7 +68,7 @@ class Header(QWidget):
         segmenter, model = self._context.state.settings.setup.segmenter, self._context.model
         self._used[segmenter.name] = segmenter
         self.segmenters.set_current(segmenter.name)
-        ready = bool(model.loaded) or any(plane.fit for plane in model.planes.values())
+        ready = bool(model.exportable) or any(plane.fit for plane in model.planes.values())
         self._context.actions.allow("export_model", ready)
         self.export.setToolTip(
             tooltip("Save the model that Tune previews (Ctrl+E)." if ready else model.what_is_missing)

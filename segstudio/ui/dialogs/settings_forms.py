@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 
 _SWITCHES = {
     "starter": "Lean on the starter model at first",
-    "further_features": "Use further features where they help",
+    "further_features": "Use further features where they help (not with merge)",
     "clamp": "Keep k in the range judged well",
 }
 
