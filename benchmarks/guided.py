@@ -191,7 +191,8 @@ def settling(segmenter: str) -> None:
 def main(words: Sequence[str]) -> None:
     segmenter = next((word for word in words if word in starter_names()), "merge")
     if "settling" in words:
-        return settling(segmenter)
+        settling(segmenter)
+        return
     columns = {name: column(name, segmenter) for name in [word for word in words if word in SETS] or SETS}
     rows = ([row, *(each[row] for each in columns.values())] for row in next(iter(columns.values())))
     print_table([f"`{segmenter}`", *columns], rows)

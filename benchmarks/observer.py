@@ -47,7 +47,7 @@ def look(labels: np.ndarray, truth: np.ndarray) -> Verdict:
 
 
 class Observer:
-    """Sees each tile as one of its annotators did, and gives another verdict in the share `errs` of answers."""
+    """Sees each tile as one of its annotators did, and slips to another verdict with the chance `errs`."""
 
     def __init__(self, errs: float, seed: int) -> None:
         self.errs, self.random = errs, np.random.default_rng(seed)
