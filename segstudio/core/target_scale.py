@@ -47,7 +47,7 @@ class Suggestion:
             return ""
         low, high = self.reachable
         return (
-            f"No segmentation comes near the scale {self.target_scale:g}: "
+            f"No segmentation comes near the scale {round(self.target_scale, 1):g}: "
             f"the nearest has {self.candidate.scale:.1f}, and the image allows {low:.1f} to {high:.1f}."
         )
 

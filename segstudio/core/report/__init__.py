@@ -26,6 +26,7 @@ from segstudio.core.model_checks import refuse_other_bands
 from segstudio.core.parallel import parallel_map
 from segstudio.core.progress import Progress, no_progress
 from segstudio.core.report.pictures import Pictures, draw_pictures
+from segstudio.core.truth import Truth
 from segstudio.core.verdicts import frame_name
 from segstudio.core.working_size import WorkingSize
 
@@ -243,7 +244,7 @@ def _attempt(
     return row, [problem_with(source, message, left_out=False) for message in doubts]
 
 
-def _truths(source: ReportImage, shape: tuple[int, int]) -> list[np.ndarray]:
+def _truths(source: ReportImage, shape: tuple[int, int]) -> list[Truth]:
     """A bad ground truth costs an image its covering, not its row."""
     try:
         return read_truths(source.truth, source.path, shape, source.frame) if source.truth else []

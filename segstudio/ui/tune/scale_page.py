@@ -127,7 +127,7 @@ class ScalePage(QWidget):
         )
         self.suggestion.setText(self._suggestion())
         self.jump.setText("Shown" if target.is_shown else "Show")
-        self.note.setText(target.problem or (suggestion.note if suggestion else ""))
+        self.note.setText(target.problem or (suggestion.note if suggestion and target.chosen else ""))
         self.note.setVisible(bool(self.note.text()))
 
     def _show_target(self) -> None:
