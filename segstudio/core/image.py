@@ -1,6 +1,7 @@
 """An image as its file holds it."""
 
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -72,6 +73,8 @@ def as_image(image: ImageLike) -> Image:
     """Wrap an (H, W) or (H, W, bands) array. A pixel that is masked or not `measured` is invalid."""
     if isinstance(image, Image):
         return image
+    if isinstance(image, str | PathLike):
+        raise SegstudioError(f"An image is wanted, not a path: read {image} with read_image first.")
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3) or pixels.size == 0 or pixels.dtype.kind not in "buif":
         raise SegstudioError(

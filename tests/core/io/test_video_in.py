@@ -91,3 +91,20 @@ def test_a_cut_clip_gives_every_frame_that_can_be_decoded(tmp_path, clip, name, 
     assert np.abs(np.array(frames, int) - clip[12:]).max() <= 3
     for index in (47, 0, 20):
         assert_array_equal(read_image(tmp_path / name, index).pixels, frames[index])
+
+
+@pytest.mark.parametrize(
+    ("space", "extent", "stored"),
+    [("bt709", "tv", (83, 108, 201)), ("bt709", "pc", (78, 106, 211)), ("smpte170m", "tv", (95, 100, 201))],
+)
+def test_colour_follows_the_videos_tags(tmp_path, space, extent, stored):
+    """Each triple is RGB (208, 43, 36) in Y'CbCr, by its standard's formula."""
+    import av
+
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("ffv1", rate=25, options={"colorspace": space, "color_range": extent})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv444p"
+        planes = np.uint8(stored)[:, None, None] * np.ones((48, 64), np.uint8)
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv444p")))
+        file.mux(stream.encode())
+    np.testing.assert_allclose(read_image(tmp_path / "a.mkv").pixels[5, 5], (208, 43, 36), atol=3)
