@@ -1,7 +1,7 @@
 """Adaptive k against the best constant k, on BSDS500's val split. Models learn from the train split alone.
 
 The constant is the ladder's best on the val images themselves, which favours it.
-Run one case by name: graph, uneven or merge.
+Name a segmenter to run that one alone.
 """
 
 import sys
@@ -20,22 +20,19 @@ from segstudio.core.model import Model, starter_model
 from segstudio.core.parallel import parallel_map
 from segstudio.core.tiles import LADDER
 
-CASES = {"graph": ("graph", False), "uneven": ("graph", True), "merge": ("merge", False)}
 CONSTANTS = LADDER[17:27]
 
 
-def taught_model(segmenter: str, uneven: bool) -> Model:
+def taught_model(segmenter: str) -> Model:
     """What `segstudio teach` and `segstudio train` make of the train split."""
-    taught, setup = lessons("train", segmenter, uneven), project_setup(segmenter)
+    taught, setup = lessons("train", segmenter), project_setup(segmenter)
     detail = choose_detail(taught)
     return train([record for lesson in taught for record in lesson.records(setup, detail)], setup)
 
 
-def model_scores(
-    path: Path, models: Sequence[Model], uneven: bool
-) -> tuple[list[TruthScores], list[TruthScores]]:
+def model_scores(path: Path, models: Sequence[Model]) -> tuple[list[TruthScores], list[TruthScores]]:
     """One image's scores under models that share a setup, and under each constant k."""
-    pixels, maps = scene(path, uneven)
+    pixels, maps = scene(path)
     image = PreparedImage(pixels, models[0].setup)
     truths = Truths(maps, image.levels.valid)
     return (
@@ -44,10 +41,10 @@ def model_scores(
     )
 
 
-def rows(segmenter: str, uneven: bool) -> list[list[str]]:
-    models = {"starter": starter_model(segmenter), "taught": taught_model(segmenter, uneven)}
+def rows(segmenter: str) -> list[list[str]]:
+    models = {"starter": starter_model(segmenter), "taught": taught_model(segmenter)}
     adaptive, constant = zip(
-        *parallel_map(lambda path: model_scores(path, [*models.values()], uneven), bsds_images("val")),
+        *parallel_map(lambda path: model_scores(path, [*models.values()]), bsds_images("val")),
         strict=True,
     )
     k, best = max(
@@ -58,11 +55,10 @@ def rows(segmenter: str, uneven: bool) -> list[list[str]]:
         gains = [ours.covering - theirs.covering for ours, theirs in zip(scores, best, strict=True)]
         covering, baseline = pool(scores).covering, pool(best).covering
         gain = f"{covering - baseline:+.3f} ± {np.std(gains) / len(gains) ** 0.5:.3f}"
-        images = "uneven exposure" if uneven else "as they are"
-        table.append([segmenter, images, name, f"{covering:.3f}", f"{baseline:.3f} (k = {k:.0f})", gain])
+        table.append([segmenter, name, f"{covering:.3f}", f"{baseline:.3f} (k = {k:.0f})", gain])
     return table
 
 
 if __name__ == "__main__":
-    header = ["segmenter", "images", "model", "covering", "best constant k", "gain ± standard error"]
-    print_table(header, [row for case in sys.argv[1:] or CASES for row in rows(*CASES[case])])
+    header = ["segmenter", "model", "covering", "best constant k", "gain ± standard error"]
+    print_table(header, [row for name in sys.argv[1:] or ("merge", "graph") for row in rows(name)])

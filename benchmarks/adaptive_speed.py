@@ -29,7 +29,7 @@ def segmenting() -> None:
     from skimage.segmentation import felzenszwalb
 
     setup, rows = project_setup("graph"), []
-    lessons = [lesson(path, "graph", False) for path in bsds_images("train")[:10]]
+    lessons = [lesson(path, "graph") for path in bsds_images("train")[:10]]
     taught = train([record for each in lessons for record in each.records(setup)], setup)
     assert set(REFERENCE) <= set(taught.fit_at().terms)
     for pixels in (photograph((640, 480)), np.array(Image.open(bsds_images("val")[0]))):
@@ -52,7 +52,7 @@ def segmenting() -> None:
 
 def learning() -> None:
     setup, rng = project_setup("graph"), np.random.default_rng(0)
-    ladders = [ladder for path in bsds_images("val")[:5] for ladder in lesson(path, "graph", False).ladders]
+    ladders = [ladder for path in bsds_images("val")[:5] for ladder in lesson(path, "graph").ladders]
     studies = [
         replace(
             ladder.study, tile=replace(ladder.study.tile, image=replace(ladder.study.tile.image, frame=n))

@@ -19,22 +19,16 @@ def project_setup(segmenter: str) -> Setup:
     return Setup(segmenter=project_segmenter(segmenter))
 
 
-def scene(path: Path, uneven: bool = False) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Pixels and ground truths. `uneven` applies a gain of 0.15 to 1 and noise of up to 2 levels."""
-    pixels = read_image(path).pixels
-    if uneven:
-        random = np.random.default_rng(int(path.stem))
-        gain = np.exp(random.uniform(np.log(0.15), 0))
-        noise = random.normal(0, random.uniform(0, 2), pixels.shape)
-        pixels = np.clip(pixels * gain + noise, 0, 255).round().astype(np.uint8)
-    return pixels, [truth.regions for truth in read_label_maps(bsds_truth(path))]
+def scene(path: Path) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Pixels and ground truths."""
+    return read_image(path).pixels, [truth.regions for truth in read_label_maps(bsds_truth(path))]
 
 
-def lesson(path: Path, segmenter: str, uneven: bool) -> Lesson:
-    pixels, truths = scene(path, uneven)
+def lesson(path: Path, segmenter: str) -> Lesson:
+    pixels, truths = scene(path)
     return measure_lesson(to_levels(pixels), ImageRef(path.stem), truths, project_setup(segmenter))
 
 
 @cache
-def lessons(split: str, segmenter: str, uneven: bool = False) -> list[Lesson]:
-    return parallel_map(lambda path: lesson(path, segmenter, uneven), bsds_images(split))
+def lessons(split: str, segmenter: str) -> list[Lesson]:
+    return parallel_map(lambda path: lesson(path, segmenter), bsds_images(split))

@@ -7,7 +7,7 @@ from PIL import Image
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from segstudio.core.learning.training import train
 from segstudio.core.project import Project
@@ -212,6 +212,12 @@ def test_a_planned_question_is_dropped_once_a_verdict_answers_it(opened):
     controller.set_guided(True)
     wait_until(lambda: opened.shown and opened.shown.question.origin is not Origin.BROWSED)
     assert opened.shown.question.tile != planned.tile
+
+
+def test_a_tile_is_named_by_the_numbers_of_the_verdict_table(opened):
+    tile = opened.shown.question.tile
+    titles = [label.text() for label in opened.label.stage.findChildren(QLabel)]
+    assert any(f"row {tile.row}, column {tile.col}" in title for title in titles)
 
 
 def test_blind_mode_hides_k_and_the_model(opened):

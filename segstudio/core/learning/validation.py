@@ -35,7 +35,7 @@ class _Bar(NamedTuple):
     errors: float
 
 
-_TO_SETTLE, _TO_STAY = _Bar(1.4, 3.0), _Bar(2.0, 1.0)
+_TO_SETTLE, _TO_STAY = _Bar(1.4, 3.3), _Bar(2.0, 1.0)
 
 
 def held_out(records: Iterable[VerdictRecord], setup: Setup, training: Training) -> HeldOut | None:

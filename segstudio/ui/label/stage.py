@@ -111,9 +111,7 @@ class Stage(QFrame):
             shown.scene, "Segmented" if blind else f"k {format_k(shown.question.k)} · {regions}"
         )
         size = "" if tile.working_size.kind == "native" else f" · size {tile.working_size}"
-        self.place.setText(
-            f"{shown.ladder.request.image.ref.name} · row {tile.row + 1}, column {tile.col + 1}{size}"
-        )
+        self.place.setText(f"{shown.ladder.request.image.ref.name} · row {tile.row}, column {tile.col}{size}")
         self._show_prompt()
         if self.sheet.isVisible():
             self._show_ladder()
