@@ -33,7 +33,7 @@ from segstudio.core.verdicts import ImageRef
 
 @cache
 def _lesson(number: int) -> Lesson:
-    return lesson(bsds_images("val")[number], "graph", uneven=False)
+    return lesson(bsds_images("val")[number], "graph")
 
 
 class Inputs:

@@ -88,7 +88,7 @@ class TilePage(QWidget):
             return
         study = shown.ladder.study
         regions = counted(study.region_counts[step], "region")
-        place = f"Row {study.tile.row + 1}, column {study.tile.col + 1}"
+        place = f"Row {study.tile.row}, column {study.tile.col}"
         self._viewport.fit()
         self.canvas.show_scene(
             shown.ladder.scenes[step], f"{place} · k {format_k(study.ks[step])} · {regions}"
