@@ -76,7 +76,7 @@ def succeeds(*arguments: str) -> bool:
 
 
 def install_qt_libraries() -> None:
-    from segstudio.ui.system_libraries import install_command, missing_libraries
+    from segstudio.ui.services.system_libraries import install_command, missing_libraries
 
     if missing := missing_libraries():
         if command := install_command(missing):

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.common import bsds_images, print_table
 from benchmarks.lessons import lessons, project_setup, scene
-from segstudio.core.adaptive import PreparedImage, adapt
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
 from segstudio.core.metrics.supervised import Truths, TruthScores, pool
-from segstudio.core.model import Model, starter_model
-from segstudio.core.parallel import parallel_map
-from segstudio.core.tiles import LADDER
+from segstudio.core.model.file import Model, starter_model
+from segstudio.core.pipeline.adaptive import PreparedImage, adapt
 
 CONSTANTS = LADDER[17:27]
 
@@ -34,7 +34,7 @@ def model_scores(path: Path, models: Sequence[Model]) -> tuple[list[TruthScores]
     """One image's scores under models that share a setup, and under each constant k."""
     pixels, maps = scene(path)
     image = PreparedImage(pixels, models[0].setup)
-    truths = Truths(maps, image.levels.valid)
+    truths = Truths(maps, image.normalised.valid)
     return (
         [truths.compare(adapt(image, model).labels) for model in models],
         [truths.compare(image.prepared.labels(k)) for k in CONSTANTS],

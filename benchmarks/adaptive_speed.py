@@ -12,13 +12,13 @@ from PIL import Image
 
 from benchmarks.common import bsds_images, data_folder, print_table, race
 from benchmarks.lessons import lesson, project_setup
-from segstudio.core.adaptive import PreparedImage, adapt, adaptive_segment
 from segstudio.core.learning.questions import next_questions
-from segstudio.core.learning.terms import REFERENCE
 from segstudio.core.learning.training import fit_verdicts, train
-from segstudio.core.model import starter_model
-from segstudio.core.setups import Training
-from segstudio.core.verdicts import Origin
+from segstudio.core.model.file import starter_model
+from segstudio.core.model.setups import FitOptions
+from segstudio.core.model.terms import REFERENCE
+from segstudio.core.model.verdicts import Origin
+from segstudio.core.pipeline.adaptive import PreparedImage, adapt, adaptive_segment
 
 
 def photograph(size: tuple[int, int]) -> np.ndarray:
@@ -65,13 +65,13 @@ def learning() -> None:
         replace(derived[index], features=dict(derived[index].features), origin=Origin.GUIDED)
         for index in rng.integers(len(derived), size=10_000)
     ]
-    paper = Training(fit="paper")
-    fit, paper_fit = (fit_verdicts(records[:-1], setup, training) for training in (Training(), paper))
+    paper = FitOptions(fit="paper")
+    fit, paper_fit = (fit_verdicts(records[:-1], setup, training) for training in (FitOptions(), paper))
     seconds = race(
         {
-            "ordinal refit, 10,000 verdicts": lambda: fit_verdicts(records, setup, Training(), fit),
+            "ordinal refit, 10,000 verdicts": lambda: fit_verdicts(records, setup, FitOptions(), fit),
             "paper refit, 10,000 verdicts": lambda: fit_verdicts(records, setup, paper, paper_fit),
-            "full fit, 100 verdicts": lambda: fit_verdicts(records[:100], setup, Training()),
+            "full fit, 100 verdicts": lambda: fit_verdicts(records[:100], setup, FitOptions()),
             "4 questions from 300 tiles, 100 verdicts": lambda: next_questions(
                 studies, records[:100], fit, 4
             ),

@@ -10,35 +10,35 @@ import numpy as np
 
 from benchmarks.common import bsds_images, bsds_truth, data_folder, print_table
 from segstudio.core import WorkingSize, read_image
-from segstudio.core.comparison import METHODS
-from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.reduction import reduce_image
+from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.teaching import measure_lesson
 from segstudio.core.learning.training import train
-from segstudio.core.levels import to_levels
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
-from segstudio.core.model import Model
-from segstudio.core.parallel import parallel_map
+from segstudio.core.model.file import Model
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.verdicts import ImageRef, VerdictRecord
 from segstudio.core.project.settings import ProjectSettings
-from segstudio.core.reduction import reduce_levels
-from segstudio.core.report import ReportImage, ReportTable, make_report
-from segstudio.core.setups import Setup, Training
-from segstudio.core.verdicts import ImageRef, VerdictRecord
+from segstudio.core.report.comparison import METHODS
+from segstudio.core.report.results import ReportImage, ReportTable, make_report
 
 SIZES = (WorkingSize.parse(320), WorkingSize.parse(640))
 PAPER = ProjectSettings().with_paper_preset()
 VARIANTS = {
     "paper fit": (PAPER.setup, PAPER.training),
     "ordinal fit": (PAPER.setup, PAPER.training.model_copy(update={"fit": "ordinal"})),
-    "defaults": (Setup(), Training(starter=False)),
+    "defaults": (Setup(), FitOptions(starter=False)),
 }
 KEYS = ("inter_class", "intra_class", "ratio", "covering")
 
 
 def verdicts(setup: Setup) -> list[VerdictRecord]:
     def derive(path: Path) -> list[VerdictRecord]:
-        levels = to_levels(read_image(path))
+        normalised = normalise(read_image(path))
         truths = [each.regions for each in read_label_maps(bsds_truth(path))]
-        reduced = {size: reduce_levels(levels, size.shape_for(levels.shape)) for size in SIZES}
+        reduced = {size: reduce_image(normalised, size.shape_for(normalised.shape)) for size in SIZES}
         reference = ImageRef(path.stem)
         lessons = (measure_lesson(reduced[size], reference, truths, setup, size) for size in SIZES)
         return [record for lesson in lessons for record in lesson.records(setup)]

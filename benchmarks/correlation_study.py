@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks.common import bsds_truth, data_folder, print_table
 from segstudio.core import read_image
-from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.metrics.quality import scale_offset
 from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.metrics.scores import Scorer
 from segstudio.core.metrics.supervised import compare_with_truth
-from segstudio.core.parallel import parallel_map
 
 OLDER = ("f", "q", "f_rc", "e")
 

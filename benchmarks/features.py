@@ -22,13 +22,13 @@ from skimage.segmentation import felzenszwalb
 from benchmarks.common import bsds_images, bsds_truth, large_photograph, print_table, race
 from benchmarks.lessons import lesson, project_setup
 from segstudio import core
-from segstudio.core.io.verdict_csv import write_verdicts
 from segstudio.core.learning.teaching import Lesson
+from segstudio.core.model.verdicts import ImageRef
 from segstudio.core.project.adding import add_images
 from segstudio.core.project.exchange import import_verdicts
-from segstudio.core.project.teaching import teach_project
-from segstudio.core.report import make_report, report_images
-from segstudio.core.verdicts import ImageRef
+from segstudio.core.project.verdict_csv import write_verdicts
+from segstudio.core.report.results import make_report, report_images
+from segstudio.core.session.teaching import teach_project
 
 
 @cache

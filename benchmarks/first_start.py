@@ -10,7 +10,7 @@ from benchmarks.common import print_table
 START = """
 import sys, time
 start = time.perf_counter()
-from segstudio.core import rehearsal
+from segstudio.core.session import warm_up as rehearsal
 if sys.argv[1:]:
     rehearsal.compile_ahead()
 rehearsal.rehearse_drawing()
@@ -26,7 +26,7 @@ def seconds(cache, *arguments):
 
     taken = float(python("-c", START, *arguments).stdout)
     if arguments:
-        python("-m", "segstudio.core.rehearsal")  # Waits for the rest, which would slow the next run.
+        python("-m", "segstudio.core.session.warm_up")  # Waits for the rest, which would slow the next run.
     return taken
 
 

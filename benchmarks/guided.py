@@ -17,26 +17,26 @@ import numpy as np
 from benchmarks.common import data_folder, print_table
 from benchmarks.lessons import project_setup
 from benchmarks.observer import Observer, object_counts
-from segstudio.core.adaptive import PreparedImage, adapt, adaptive_segment
-from segstudio.core.io.images import read_image
-from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.imaging.working_size import NATIVE
+from segstudio.core.io.read.images import read_image
+from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.questions import Question, shuffled_questions
 from segstudio.core.learning.training import TooFewVerdicts, train
 from segstudio.core.learning.validation import has_settled
 from segstudio.core.metrics.supervised import Truths
-from segstudio.core.model import Model, starter_model, starter_names
-from segstudio.core.parallel import parallel_map
+from segstudio.core.model.file import Model, starter_model, starter_names
+from segstudio.core.model.verdicts import VerdictRecord
+from segstudio.core.pipeline.adaptive import PreparedImage, adapt, adaptive_segment
 from segstudio.core.project.adding import describe_file, spread
-from segstudio.core.project.assessment import fit_planes
-from segstudio.core.project.ladders import LadderRequest
-from segstudio.core.project.library import Library
-from segstudio.core.project.planning import Planner
-from segstudio.core.project.sampling import sample_tiles
 from segstudio.core.project.settings import ProjectSettings
-from segstudio.core.project.teaching import teach_project
-from segstudio.core.tiles import LADDER
-from segstudio.core.verdicts import VerdictRecord
-from segstudio.core.working_size import NATIVE
+from segstudio.core.session.assessment import fit_planes
+from segstudio.core.session.image_cache import ImageCache
+from segstudio.core.session.ladders import LadderRequest
+from segstudio.core.session.planning import Planner
+from segstudio.core.session.sampling import sample_tiles
+from segstudio.core.session.teaching import teach_project
 
 SETS = ("photographs", "nuclei", "particles", "fields", "neurites")
 SEEDS = 5
@@ -79,9 +79,9 @@ class Collection:
     def __init__(self, paths: Sequence[Path], truth: Path, settings: ProjectSettings) -> None:
         self.settings, self.truth = settings, truth
         self.images = {image.ref: image for path in paths for image in describe_file(path)}
-        library, setup = Library(), settings.setup
+        cache, setup = ImageCache(), settings.setup
         self.ladders = {
-            tile: library.ladder(LadderRequest(self.images[tile.image], tile, setup, settings.contrast))
+            tile: cache.ladder(LadderRequest(self.images[tile.image], tile, setup, settings.contrast))
             for tile, _ in islice(sample_tiles(self.images.values(), [NATIVE], setup), MOST_TILES)
         }
 
@@ -141,7 +141,7 @@ def scores(paths: Sequence[Path], truth: Path, models: Sequence[Model], objects:
         results += [image.prepared.labels(k) for k in CONSTANTS]
         if objects:
             return [object_counts(labels, maps[0]) for labels in results]
-        compared = map(Truths(maps, image.levels.valid).compare, results)
+        compared = map(Truths(maps, image.normalised.valid).compare, results)
         return [(each.covering * each.weight, each.weight) for each in compared]
 
     return np.divide(*np.sum(parallel_map(of_image, paths), axis=0).T)

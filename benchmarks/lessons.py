@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import bsds_images, bsds_truth
-from segstudio.core.io.images import read_image
-from segstudio.core.io.label_maps import read_label_maps
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.io.read.images import read_image
+from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.teaching import Lesson, measure_lesson
-from segstudio.core.levels import to_levels
-from segstudio.core.parallel import parallel_map
-from segstudio.core.setups import Setup, project_segmenter
-from segstudio.core.verdicts import ImageRef
+from segstudio.core.model.setups import Setup, project_segmenter
+from segstudio.core.model.verdicts import ImageRef
 
 
 def project_setup(segmenter: str) -> Setup:
@@ -26,7 +26,7 @@ def scene(path: Path) -> tuple[np.ndarray, list[np.ndarray]]:
 
 def lesson(path: Path, segmenter: str) -> Lesson:
     pixels, truths = scene(path)
-    return measure_lesson(to_levels(pixels), ImageRef(path.stem), truths, project_setup(segmenter))
+    return measure_lesson(normalise(pixels), ImageRef(path.stem), truths, project_setup(segmenter))
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
-from segstudio.core.verdicts import ORDERED, Verdict
+from segstudio.core.model.verdicts import ORDERED, Verdict
 
 _NOTICED, _CLEARLY_WORSE = 1 / 3, 0.15
 _SLIVER = 30

@@ -91,7 +91,7 @@ class RandomUser:
             self.driver.press(KEYS[verdict])
 
     def judge_range(self) -> None:
-        from segstudio.core.tiles import LADDER
+        from segstudio.core.imaging.tiles import LADDER
 
         if shown := self._in_label():
             first, last = sorted(self.rng.sample(range(len(LADDER)), 2))
@@ -203,7 +203,7 @@ def random_run(folder: Path, project: Path, seed: int, steps: int) -> int:
 
 
 def main() -> None:
-    from segstudio.ui.app import make_application
+    from segstudio.ui.shell.app import make_application
 
     seeds = [int(word) for word in sys.argv[1:]] or range(10)
     with virtual_screen() as scratch:

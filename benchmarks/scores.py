@@ -7,9 +7,9 @@ import PIL.Image
 
 from benchmarks.common import bsds_images, data_folder, print_table, race
 from segstudio.core import read_image, score_all, segment
-from segstudio.core.adaptive import PreparedImage
-from segstudio.core.setups import Setup
-from segstudio.core.target_scale import ScaleCandidates
+from segstudio.core.model.setups import Setup
+from segstudio.core.pipeline.adaptive import PreparedImage
+from segstudio.core.pipeline.target_scale import ScaleCandidates
 
 K = 100
 

@@ -15,7 +15,7 @@ from skimage.segmentation import felzenszwalb
 
 from benchmarks.common import print_table
 from segstudio.core import segment
-from segstudio.core.segmenters import SEGMENTERS
+from segstudio.core.segmenters.registry import SEGMENTERS
 
 PEER = "scikit-image felzenszwalb"
 

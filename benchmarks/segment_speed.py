@@ -7,9 +7,9 @@ from skimage.segmentation import felzenszwalb
 
 from benchmarks.common import bsds_images, data_folder, print_table, race
 from segstudio.core import segment, sweep
-from segstudio.core.levels import to_levels
-from segstudio.core.segmenters import make_segmenter
-from segstudio.core.tiles import LADDER
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.segmenters.registry import make_segmenter
 
 K, SIGMA, MIN_SIZE = 300, 0.5, 5
 
@@ -47,7 +47,7 @@ def ladder(tiles):
 
 
 def further_k(name, image, rounds):
-    prepared = make_segmenter("graph").prepare(to_levels(image))
+    prepared = make_segmenter("graph").prepare(normalise(image))
     k_map = np.tile(np.geomspace(K / 3, K * 3, image.shape[1], dtype=np.float32), (image.shape[0], 1))
     seconds = race({"k": lambda: prepared.labels(K), "map": lambda: prepared.labels(k_map)}, rounds)
     return [name, *(f"{1000 * each:.2f}" for each in seconds.values())]

@@ -15,17 +15,17 @@ from skimage.segmentation import felzenszwalb, slic
 
 from benchmarks.common import bsds_images, bsds_truth, large_photograph, print_table, race
 from segstudio.core import adaptive_segment, read_image, starter_model
-from segstudio.core.io.label_maps import read_label_maps
-from segstudio.core.labels import renumber
+from segstudio.core.imaging.labels import renumber
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.teaching import choose_detail, measure_lesson
 from segstudio.core.learning.training import train
-from segstudio.core.levels import to_levels
 from segstudio.core.metrics.supervised import Truths, pool
-from segstudio.core.model import starter_names
-from segstudio.core.segmenters import SEGMENTERS, make_segmenter
-from segstudio.core.setups import Setup
-from segstudio.core.tiles import LADDER
-from segstudio.core.verdicts import ImageRef
+from segstudio.core.model.file import starter_names
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef
+from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 
 SIGMA, MIN_SIZE = 0.8, 50
 PEERS = {
@@ -46,13 +46,13 @@ PEERS = {
 
 class Picture:
     def __init__(self, path):
-        self.name, self.levels = path.name, to_levels(read_image(path))
-        self.rgb = self.levels.values
+        self.name, self.normalised = path.name, normalise(read_image(path))
+        self.rgb = self.normalised.values
         self.maps = [each.regions for each in read_label_maps(bsds_truth(path))]
-        self.truths = Truths(self.maps, self.levels.valid)
+        self.truths = Truths(self.maps, self.normalised.valid)
 
     def scores(self, regions):
-        return self.truths.compare(renumber(regions, self.levels.valid))
+        return self.truths.compare(renumber(regions, self.normalised.valid))
 
 
 @cache
@@ -88,7 +88,8 @@ def constant_row(name, prepare, scales):
 def taught_model(name):
     setup = Setup(segmenter=make_segmenter(name))
     lessons = [
-        measure_lesson(each.levels, ImageRef(each.name), each.maps, setup) for each in pictures("train")[::2]
+        measure_lesson(each.normalised, ImageRef(each.name), each.maps, setup)
+        for each in pictures("train")[::2]
     ]
     detail = choose_detail(lessons)
     return train([record for lesson in lessons for record in lesson.records(setup, detail)], setup)
@@ -98,7 +99,7 @@ def segmenter_rows(name):
     model = starter_model(name) if name in starter_names() else taught_model(name)
     origin = "starter" if model.is_starter else "taught"
     return [
-        constant_row(name, lambda rgb: model.setup.segmenter.prepare(to_levels(rgb)).labels, LADDER),
+        constant_row(name, lambda rgb: model.setup.segmenter.prepare(normalise(rgb)).labels, LADDER),
         row(name, f"adaptive, {origin}", lambda rgb: adaptive_segment(rgb, model).labels),
     ]
 

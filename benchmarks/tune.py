@@ -37,8 +37,8 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
     from PySide6.QtCore import QPoint, Qt
     from PySide6.QtTest import QTest
 
-    from segstudio.core.working_size import NATIVE
-    from segstudio.ui.app import make_application
+    from segstudio.core.imaging.working_size import NATIVE
+    from segstudio.ui.shell.app import make_application
     from tests.ui.driver import Driver, pause, wait_until
     from tests.ui.tuning import settle
 

@@ -36,7 +36,7 @@ window.resize(1280, 720)
 window.show()
 app.exec()
 """
-_OURS = "from segstudio.cli import main; main()"
+_OURS = "from segstudio.cli.app import main; main()"
 
 
 class Paints(QObject):
@@ -90,8 +90,8 @@ def give_verdicts(driver, count: int, gap: int) -> tuple[list[float], list[float
 
 def add_verdicts(driver, total: int) -> None:
     """Noisy verdicts on steps of real tiles, by several stand-in observers."""
+    from segstudio.core.model.verdicts import ORDERED
     from segstudio.core.project import Change
-    from segstudio.core.verdicts import ORDERED
 
     rng, seeds = random.Random(0), driver.state.verdicts.records
     records = []
@@ -125,7 +125,7 @@ def milliseconds(seconds: list[float]) -> str:
 def main() -> None:
     with virtual_screen() as scratch:
         rows = [start_up()]
-        from segstudio.ui.app import make_application
+        from segstudio.ui.shell.app import make_application
         from tests.ui.driver import Driver, pause, wait_until
 
         make_application()
@@ -150,7 +150,7 @@ def main() -> None:
         to_tile, to_lines = give_verdicts(driver, 40, gap=400)
         rows.append(["10,000 verdicts: key to next tile painted", milliseconds(to_tile), "16 ms"])
         rows.append(["10,000 verdicts: key to new lines painted", milliseconds(to_lines), "50 ms"])
-        rows.append(["held in caches", f"{driver.state.library.nbytes / 2**20:.0f} MB", "1,024 MB"])
+        rows.append(["held in caches", f"{driver.state.cache.nbytes / 2**20:.0f} MB", "1,024 MB"])
         driver.close()
     print_table(["", "measured", "target"], rows)
 

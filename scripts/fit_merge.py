@@ -14,9 +14,9 @@ from benchmarks.common import bsds_images, bsds_truth
 from scripts.merge_fitting.cost import fit_cost, ladder_heights, make_case
 from scripts.merge_fitting.filters import FilterFitting, zoomed, zoomed_examples
 from scripts.merge_fitting.scenes import blob_scene
-from segstudio.core.io.images import read_image
-from segstudio.core.io.label_maps import read_label_maps
-from segstudio.core.segmenters.merge import WEIGHTS_FILE
+from segstudio.core.io.read.images import read_image
+from segstudio.core.io.read.label_maps import read_label_maps
+from segstudio.core.segmenters.merge.segmenter import WEIGHTS_FILE
 
 STEPS, SCENES = 6000, 14
 

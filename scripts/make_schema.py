@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from segstudio.core.model import Model
-from segstudio.core.segmenters import SEGMENTERS
+from segstudio.core.model.file import Model
+from segstudio.core.segmenters.registry import SEGMENTERS
 
 SCHEMA_FILE = Path(__file__).parents[1] / "resources" / "model.schema.json"
 

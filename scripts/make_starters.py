@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.lessons import lessons, project_setup
+from segstudio.core.imaging.working_size import NATIVE
 from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
-from segstudio.core.model import Model, save_model
-from segstudio.core.setups import Training
-from segstudio.core.working_size import NATIVE
+from segstudio.core.model.file import Model, save_model
+from segstudio.core.model.setups import FitOptions
 
 RESOURCES = Path(__file__).parents[1] / "resources"
 RECIPES = {
@@ -32,7 +32,7 @@ def make_starter(segmenter: str, features: tuple[str, ...], shrinkage: float) ->
         for lesson in taught
         for record in lesson.records(setup, detail)
     ]
-    model = train(records, setup, Training(starter=False))
+    model = train(records, setup, FitOptions(starter=False))
     return model.model_copy(
         update={
             "fits": {NATIVE: model.fit_at().model_copy(update={"shrinkage": shrinkage})},

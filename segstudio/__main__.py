@@ -1,4 +1,4 @@
-from segstudio.cli import main
+from segstudio.cli.app import main
 
 if __name__ == "__main__":
     main()

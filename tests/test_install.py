@@ -17,7 +17,7 @@ import skimage.data
 from PIL import Image
 
 from benchmarks.window_setting import own_home
-from segstudio.ui import system_libraries
+from segstudio.ui.services import system_libraries
 
 ROOT = Path(__file__).parents[1]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's system libraries")

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from segstudio.core import Project, adaptive_segment, load_model, read_image, train_from_file
+from segstudio.core.model.verdicts import matching
 from segstudio.core.project.locating import locate_images
-from segstudio.core.verdicts import matching
 
 
 @pytest.fixture

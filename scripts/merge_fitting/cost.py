@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.levels import to_levels
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.segmenters.merge.cost import learned_costs, merge_stages
 from segstudio.core.segmenters.merge.features import BorderFeatures
-from segstudio.core.segmenters.merge.filters import Weights, logistic
 from segstudio.core.segmenters.merge.graph import RegionGraph, sum_rows
 from segstudio.core.segmenters.merge.leaves import leaf_graph
 from segstudio.core.segmenters.merge.measures import AREA, LENGTH, RIDGE
-from segstudio.core.tiles import LADDER
+from segstudio.core.segmenters.merge.network import Weights, logistic
 
 ROUNDS, PAIRS_PER_STAGE = 3, 60
 UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 12_000, 256, 0.005, 0.3, 0.1
@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 def make_case(rgb: np.ndarray, truths: np.ndarray, weights: Weights) -> Case:
-    leaves, graph = leaf_graph(to_levels(rgb), weights)
+    leaves, graph = leaf_graph(normalise(rgb), weights)
     shapes = [(len(graph.regions), int(truth.max()) + 1) for truth in truths]
     overlaps = [
         np.bincount((leaves * cols + truth).ravel(), minlength=rows * cols).reshape(rows, cols)

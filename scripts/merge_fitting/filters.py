@@ -7,7 +7,7 @@ from PIL import Image
 
 from segstudio.core.segmenters.merge.colour import RGB_AXES
 from segstudio.core.segmenters.merge.cues import input_maps
-from segstudio.core.segmenters.merge.filters import (
+from segstudio.core.segmenters.merge.network import (
     INPUT_CHANNELS,
     LAYERS,
     correlate,

@@ -26,12 +26,12 @@ def compare(
 ) -> None:
     """Report how a model compares with one constant k and with SLIC, at the same number of regions."""
     from segstudio.cli.progress import progress_bar
-    from segstudio.core.io.atomic import check_named_output
-    from segstudio.core.model import load_model, starter_model
-    from segstudio.core.report import make_report, report_images
+    from segstudio.core.imaging.working_size import WorkingSize
+    from segstudio.core.io.write.atomic import check_named_output
+    from segstudio.core.model.file import load_model, starter_model
     from segstudio.core.report.files import is_report, report_paths, write_report
+    from segstudio.core.report.results import make_report, report_images
     from segstudio.core.report.text import findings, size_title
-    from segstudio.core.working_size import WorkingSize
 
     targets, inputs = report_paths(output), [*paths, *filter(None, [model])]
     for target in targets:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from segstudio.core.progress import Progress, no_progress
+from segstudio.core._support.progress import Progress, no_progress
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from segstudio.cli.options import Overwrite
-from segstudio.core.errors import SegstudioError
+from segstudio.core._support.errors import SegstudioError
 
 
 def open_window(
@@ -20,14 +20,14 @@ def open_window(
     ] = None,
 ) -> None:
     """Open the window, at the first question."""
-    from segstudio.ui.system_libraries import why_no_window
+    from segstudio.ui.services.system_libraries import why_no_window
 
     for path in paths or ():
         if not path.exists():
             raise SegstudioError(f"There is no file or folder {path}.")
     if obstacle := why_no_window():
         raise SegstudioError(obstacle)
-    from segstudio.ui.app import run
+    from segstudio.ui.shell.app import run
 
     raise typer.Exit(run(paths or [], project))
 
@@ -39,9 +39,9 @@ def verdicts(
     ] = None,
 ) -> None:
     """Print a project's verdicts as CSV, or add a file's."""
-    from segstudio.core.io.verdict_csv import write_verdicts
     from segstudio.core.project import Project
     from segstudio.core.project.exchange import import_verdicts
+    from segstudio.core.project.verdict_csv import write_verdicts
 
     with Project(project, read_only=source is None) as opened:
         if source:
@@ -62,8 +62,8 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to the verdicts of a project or a table."""
-    from segstudio.core.io.atomic import check_named_output
-    from segstudio.core.model import save_model
+    from segstudio.core.io.write.atomic import check_named_output
+    from segstudio.core.model.file import save_model
     from segstudio.core.project.exchange import train_from_file
     from segstudio.core.report.text import evidence_facts
 

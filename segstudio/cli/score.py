@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from segstudio.core.zero import Zero
+from segstudio.core.imaging.zero import Zero
 
 _MAPS_A_TABLE = 5
 
@@ -32,10 +32,10 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with an object a label map.")] = False,
 ) -> None:
     """Score and rank segmentations of an image, whichever tool made them."""
-    from segstudio.core.io.images import read_image
-    from segstudio.core.io.label_maps import read_regions
-    from segstudio.core.io.truths import read_truths, truth_source
-    from segstudio.core.lengths import scale_in_pixels
+    from segstudio.core.imaging.lengths import scale_in_pixels
+    from segstudio.core.io.read.images import read_image
+    from segstudio.core.io.read.label_maps import read_regions
+    from segstudio.core.io.read.truths import read_truths, truth_source
     from segstudio.core.metrics.scores import Scorer, rank, ranking_key
 
     picture = read_image(image, frame)

@@ -11,11 +11,11 @@ import typer
 
 from segstudio.cli.options import Overwrite
 from segstudio.cli.progress import progress_bar
-from segstudio.core.errors import SegstudioError, first_problem
-from segstudio.core.io.formats import FORMATS
+from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core.io.write.formats import FORMATS
 
 if TYPE_CHECKING:
-    from segstudio.core.model import Model
+    from segstudio.core.model.file import Model
 
 _FORMAT_HELP = "; ".join(f"{name}: {each.description}" for name, each in FORMATS.items())
 _INTERRUPTED = 130
@@ -71,8 +71,8 @@ def segment(
     from pydantic import ValidationError
 
     from segstudio.core.batch import Recipe, run_batch
-    from segstudio.core.io.region_table import RegionFilter
-    from segstudio.core.segmenters import make_segmenter
+    from segstudio.core.io.write.region_table import RegionFilter
+    from segstudio.core.segmenters.registry import make_segmenter
 
     name = segmenter and segmenter.lower()
     settings = _given(min_size=min_size, sigma=sigma)
@@ -149,9 +149,9 @@ def _numbers(
 
 def _model(path: Path | None, name: str | None, settings: dict[str, Any], mapping: dict[str, Any]) -> "Model":
     """The user's model, whose settings are fixed but for the range, or a starter with the user's."""
-    from segstudio.core.model import BEST_STARTER, load_model, starter_model, starter_names
-    from segstudio.core.segmenters import make_segmenter
-    from segstudio.core.setups import Setup
+    from segstudio.core.model.file import BEST_STARTER, load_model, starter_model, starter_names
+    from segstudio.core.model.setups import Setup
+    from segstudio.core.segmenters.registry import make_segmenter
 
     if path is None:
         if name and make_segmenter(name).name not in starter_names():

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.zero import Zero
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.zero import Zero
 
 if TYPE_CHECKING:
     from segstudio.core.project import Project
@@ -37,12 +37,12 @@ def teach(
     zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
 ) -> None:
     """Add verdicts derived from ground truth to a project."""
-    from segstudio.core.io.folders import scan_images
+    from segstudio.core.imaging.working_size import WorkingSize
+    from segstudio.core.io.read.folders import scan_images
+    from segstudio.core.model.setups import project_segmenter
     from segstudio.core.project.database import SUFFIX
     from segstudio.core.project.opening import is_project, open_project
-    from segstudio.core.project.teaching import require_one_truth
-    from segstudio.core.setups import project_segmenter
-    from segstudio.core.working_size import WorkingSize
+    from segstudio.core.session.teaching import require_one_truth
 
     if detail is not None and not 0 < detail < math.inf:
         raise SegstudioError(f"The detail is a number above 0, not {detail:g}.")
@@ -80,9 +80,9 @@ def _teach(
     zero: Zero,
 ) -> list[str]:
     from segstudio.cli.progress import progress_bar
-    from segstudio.core.io.folders import file_digest
+    from segstudio.core.io.read.folders import file_digest
     from segstudio.core.project.adding import add_images
-    from segstudio.core.project.teaching import teach_project
+    from segstudio.core.session.teaching import teach_project
 
     with progress_bar("Reading") as progress:
         addition = add_images(project, files, progress)

@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 from skimage import data as samples
 
 from segstudio.core import Project, SegstudioError, save_model, starter_model
-from segstudio.core.io.region_table import RegionFilter
+from segstudio.core.io.write.region_table import RegionFilter
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and limits on a process")
 

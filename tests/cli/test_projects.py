@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from segstudio.core import Project
-from segstudio.ui import system_libraries
+from segstudio.ui.services import system_libraries
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from PIL import Image as Pillow
 from skimage import data as samples
 
 from segstudio.core import BandMapping, adaptive_segment, read_image, save_model, segment, starter_model
-from segstudio.core.levels import to_levels
-from segstudio.core.model import BEST_STARTER
-from segstudio.core.target_scale import segment_at_scale
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.model.file import BEST_STARTER
+from segstudio.core.pipeline.target_scale import segment_at_scale
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_settings_bands_area_and_filter(run, tmp_path, photo):
     run("segment", "deep.tif", "-o", "out", *options.split(), "--format", "NPY", "--format", "csv")
     image = read_image(tmp_path / "deep.tif", area=(10, 20, 200, 150))
     labels = segment(
-        to_levels(image, BandMapping(use=(2, 0), weights=(1, 0.5), range=(0, 2000))), 80, min_size=30
+        normalise(image, BandMapping(use=(2, 0), weights=(1, 0.5), range=(0, 2000))), 80, min_size=30
     )
     labels[np.bincount(labels.ravel())[labels] < 100] = 0
     assert_array_equal(np.load(tmp_path / "out/deep.labels.npy"), np.searchsorted(np.unique(labels), labels))
@@ -184,7 +184,7 @@ def test_a_cluster_writes_the_same_labels_though_a_worker_is_killed(tmp_path, pi
 
 
 def test_help_loads_nothing_heavy():
-    probe = "import sys, segstudio.cli; print(*sys.modules)"
+    probe = "import sys, segstudio.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout
     assert not {"numba", "numpy", "scipy", "PySide6"} & set(loaded.split())
 

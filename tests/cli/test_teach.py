@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segstudio.core.adaptive import adaptive_segment
 from segstudio.core.learning.training import train
 from segstudio.core.metrics.supervised import compare_with_truth
+from segstudio.core.model.verdicts import Origin
+from segstudio.core.pipeline.adaptive import adaptive_segment
+from segstudio.core.pipeline.segmentation import sweep
 from segstudio.core.project import Project
-from segstudio.core.segmentation import sweep
-from segstudio.core.verdicts import Origin
 
 
 def patchwork(seed):

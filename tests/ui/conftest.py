@@ -6,10 +6,10 @@ from PIL import Image
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 
+from segstudio.core.model.setups import Setup
 from segstudio.core.project import Project, ProjectSettings
-from segstudio.core.setups import Setup
-from segstudio.ui.app import make_application
 from segstudio.ui.dialogs.files import FileChooser
+from segstudio.ui.shell.app import make_application
 from tests.ui.driver import Driver
 
 

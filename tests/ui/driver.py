@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from segstudio.core.verdicts import Verdict
-from segstudio.ui.main_window import MainWindow
+from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.shell.main_window import MainWindow
 
 KEYS = {Verdict.OVER: "1", Verdict.WELL: "2", Verdict.UNDER: "3"}
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from segstudio.core.io.limits import available_memory
+from segstudio.core.io.read.limits import available_memory
 
 _SHARE_OF_FREE_MEMORY = 0.7
 

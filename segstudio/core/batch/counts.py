@@ -7,8 +7,8 @@ from pathlib import Path
 
 from segstudio.core.batch.delivery import check_replaceable
 from segstudio.core.batch.journal import Entry, Journal
-from segstudio.core.io.atomic import atomic_path, writing
 from segstudio.core.io.tables import write_csv
+from segstudio.core.io.write.atomic import atomic_path, writing
 
 COUNTS_FILE = "object-counts.csv"
 _HEADER = ("image", "frame", "objects")

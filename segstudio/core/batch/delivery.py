@@ -7,10 +7,10 @@ from collections.abc import Container
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core.batch.journal import Entry, Journal
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path, in_the_way, writing
-from segstudio.core.io.folders import file_digest
+from segstudio.core.io.read.folders import file_digest
+from segstudio.core.io.write.atomic import atomic_path, in_the_way, writing
 
 
 def check_replaceable(path: Path, own: Container[str], recorded: bool, overwrite: bool) -> str | None:

@@ -11,23 +11,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.extras import import_extra
+from segstudio.core._support.parallel import core_count
+from segstudio.core._support.progress import Cancelled
 from segstudio.core.batch.budget import MemoryBudget
-from segstudio.core.batch.job import Job, Outcome, run_job
-from segstudio.core.errors import SegstudioError
-from segstudio.core.extras import import_extra
-from segstudio.core.parallel import core_count
-from segstudio.core.progress import Cancelled
+from segstudio.core.batch.job import FileJob, JobResult, run_job
 
-Outcomes = Generator[tuple[Job, Outcome] | None, None, None]
+Outcomes = Generator[tuple[FileJob, JobResult] | None, None, None]
 _TICK = 0.1
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 
 
-def on_threads(jobs: list[Job], frames: dict[str, tuple[int, int]], memory: int | None) -> Outcomes:
+def on_threads(jobs: list[FileJob], frames: dict[str, tuple[int, int]], memory: int | None) -> Outcomes:
     """The kernels hold no GIL, so threads fill the cores. `frames` gets each stem's (done, total)."""
     budget, stopping = MemoryBudget(memory), threading.Event()
 
-    def work(job: Job) -> tuple[Job, Outcome]:
+    def work(job: FileJob) -> tuple[FileJob, JobResult]:
         def progress(done: int, total: int) -> None:
             if stopping.is_set():
                 raise Cancelled
@@ -44,7 +44,7 @@ def on_threads(jobs: list[Job], frames: dict[str, tuple[int, int]], memory: int 
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(jobs: list[Job], scheduler: str) -> Outcomes:
+def on_cluster(jobs: list[FileJob], scheduler: str) -> Outcomes:
     """The scheduler hands a lost worker's jobs to the others."""
     distributed = import_extra("distributed", "cluster", "Running on a Dask cluster")
     # The client would log a lost scheduler as a traceback.
@@ -69,14 +69,14 @@ def on_cluster(jobs: list[Job], scheduler: str) -> Outcomes:
             yield future and (futures[future], _result(future, futures[future]))
 
 
-def _result(future: Any, job: Job) -> Outcome:
+def _result(future: Any, job: FileJob) -> JobResult:
     try:
         return future.result()
     except Exception as error:  # The job killed every worker that tried it, or they cannot load it.
         cause = (
             f"{type(error).__name__}: check the workers' memory, and that they have this version of segstudio"
         )
-        return Outcome(failure=f"{job.path} failed on the cluster with {cause}.")
+        return JobResult(failure=f"{job.path} failed on the cluster with {cause}.")
 
 
 def _as_finished(futures: list[Any]) -> Generator[Any, None, None]:

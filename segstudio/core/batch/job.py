@@ -6,29 +6,29 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.parallel import core_count, serial
+from segstudio.core._support.progress import Cancelled, Progress, no_progress
+from segstudio.core._support.warning import gathered_warnings
+from segstudio.core.batch.area import AreaReader
 from segstudio.core.batch.budget import MemoryBudget
 from segstudio.core.batch.delivery import check_replaceable
 from segstudio.core.batch.journal import Entry, History, source_of
 from segstudio.core.batch.outputs import Outputs
-from segstudio.core.batch.oversize import Excerpt
 from segstudio.core.batch.recipe import Applier, Recipe
-from segstudio.core.doubts import gathered_doubts
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import file_digest
-from segstudio.core.io.formats import FORMATS
-from segstudio.core.io.limits import fits, memory_needed
-from segstudio.core.io.masks import limited
-from segstudio.core.io.ranges import with_range
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.io.sources import open_source
-from segstudio.core.parallel import core_count, serial
-from segstudio.core.progress import Cancelled, Progress, no_progress
+from segstudio.core.io.read.folders import file_digest
+from segstudio.core.io.read.limits import fits, memory_needed
+from segstudio.core.io.read.masks import limited
+from segstudio.core.io.read.ranges import with_range
+from segstudio.core.io.read.sources.choice import open_source
+from segstudio.core.io.write.formats import FORMATS
+from segstudio.core.io.write.region_table import RegionFilter
 
 _PROCESS_BUDGET = MemoryBudget()
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     """Outputs go to `staging`; whoever runs the batch moves them to `folder`, under `stem`.
 
     Attributes
@@ -55,7 +55,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """An `entry` or a `failure`. `staged` follows the entry's outputs, or is empty if they are up to date."""
 
     entry: Entry | None = None
@@ -64,22 +64,22 @@ class Outcome:
     doubts: list[str] = field(default_factory=list)
 
 
-def run_job(job: Job, progress: Progress = no_progress, budget: MemoryBudget | None = None) -> Outcome:
+def run_job(job: FileJob, progress: Progress = no_progress, budget: MemoryBudget | None = None) -> JobResult:
     """Segment every frame of a file. `progress` counts frames. Failures are reported, not raised."""
-    with gathered_doubts() as doubts:
+    with gathered_warnings() as doubts:
         try:
             outcome = _run(job, progress, budget or _PROCESS_BUDGET)
         except Cancelled:
             raise
         except SegstudioError as error:
-            outcome = Outcome(failure=_naming(job.path, str(error)))
+            outcome = JobResult(failure=_naming(job.path, str(error)))
         except OSError as error:
-            outcome = Outcome(
+            outcome = JobResult(
                 failure=f"The outputs of {job.path} cannot be written: {error.strerror or error}."
             )
         except Exception as error:  # Whatever one file provokes, the others go on.
             cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(":. ")
-            outcome = Outcome(failure=f"{job.path} could not be segmented ({cause}).")
+            outcome = JobResult(failure=f"{job.path} could not be segmented ({cause}).")
     return replace(outcome, doubts=[_naming(job.path, message) for message in doubts])
 
 
@@ -87,7 +87,7 @@ def _naming(path: Path, sentence: str) -> str:
     return sentence if str(path) in sentence else f"{path}: {sentence}"
 
 
-def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
+def _run(job: FileJob, progress: Progress, budget: MemoryBudget) -> JobResult:
     if not job.staging.is_dir():
         raise SegstudioError(f"The worker cannot see {job.folder}: all machines need it under that path.")
     recipe, mask = job.recipe, job.mask
@@ -104,27 +104,25 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
 
         # Room comes first: what fits must not depend on the neighbours that happen to be running.
         at_once = held.enter_context(budget.reserve(memory_needed(info, held_shape, working)))
-        excerpt = None if fits(info, held_shape, working) else Excerpt(source, recipe, mask, keep_going)
+        reader = None if fits(info, held_shape, working) else AreaReader(source, recipe, mask, keep_going)
         digests = {file: file_digest(file) for file in (*source.files(), *filter(None, [mask]))}
-        decisive = job.recipe_digest, list(digests.values()), not excerpt
+        decisive = job.recipe_digest, list(digests.values()), not reader
         fingerprint = hashlib.sha256(repr(decisive).encode()).hexdigest()
         present = _earlier_outputs(job)
         if job.earlier and _is_done(job.earlier.entry, fingerprint, present, recipe.formats):
-            return Outcome(job.earlier.entry.model_copy(update={"source": source_of(job.path)}))
+            return JobResult(job.earlier.entry.model_copy(update={"source": source_of(job.path)}))
         # What an earlier run wrote in other formats would contradict the new labels, so it is renewed too.
         formats = tuple(sorted({*recipe.formats, *_formats_of(present)}))
         if job.crowded and info.frame_count == 1 and at_once >= core_count():
             held.enter_context(serial())
 
         bands = recipe.setup.bands
-        apply = Applier(recipe, info.is_video, keep_going, excerpt.pixel_area if excerpt else 1)
-        with Outputs(formats, job.staging, info, excerpt) as outputs:
+        apply = Applier(recipe, info.is_video, keep_going, reader.pixel_area if reader else 1)
+        with Outputs(formats, job.staging, info, reader) as outputs:
             for frame in range(info.frame_count):
                 keep_going()
                 image = (
-                    excerpt.read(frame)
-                    if excerpt
-                    else limited(source.read(frame), job.path, mask, recipe.area)
+                    reader.read(frame) if reader else limited(source.read(frame), job.path, mask, recipe.area)
                 )
                 outputs.add(
                     frame, apply(image if bands.range else with_range(image, source, bands.use, job.ranges))
@@ -142,10 +140,10 @@ def _run(job: Job, progress: Progress, budget: MemoryBudget) -> Outcome:
         limited=recipe.limits != RegionFilter(),
         undivided=apply.most_regions <= 1,
     )
-    return Outcome(entry, list(outputs.staged.values()))
+    return JobResult(entry, list(outputs.staged.values()))
 
 
-def _earlier_outputs(job: Job) -> dict[str, str | None]:
+def _earlier_outputs(job: FileJob) -> dict[str, str | None]:
     """The digest of each one that is there, by ending. One that was changed is refused before any work."""
     if not job.earlier:
         return {}

@@ -12,8 +12,8 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import file_digest
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.read.folders import file_digest
 
 _FILE_NAME = ".segstudio-batch.jsonl"
 

@@ -5,27 +5,27 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from segstudio.core.batch.oversize import Excerpt
-from segstudio.core.doubts import doubt
-from segstudio.core.io.exports import FORMATS, STACK_FORMATS, Segmented, stack_writer, write
-from segstudio.core.io.sources.base import ImageInfo
+from segstudio.core._support.warning import warn
+from segstudio.core.batch.area import AreaReader
+from segstudio.core.io.read.sources.base import ImageInfo
+from segstudio.core.io.write.exports import FORMATS, STACK_FORMATS, Segmented, stack_writer, write
 
 
 class Outputs(ExitStack):
     """`staged` maps what follows the stem in each output's name to where it was written."""
 
     def __init__(
-        self, formats: tuple[str, ...], staging: Path, info: ImageInfo, excerpt: Excerpt | None
+        self, formats: tuple[str, ...], staging: Path, info: ImageInfo, reader: AreaReader | None
     ) -> None:
         super().__init__()
         self._formats, self._staging = formats, staging
-        self._count, self._axes, self._excerpt = info.frame_count, info.axes, excerpt
-        self._stacked = self._count > 1 and not excerpt and not info.georeference
+        self._count, self._axes, self._excerpt = info.frame_count, info.axes, reader
+        self._stacked = self._count > 1 and not reader and not info.georeference
         self._writers: dict[str, Callable[[Segmented], object]] = {}
         self.staged: dict[str, Path] = {}
         self.counts: list[int] = []
-        if excerpt and set(formats) != {"tif"}:
-            doubt("It is too large to hold, so only the label TIFF has its full size.")
+        if reader and set(formats) != {"tif"}:
+            warn("It is too large to hold, so only the label TIFF has its full size.")
 
     def add(self, frame: int, result: Segmented) -> None:
         self.counts.append(int(result.labels.max()))

@@ -14,24 +14,24 @@ from pydantic import (
     model_validator,
 )
 
-from segstudio.core.errors import SegstudioError, first_problem
-from segstudio.core.image import Image
-from segstudio.core.io.exports import Segmented
-from segstudio.core.io.formats import format_name
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.labels import enlarge_labels
-from segstudio.core.lengths import read_scale
-from segstudio.core.levels import BandMapping, to_levels
-from segstudio.core.model import Model, load_model
-from segstudio.core.progress import Progress
-from segstudio.core.reduction import reduce_levels
-from segstudio.core.segmenters import AnySegmenter, make_segmenter
-from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
-from segstudio.core.working_size import NATIVE, WorkingSize
+from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core._support.progress import Progress
+from segstudio.core.imaging.image import Image
+from segstudio.core.imaging.labels import enlarge_labels
+from segstudio.core.imaging.lengths import read_scale
+from segstudio.core.imaging.normalised import BandMapping, normalise
+from segstudio.core.imaging.reduction import reduce_image
+from segstudio.core.imaging.tiles import Rect
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.write.exports import Segmented
+from segstudio.core.io.write.formats import format_name
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.file import Model, load_model
+from segstudio.core.model.setups import Setup
+from segstudio.core.segmenters.registry import AnySegmenter, make_segmenter
 
 if TYPE_CHECKING:
-    from segstudio.core.adaptive import AdaptiveResult
+    from segstudio.core.pipeline.adaptive import AdaptiveResult
 
 
 class Recipe(BaseModel):
@@ -132,14 +132,14 @@ class Applier:
         return result._replace(labels=labels)
 
     def _at_k(self, image: Image, k: float) -> Segmented:
-        source = to_levels(image, self._setup.bands)
-        levels = reduce_levels(source, self._recipe.size.shape_for(image.shape, image.pixel_size))
-        labels = self._setup.segmenter.prepare(levels).labels(k, None, **self._recipe.parameters)
+        source = normalise(image, self._setup.bands)
+        normalised = reduce_image(source, self._recipe.size.shape_for(image.shape, image.pixel_size))
+        labels = self._setup.segmenter.prepare(normalised).labels(k, None, **self._recipe.parameters)
         return Segmented(image, source, enlarge_labels(labels, source.valid), k)
 
     def _searched(self, image: Image) -> Segmented:
-        from segstudio.core.adaptive import PreparedImage, adapt
-        from segstudio.core.model_checks import refuse_other_bands
+        from segstudio.core.model.checks import refuse_other_bands
+        from segstudio.core.pipeline.adaptive import PreparedImage, adapt
 
         recipe = self._recipe
         if recipe.model:
@@ -149,7 +149,7 @@ class Applier:
             result = adapt(prepared, recipe.model, self._previous, self._progress)
             self._previous = result if self._warm_start else None
             return Segmented(image, prepared.source, result.labels, result.k_map)
-        from segstudio.core.target_scale import segment_at_scale
+        from segstudio.core.pipeline.target_scale import segment_at_scale
 
         scale = recipe.target_scale
         assert scale

@@ -13,21 +13,21 @@ from pathlib import Path
 
 import psutil
 
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.parallel import core_count
+from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core._support.words import counted
 from segstudio.core.batch.counts import COUNTS_FILE, CountTable
 from segstudio.core.batch.delivery import Delivery
 from segstudio.core.batch.executors import on_cluster, on_threads
-from segstudio.core.batch.job import Job, Outcome
+from segstudio.core.batch.job import FileJob, JobResult
 from segstudio.core.batch.journal import Journal
 from segstudio.core.batch.recipe import Recipe
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import writing
-from segstudio.core.io.folders import scan_images
-from segstudio.core.io.pairing import TruthFolder
-from segstudio.core.io.ranges import shared_ranges
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.parallel import core_count
-from segstudio.core.progress import Progress, no_progress
-from segstudio.core.words import counted
+from segstudio.core.io.read.folders import scan_images
+from segstudio.core.io.read.pairing import TruthFolder
+from segstudio.core.io.read.ranges import shared_ranges
+from segstudio.core.io.write.atomic import writing
+from segstudio.core.io.write.region_table import RegionFilter
 
 
 @dataclass
@@ -116,7 +116,7 @@ def run_batch(
         ranges = {} if bands.range else shared_ranges(images, bands.use) | journal.ranges(digest)
         crowded = len(images) >= 4 * core_count()
         jobs = [
-            Job(
+            FileJob(
                 located(path),
                 recipe,
                 digest,
@@ -152,8 +152,8 @@ def run_batch(
 
 
 def _run_jobs(
-    jobs: list[Job],
-    ended_with: Callable[[Job, Outcome], None],
+    jobs: list[FileJob],
+    ended_with: Callable[[FileJob, JobResult], None],
     progress: Progress,
     scheduler: str | None,
     memory: int | None,
@@ -181,7 +181,7 @@ class _Tally:
     deliver: Delivery
     objects: int = 0
 
-    def add(self, job: Job, outcome: Outcome) -> None:
+    def add(self, job: FileJob, outcome: JobResult) -> None:
         for doubt in outcome.doubts:
             self.warn(doubt)
         if not (entry := outcome.entry):
@@ -220,7 +220,7 @@ class _Tally:
         self.report(sentence)
 
 
-def _with_masks(jobs: list[Job], mask: Path, notes: list[str]) -> tuple[list[Job], list[str]]:
+def _with_masks(jobs: list[FileJob], mask: Path, notes: list[str]) -> tuple[list[FileJob], list[str]]:
     """The jobs that have a mask, and a sentence for each of the others. `notes` gets what is unreadable."""
     if not mask.is_dir():
         return [replace(job, mask=mask) for job in jobs], []

@@ -10,8 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.sources.base import reading
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.read.sources.base import reading
 
 MAX_TABLE_BYTES = 500_000_000
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segstudio.core.learning.fits import Fit, OrdinalFit, PaperFit
+from segstudio.core.imaging.tiles import K_MAX, K_MIN
 from segstudio.core.learning.ordinal import leads, solve_ordinal, well_reach
 from segstudio.core.learning.paper import solve_paper
 from segstudio.core.learning.selection import choose_shrinkage, choose_terms
@@ -19,12 +19,12 @@ from segstudio.core.learning.table import (
     in_fixed_order,
     independent_groups,
 )
-from segstudio.core.learning.terms import FURTHER, PLANE, REFERENCE
-from segstudio.core.model import starter_model, starter_names
+from segstudio.core.model.file import starter_model, starter_names
+from segstudio.core.model.fits import Fit, OrdinalFit, PaperFit
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
+from segstudio.core.model.verdicts import VerdictRecord
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.setups import Setup, Training
-from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import VerdictRecord
 
 _FIRST_GUESS_BELOW = 10
 _DIGITS = 7
@@ -42,7 +42,7 @@ def is_calibrated(segmenter: Segmenter) -> bool:
 class Fitter:
     """Fits verdicts that were given under one setup."""
 
-    def __init__(self, setup: Setup, training: Training) -> None:
+    def __init__(self, setup: Setup, training: FitOptions) -> None:
         self.training = training
         self.parameters = setup.segmenter.parameters
         self.base_terms = (*PLANE, *(f"log_{parameter.name}" for parameter in self.parameters))

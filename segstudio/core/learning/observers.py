@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segstudio.core.learning.table import fittable
-from segstudio.core.verdicts import ORDERED, VerdictRecord
+from segstudio.core.model.verdicts import ORDERED, VerdictRecord
 
 
 class Agreement(NamedTuple):

@@ -5,11 +5,11 @@ from typing import TypeGuard
 
 import numpy as np
 
-from segstudio.core.jit import kernel
-from segstudio.core.learning.fits import OrdinalFit
+from segstudio.core._support.jit import kernel
+from segstudio.core._support.progress import checkpoint
 from segstudio.core.learning.table import OVER, UNDER, VerdictTable
-from segstudio.core.learning.terms import REFERENCE
-from segstudio.core.progress import checkpoint
+from segstudio.core.model.fits import OrdinalFit
+from segstudio.core.model.terms import REFERENCE
 
 # The prior's mean and deviation. It leans to "only k matters", and to a well zone a factor 5 wide.
 _LOG_K = (1.5, 0.35)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segstudio.core.learning.fits import Boundary, PaperFit
+from segstudio.core._support.progress import checkpoint
 from segstudio.core.learning.table import OVER, WELL, VerdictTable
-from segstudio.core.progress import checkpoint
+from segstudio.core.model.fits import Boundary, PaperFit
 
 _START_SLOPES = (-0.05, 0.0, 0.05, 0.3, 2.0)
 _STEEPEST = 1e4  # As good as vertical, which U_w = m log k + b cannot be.

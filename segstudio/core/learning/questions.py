@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.learning.fits import Fit, OrdinalFit
+from segstudio.core._support.progress import checkpoint
+from segstudio.core.imaging.tiles import LADDER, ladder_step
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.table import VerdictTable, fittable, missing_verdicts
-from segstudio.core.learning.terms import PLANE
-from segstudio.core.progress import checkpoint
-from segstudio.core.tiles import LADDER, ladder_step
-from segstudio.core.verdicts import Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.model.fits import Fit, OrdinalFit
+from segstudio.core.model.terms import PLANE
+from segstudio.core.model.verdicts import Origin, Tile, Verdict, VerdictRecord
 
 RANDOM_EVERY = 5
 _RECENT = 1000

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.learning.fits import Fit
 from segstudio.core.learning.table import OVER, UNDER
-from segstudio.core.learning.terms import source_of
-from segstudio.core.verdicts import ORDERED, VerdictRecord
+from segstudio.core.model.fits import Fit
+from segstudio.core.model.terms import source_of
+from segstudio.core.model.verdicts import ORDERED, VerdictRecord
 
 
 class Review(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from segstudio.core.learning.fits import OrdinalFit
+from segstudio.core._support.parallel import parallel_map
 from segstudio.core.learning.ordinal import losses, solve_ordinal
 from segstudio.core.learning.table import FOLDS, VerdictTable
-from segstudio.core.learning.terms import FURTHER, REFERENCE
-from segstudio.core.parallel import parallel_map
+from segstudio.core.model.fits import OrdinalFit
+from segstudio.core.model.terms import FURTHER, REFERENCE
 
 _FEWEST_VERDICTS, _FEWEST_FOR_REFERENCE = 20, 10
 _ROWS_WORTH_THREADS = 20_000

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from segstudio.core.features import StepMeter, nothing_to_judge, tile_features
-from segstudio.core.labels import Labels
-from segstudio.core.levels import Levels
-from segstudio.core.parallel import parallel_map
-from segstudio.core.segmentation import Step
-from segstudio.core.verdicts import Tile
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.labels import Labels
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.learning.features import StepMeter, nothing_to_judge, tile_features
+from segstudio.core.model.verdicts import Tile
+from segstudio.core.pipeline.segmentation import Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class TileStudy:
 
 def study_tile(
     tile: Tile,
-    tile_levels: Levels,
+    tile_levels: NormalisedImage,
     steps: Sequence[Step],
     parameters: Mapping[str, float] | None = None,
     reference: Labels | None = None,

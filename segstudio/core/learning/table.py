@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from segstudio.core.learning.terms import source_of, term_values
-from segstudio.core.setups import FitKind
-from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
+from segstudio.core.imaging.tiles import K_MAX, K_MIN
+from segstudio.core.model.setups import FitKind
+from segstudio.core.model.terms import source_of, term_values
+from segstudio.core.model.verdicts import ORDERED, Origin, Verdict, VerdictRecord
 
 OVER, WELL, UNDER = range(3)
 LADDER_WEIGHT = 4.0

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core.features import nothing_to_judge, tile_features
-from segstudio.core.labels import crop_labels, enlarge
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.labels import crop_labels, enlarge
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.tiles import LADDER, Rect, tile_grid
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.learning.features import nothing_to_judge, tile_features
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import range_verdicts
+from segstudio.core.learning.reference import reference_regions
 from segstudio.core.learning.study import TileStudy, study_tile
 from segstudio.core.learning.table import VerdictTable
-from segstudio.core.levels import Levels
 from segstudio.core.metrics.supervised import Truths
 from segstudio.core.metrics.uncertainty import Uncertainty
-from segstudio.core.parallel import parallel_map
-from segstudio.core.reference import reference_regions
-from segstudio.core.segmentation import Step
-from segstudio.core.setups import Setup
-from segstudio.core.tiles import LADDER, Rect, tile_grid
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
-from segstudio.core.working_size import NATIVE, WorkingSize
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.pipeline.segmentation import Step
 
 DERIVED_OBSERVER = "derived from ground truth"
 DETAIL = 3.0
@@ -73,7 +73,7 @@ class Lesson:
 
 
 def measure_lesson(
-    levels: Levels,
+    normalised: NormalisedImage,
     image_ref: ImageRef,
     truths: Sequence[ArrayLike],
     setup: Setup,
@@ -87,15 +87,15 @@ def measure_lesson(
     levels : the image at `working_size`
     truths : label maps of the whole image, at its own size or the working size; masked pixels are unknown
     """
-    maps = [enlarge(np.asanyarray(truth), levels.shape) for truth in truths]
+    maps = [enlarge(np.asanyarray(truth), normalised.shape) for truth in truths]
     parameters = {each.name: each.default for each in setup.segmenter.parameters} | dict(parameters or {})
-    grid = tile_grid(levels.shape, setup.tile_size)
+    grid = tile_grid(normalised.shape, setup.tile_size)
     tiles: list[Tile] = []
     for index in np.random.default_rng(0).permutation(len(grid.rects())):
         row, col = divmod(int(index), grid.shape[1])
         rect = grid.rect(row, col)
-        tile = levels.crop(rect)
-        if max(_truths_in(rect, maps, levels).region_counts) > 1 and not nothing_to_judge(
+        tile = normalised.crop(rect)
+        if max(_truths_in(rect, maps, normalised).region_counts) > 1 and not nothing_to_judge(
             tile, tile_features(tile)
         ):
             tiles.append(Tile(image_ref, working_size, rect, row, col))
@@ -103,13 +103,13 @@ def measure_lesson(
             break
     tiles.sort(key=lambda tile: (tile.row, tile.col))
 
-    contexts = [setup.segmenter.context(tile.rect, levels.shape) for tile in tiles]
+    contexts = [setup.segmenter.context(tile.rect, normalised.shape) for tile in tiles]
     scenes = [(context, [tile]) for context, tile in zip(contexts, tiles, strict=True)]
     # Where the tiles' surroundings overlap, segmenting the whole image is less work.
     has_surroundings = contexts != [tile.rect for tile in tiles]
-    if has_surroundings and sum(each.width * each.height for each in contexts) > levels.valid.size:
-        scenes = [(Rect.whole(levels.shape), tiles)]
-    parts = [_measure_scene(scene, inside, levels, maps, setup, parameters) for scene, inside in scenes]
+    if has_surroundings and sum(each.width * each.height for each in contexts) > normalised.valid.size:
+        scenes = [(Rect.whole(normalised.shape), tiles)]
+    parts = [_measure_scene(scene, inside, normalised, maps, setup, parameters) for scene, inside in scenes]
     return Lesson(
         [ladder for part in parts for ladder in part.ladders],
         sum((part.covered for part in parts), np.zeros(len(LADDER))),
@@ -141,20 +141,20 @@ def choose_detail(lessons: Sequence[Lesson]) -> float:
     return max(_DETAILS, key=covering) if ladders else DETAIL
 
 
-def _truths_in(rect: Rect, maps: Sequence[np.ndarray], levels: Levels) -> Truths:
-    return Truths([truth[rect.slices] for truth in maps], levels.valid[rect.slices])
+def _truths_in(rect: Rect, maps: Sequence[np.ndarray], normalised: NormalisedImage) -> Truths:
+    return Truths([truth[rect.slices] for truth in maps], normalised.valid[rect.slices])
 
 
 def _measure_scene(
     scene: Rect,
     tiles: Sequence[Tile],
-    levels: Levels,
+    normalised: NormalisedImage,
     maps: Sequence[np.ndarray],
     setup: Setup,
     parameters: Mapping[str, float],
 ) -> Lesson:
     """Segment a part of the image along the ladder, and measure it and the tiles in it."""
-    scene_levels, scene_truths = levels.crop(scene), _truths_in(scene, maps, levels)
+    scene_levels, scene_truths = normalised.crop(scene), _truths_in(scene, maps, normalised)
     prepared = setup.segmenter.prepare(scene_levels)
     reference = reference_regions(scene_levels) if setup.segmenter.has_reference else None
 
@@ -168,7 +168,7 @@ def _measure_scene(
 
     def measured(index: int) -> MeasuredLadder:
         tile = tiles[index]
-        tile_levels, truths = levels.crop(tile.rect), _truths_in(tile.rect, maps, levels)
+        tile_levels, truths = normalised.crop(tile.rect), _truths_in(tile.rect, maps, normalised)
         uncertainty = Uncertainty(tile_levels)
         steps = [
             Step(k, each[index], uncertainty(each[index])) for k, each in zip(LADDER, crops, strict=True)

@@ -4,16 +4,16 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.learning.fits import Fit, OrdinalFit
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.learning.fitting import Fitter
 from segstudio.core.learning.ordinal import leads
 from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable, missing_verdicts
 from segstudio.core.learning.validation import held_out
-from segstudio.core.model import Evidence, Model, Provenance
-from segstudio.core.setups import Setup, Training
-from segstudio.core.verdicts import Origin, Verdict, VerdictRecord, matching
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.model.file import Evidence, Model, Provenance
+from segstudio.core.model.fits import Fit, OrdinalFit
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.verdicts import Origin, Verdict, VerdictRecord, matching
 
 
 class TooFewVerdicts(SegstudioError):
@@ -23,7 +23,7 @@ class TooFewVerdicts(SegstudioError):
 def fit_verdicts(
     records: Iterable[VerdictRecord],
     setup: Setup,
-    training: Training,
+    training: FitOptions,
     like: Fit | None = None,
     tables: GrowingTable | None = None,
 ) -> Fit:
@@ -52,7 +52,7 @@ def fit_verdicts(
 def train(
     records: Iterable[VerdictRecord],
     setup: Setup,
-    training: Training | None = None,
+    training: FitOptions | None = None,
     default_size: WorkingSize | None = None,
 ) -> Model:
     """Make a model from the verdicts given under `setup`, whatever their order and times.
@@ -64,7 +64,7 @@ def train(
     ------
     TooFewVerdicts
     """
-    training = training or Training()
+    training = training or FitOptions()
     by_size: dict[WorkingSize, list[VerdictRecord]] = defaultdict(list)
     for record in fittable(matching(records, setup)):
         if training.observer in (None, record.observer):
@@ -94,7 +94,7 @@ def train(
     )
 
 
-def _require_every_verdict(records: Sequence[VerdictRecord], training: Training) -> None:
+def _require_every_verdict(records: Sequence[VerdictRecord], training: FitOptions) -> None:
     if missing := missing_verdicts(records, training.fit):
         wanted = " and ".join(f"one '{verdict}'" for verdict in missing)
         raise TooFewVerdicts(f"There are too few verdicts to fit: at least {wanted} must be added.")
@@ -104,7 +104,7 @@ def _as_saved(fit: Fit) -> Fit:
     return fit.model_copy(update={"covariance": None}) if isinstance(fit, OrdinalFit) else fit
 
 
-def _evidence(records: Sequence[VerdictRecord], setup: Setup, training: Training) -> Evidence:
+def _evidence(records: Sequence[VerdictRecord], setup: Setup, training: FitOptions) -> Evidence:
     counts = Counter(record.verdict for record in records)
     return Evidence(
         over=counts[Verdict.OVER],

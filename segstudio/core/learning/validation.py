@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.learning.fits import Fit, HeldOut
+from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.learning.fitting import Fitter
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.selection import folds
@@ -18,10 +18,10 @@ from segstudio.core.learning.table import (
     independent_groups,
     missing_verdicts,
 )
-from segstudio.core.learning.terms import source_of
-from segstudio.core.progress import Progress, no_progress
-from segstudio.core.setups import Setup, Training
-from segstudio.core.verdicts import Origin, VerdictRecord
+from segstudio.core.model.fits import Fit, HeldOut
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.terms import source_of
+from segstudio.core.model.verdicts import Origin, VerdictRecord
 
 _FEWEST_COUNTED = 5
 _FIRST_CHECK, _CHECK_GROWTH = 30, 1.15
@@ -38,7 +38,7 @@ class _Bar(NamedTuple):
 _TO_SETTLE, _TO_STAY = _Bar(1.4, 3.3), _Bar(2.0, 1.0)
 
 
-def held_out(records: Iterable[VerdictRecord], setup: Setup, training: Training) -> HeldOut | None:
+def held_out(records: Iterable[VerdictRecord], setup: Setup, training: FitOptions) -> HeldOut | None:
     """Cross-validate the whole fitting, its choice of features included. None with too few verdicts.
 
     `records` are those of `fit_verdicts`. Guided verdicts always help to fit, but are counted only
@@ -72,7 +72,7 @@ def held_out(records: Iterable[VerdictRecord], setup: Setup, training: Training)
 def learning_curve(
     records: Iterable[VerdictRecord],
     setup: Setup,
-    training: Training,
+    training: FitOptions,
     points: int = 8,
     progress: Progress = no_progress,
 ) -> list[tuple[int, HeldOut]]:
@@ -87,7 +87,7 @@ def learning_curve(
     return curve
 
 
-def has_settled(records: Iterable[VerdictRecord], setup: Setup, training: Training) -> bool:
+def has_settled(records: Iterable[VerdictRecord], setup: Setup, training: FitOptions) -> bool:
     """Whether the model predicts unseen verdicts clearly better than chance, and the latest hardly moved it.
 
     That is checked at 30 verdicts and whenever they have grown by 15 %. Staying settled takes less than

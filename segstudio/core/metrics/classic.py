@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels
-from segstudio.core.levels import Levels
-from segstudio.core.metrics.regions import RegionStatistics
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.labels import Labels
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.regions import RegionStatistics
 
 _COUNT_LOG_COUNT = np.arange(1024) * np.log(np.maximum(np.arange(1024), 1))
 
@@ -27,11 +27,11 @@ def f_and_q(regions: RegionStatistics) -> tuple[float, float]:
     return float(gain * f / 1000), float(gain * q / 10_000)
 
 
-def f_rc_and_contrast(levels: Levels, regions: RegionStatistics) -> tuple[float, float]:
+def f_rc_and_contrast(normalised: NormalisedImage, regions: RegionStatistics) -> tuple[float, float]:
     """Rosenberger and Chehdi's F_RC, and the inter-class contrast. Both compare regions with neighbours."""
     distance, contrast = _against_neighbours(*regions.borders, regions.areas, regions.means)
     inter = distance / regions.n_regions
-    intra = regions.mean_distance(levels.values, regions.means)
+    intra = regions.mean_distance(normalised.values, regions.means)
     return math.sqrt(3 / regions.means.shape[1]) * (inter - intra) / 2, contrast / regions.n_pixels
 
 
@@ -41,11 +41,11 @@ def intra_class_uniformity(regions: RegionStatistics) -> float:
     return float(deviations.sum()) / (255 * deviations.shape[1])
 
 
-def entropy_measure(levels: Levels, regions: RegionStatistics) -> float:
+def entropy_measure(normalised: NormalisedImage, regions: RegionStatistics) -> float:
     """Zhang, Fritts and Goldman's E: the entropy of the region sizes plus that within regions, in base 10."""
     # By the chain rule the two add up to the joint entropy of region and level.
-    bands = levels.values.shape[2]
-    summed = _count_log_counts(levels.values, regions.labels, regions.areas, _COUNT_LOG_COUNT)
+    bands = normalised.values.shape[2]
+    summed = _count_log_counts(normalised.values, regions.labels, regions.areas, _COUNT_LOG_COUNT)
     return max(math.log10(regions.n_pixels) - summed / (bands * regions.n_pixels * math.log(10)), 0.0)
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike
-from segstudio.core.jit import kernel
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.levels import Levels, to_levels
-from segstudio.core.metrics.regions import RegionStatistics, known_pixels, region_statistics
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.jit import kernel
+from segstudio.core.imaging.image import ImageLike
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.normalised import NormalisedImage, normalise
+from segstudio.core.imaging.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics.saliency import Saliency
 
 _SALIENCY_TO_DISTANCE = 1.942  # The paper's equation 8.
@@ -67,9 +67,9 @@ def check_target_scale(target_scale: float | None) -> None:
 class QualityMeter:
     """Scores many label maps of one image, which it converts and blurs once. Threads may share it."""
 
-    def __init__(self, levels: Levels) -> None:
-        self.levels = levels
-        self._saliency = Saliency(levels)
+    def __init__(self, normalised: NormalisedImage) -> None:
+        self.normalised = normalised
+        self._saliency = Saliency(normalised)
 
     @property
     def nbytes(self) -> int:
@@ -77,7 +77,7 @@ class QualityMeter:
 
     def __call__(self, labels: Labels) -> ScaleQuality:
         """Score labels 1..n, with 0 for no data."""
-        return self.of_regions(region_statistics(self.levels, labels))
+        return self.of_regions(region_statistics(self.normalised, labels))
 
     def of_regions(self, regions: RegionStatistics) -> ScaleQuality:
         """Score regions that are already measured."""
@@ -93,7 +93,7 @@ class QualityMeter:
 
 
 def scale_quality(
-    image: ImageLike | Levels, labels: ArrayLike, target_scale: float | None = None
+    image: ImageLike | NormalisedImage, labels: ArrayLike, target_scale: float | None = None
 ) -> ScaleQuality:
     """Score a segmentation without a ground truth (Lu, Wan and Li, 2016).
 
@@ -111,9 +111,9 @@ def scale_quality(
     >>> quality.scale, round(quality.q0, 1), round(quality.qr, 1)
     (128.0, 1.0, 0.5)
     """
-    levels = to_levels(image)
-    levels = Levels(levels.values, known_pixels(labels, levels.valid))
-    return QualityMeter(levels)(renumber(labels, levels.valid)).at(target_scale)
+    normalised = normalise(image)
+    normalised = NormalisedImage(normalised.values, known_pixels(labels, normalised.valid))
+    return QualityMeter(normalised)(renumber(labels, normalised.valid)).at(target_scale)
 
 
 @kernel

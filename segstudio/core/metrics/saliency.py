@@ -4,27 +4,27 @@ import math
 
 import numpy as np
 
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.lab import to_lab
-from segstudio.core.levels import Levels
-from segstudio.core.metrics.regions import RegionStatistics
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.lab import to_lab
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.regions import RegionStatistics
 
 
 class Saliency:
     """An image's colours, sharp and blurred: Lab for RGB and gray, otherwise the bands themselves."""
 
-    def __init__(self, levels: Levels) -> None:
-        bands = levels.values.shape[2]
+    def __init__(self, normalised: NormalisedImage) -> None:
+        bands = normalised.values.shape[2]
         if bands in (1, 3):
-            self._colours, self._gain = to_lab(levels.values, lightness=255), 1.0
+            self._colours, self._gain = to_lab(normalised.values, lightness=255), 1.0
         else:
-            self._colours, self._gain = levels.values.astype(np.float32), 1 / math.sqrt(bands)
-        if levels.all_valid:
+            self._colours, self._gain = normalised.values.astype(np.float32), 1 / math.sqrt(bands)
+        if normalised.all_valid:
             self._blurred = _blur(self._colours)
         else:
-            self._colours[~levels.valid] = 0
+            self._colours[~normalised.valid] = 0
             self._blurred = _blur(self._colours)
-            weights = _blur(levels.valid[..., None].astype(np.float32))
+            weights = _blur(normalised.valid[..., None].astype(np.float32))
             np.divide(self._blurred, weights, out=self._blurred, where=weights > 0)
 
     @property

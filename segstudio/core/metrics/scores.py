@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike
-from segstudio.core.labels import renumber
-from segstudio.core.levels import Levels, to_levels
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.image import ImageLike
+from segstudio.core.imaging.labels import renumber
+from segstudio.core.imaging.normalised import NormalisedImage, normalise
+from segstudio.core.imaging.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics import classic
 from segstudio.core.metrics.quality import QualityMeter, ScaleQuality, check_target_scale
-from segstudio.core.metrics.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES
 from segstudio.core.metrics.supervised import Truths, TruthScores
 from segstudio.core.metrics.uncertainty import Uncertainty
-from segstudio.core.parallel import parallel_map
 
 _PIXELS_WORTH_THREADS = 50_000
 
@@ -70,11 +70,11 @@ class Scores(Mapping[str, float | None]):
 class Scorer:
     """Scores many label maps of one image, doing once what they share. Threads may share it."""
 
-    def __init__(self, image: ImageLike | Levels, truths: Iterable[ArrayLike] = ()) -> None:
-        self.levels = to_levels(image)
-        self._truths = Truths(truths, self.levels.valid)
-        self._meter = QualityMeter(self.levels)
-        self._uncertainty = Uncertainty(self.levels)
+    def __init__(self, image: ImageLike | NormalisedImage, truths: Iterable[ArrayLike] = ()) -> None:
+        self.normalised = normalise(image)
+        self._truths = Truths(truths, self.normalised.valid)
+        self._meter = QualityMeter(self.normalised)
+        self._uncertainty = Uncertainty(self.normalised)
 
     @property
     def nbytes(self) -> int:
@@ -83,25 +83,25 @@ class Scorer:
     def __call__(self, labels: ArrayLike, target_scale: float | None = None) -> Scores:
         """Score any integers. Masked pixels are left out, but a truth still counts those that are 0."""
         check_target_scale(target_scale)
-        valid = known_pixels(labels, self.levels.valid)
-        if valid is not self.levels.valid:  # They must stay out of the blur too.
+        valid = known_pixels(labels, self.normalised.valid)
+        if valid is not self.normalised.valid:  # They must stay out of the blur too.
             values = np.asarray(labels)
-            scores = Scorer(Levels(self.levels.values, valid))(values, target_scale)
+            scores = Scorer(NormalisedImage(self.normalised.values, valid))(values, target_scale)
             if not (self._truths.region_counts and valid.any()):
                 return scores
             # Or a map whose background is its nodata would never miss an object.
-            counted = valid | (self.levels.valid & (values == 0))
+            counted = valid | (self.normalised.valid & (values == 0))
             return replace(scores, truth=self._truths.compare(renumber(values, counted)))
-        regions = region_statistics(self.levels, renumber(labels, valid))
+        regions = region_statistics(self.normalised, renumber(labels, valid))
         if regions.n_regions == 0:
             return Scores(self._meter.of_regions(regions)).at(target_scale)
         return self._of_regions(regions).at(target_scale)
 
     def _of_regions(self, regions: RegionStatistics) -> Scores:
-        levels, labels = self.levels, regions.labels
+        normalised, labels = self.normalised, regions.labels
         jobs: list[Callable[[], Any]] = [
-            lambda: (self._meter.of_regions(regions), classic.f_rc_and_contrast(levels, regions)),
-            lambda: classic.entropy_measure(levels, regions),
+            lambda: (self._meter.of_regions(regions), classic.f_rc_and_contrast(normalised, regions)),
+            lambda: classic.entropy_measure(normalised, regions),
             lambda: self._uncertainty(labels),
             lambda: self._truths.compare(labels),
         ]
@@ -112,7 +112,7 @@ class Scorer:
 
 
 def score_all(
-    image: ImageLike | Levels,
+    image: ImageLike | NormalisedImage,
     labels: ArrayLike,
     target_scale: float | None = None,
     truths: Iterable[ArrayLike] = (),
@@ -133,8 +133,10 @@ def score_all(
     >>> scores["n_regions"], scores["covering"], scores["qr"]
     (2, 1.0, None)
     """
-    levels = to_levels(image)
-    return Scorer(Levels(levels.values, known_pixels(labels, levels.valid)), truths)(labels, target_scale)
+    normalised = normalise(image)
+    return Scorer(NormalisedImage(normalised.values, known_pixels(labels, normalised.valid)), truths)(
+        labels, target_scale
+    )
 
 
 def rank(scores: Sequence[Mapping[str, float | None]], key: str) -> list[int | None]:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import Mask, plain
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.metrics.regions import known_pixels
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.words import dimensions
+from segstudio.core.imaging.image import Mask, plain
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.regions import known_pixels
+from segstudio.core.imaging.truth import as_truth
 from segstudio.core.metrics.tally import tally_overlaps
-from segstudio.core.truth import as_truth
-from segstudio.core.words import dimensions
 
 
 @dataclass(frozen=True)

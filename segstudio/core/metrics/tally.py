@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.labels import Labels
 
 
 class Tally(NamedTuple):

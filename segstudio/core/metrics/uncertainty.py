@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import ImageLike, plain
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.levels import Levels, to_levels
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.image import ImageLike, plain
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.normalised import NormalisedImage, normalise
 
 _UNIT = 2**24  # Levels are summed as whole multiples of 1 / _UNIT, which is quick and exact.
 _NO_DATA_ROW = 256 << 8  # A cell of the joint histogram is painted level << 8 | original level.
@@ -16,7 +16,7 @@ _TABLED_COUNTS = np.arange(4096)
 _COUNT_LOG_COUNT = _TABLED_COUNTS * np.log(np.maximum(_TABLED_COUNTS, 1))
 
 
-def weighted_uncertainty(image: ImageLike | Levels, labels: ArrayLike) -> float:
+def weighted_uncertainty(image: ImageLike | NormalisedImage, labels: ArrayLike) -> float:
     """U_w of a segmentation, from 0 (one region) to 1 (nothing of the image is lost).
 
     Each region is painted in its mean colour. For each band, the painting's normalised mutual
@@ -33,16 +33,16 @@ def weighted_uncertainty(image: ImageLike | Levels, labels: ArrayLike) -> float:
     >>> weighted_uncertainty(np.array([[0, 0, 9, 9]], np.uint8), [[1, 1, 2, 2]])
     1.0
     """
-    levels = to_levels(image)
-    return Uncertainty(levels)(renumber(labels, levels.valid))
+    normalised = normalise(image)
+    return Uncertainty(normalised)(renumber(labels, normalised.valid))
 
 
 class Uncertainty:
     """U_w of many segmentations of one tile. Threads may share it."""
 
-    def __init__(self, levels: Levels) -> None:
-        self._shape = levels.shape
-        self._planes = plain(levels.values.reshape(levels.valid.size, -1).T)
+    def __init__(self, normalised: NormalisedImage) -> None:
+        self._shape = normalised.shape
+        self._planes = plain(normalised.values.reshape(normalised.valid.size, -1).T)
 
     @property
     def nbytes(self) -> int:

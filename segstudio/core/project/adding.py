@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import file_digest, scan_images
-from segstudio.core.io.images import probe_image, sample_frames
-from segstudio.core.io.ranges import frames_range
-from segstudio.core.levels import needs_range
-from segstudio.core.progress import Progress, no_progress
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core.imaging.normalised import needs_range
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.read.folders import file_digest, scan_images
+from segstudio.core.io.read.images import probe_image, sample_frames
+from segstudio.core.io.read.ranges import frames_range
+from segstudio.core.model.verdicts import ImageRef, frame_name
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.project.store import Project
-from segstudio.core.verdicts import ImageRef, frame_name
-from segstudio.core.working_size import NATIVE, WorkingSize
 
 PHOTO_SIZE = WorkingSize.parse(640)
 LARGE_PHOTO = 1000

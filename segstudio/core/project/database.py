@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.write.atomic import atomic_path
 
 SUFFIX = ".segstudio"
 APPLICATION_ID = int.from_bytes(b"SegS")

@@ -6,13 +6,13 @@ from enum import StrEnum
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import file_digest
-from segstudio.core.levels import needs_range
-from segstudio.core.setups import Setup
-from segstudio.core.tiles import TileGrid, tile_grid
-from segstudio.core.verdicts import ImageRef, Tile
-from segstudio.core.working_size import WorkingSize
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.normalised import needs_range
+from segstudio.core.imaging.tiles import TileGrid, tile_grid
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.io.read.folders import file_digest
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef, Tile
 
 
 class ImageState(StrEnum):

@@ -5,19 +5,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from segstudio.core.doubts import doubt
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.verdict_csv import read_verdicts
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.warning import warn
+from segstudio.core._support.words import counted
 from segstudio.core.learning.training import TooFewVerdicts, train
-from segstudio.core.model import Model
-from segstudio.core.project.assessment import adjusted_starter
+from segstudio.core.model.file import Model
+from segstudio.core.model.setups import FitKind, Setup
+from segstudio.core.model.verdicts import Verdict, VerdictRecord, matching, setups_of
 from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.project.store import Change, Project
-from segstudio.core.setups import FitKind, Setup
-from segstudio.core.verdicts import Verdict, VerdictRecord, matching, setups_of
-from segstudio.core.words import counted
+from segstudio.core.project.verdict_csv import read_verdicts
+from segstudio.core.session.assessment import adjusted_starter
 
 
 @dataclass(frozen=True)
@@ -143,9 +143,9 @@ def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str 
         cause = str(error).rstrip(".") + (f" (not counting {left_out})" if aside else "")
         problem = f"{path}: {cause[0].lower()}{cause[1:]}"
         if starter := adjusted_starter(settings):
-            doubt(f"{problem}; so this is the starter model as you adjusted it, with no verdict in it.")
+            warn(f"{problem}; so this is the starter model as you adjusted it, with no verdict in it.")
             return starter
         raise TooFewVerdicts(f"{problem}.") from error
     if aside:
-        doubt(f"{path}: left out {left_out}.")
+        warn(f"{path}: left out {left_out}.")
     return model.keeping(settings.keep)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import file_digest, find_images
-from segstudio.core.progress import Progress, no_progress
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core.io.read.folders import file_digest, find_images
 from segstudio.core.project.adding import describe_file
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.project.store import Project

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import zip_longest
 
-from segstudio.core.verdicts import Origin, VerdictRecord
+from segstudio.core.model.verdicts import Origin, VerdictRecord
 
 
 def subject_of(record: VerdictRecord) -> Hashable:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.folders import find_images
-from segstudio.core.io.images import read_overview
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.read.folders import find_images
+from segstudio.core.io.read.images import read_overview
 from segstudio.core.project.database import SUFFIX, is_writable
 from segstudio.core.project.store import Project
 

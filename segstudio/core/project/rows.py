@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import FiniteFloat, TypeAdapter
 
+from segstudio.core.imaging.tiles import Rect
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, stored_name
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
-from segstudio.core.setups import Setup
-from segstudio.core.tiles import Rect
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, stored_name
-from segstudio.core.working_size import WorkingSize
 
 _NUMBERS = TypeAdapter(dict[str, FiniteFloat])
 _working_size = lru_cache(WorkingSize.parse)

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from segstudio.core.errors import SegstudioError, first_problem
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.segmenters import make_segmenter
-from segstudio.core.setups import Setup, Training, project_segmenter
-from segstudio.core.tiles import MOST_SHIFT
-from segstudio.core.working_size import NATIVE, WorkingSize
+from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core.imaging.tiles import MOST_SHIFT
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.setups import FitOptions, Setup, project_segmenter
+from segstudio.core.segmenters.registry import make_segmenter
 
 
 class ProjectSettings(BaseModel):
@@ -20,7 +20,7 @@ class ProjectSettings(BaseModel):
     setup: Setup = Setup(segmenter=project_segmenter("merge"))
     working_sizes: Annotated[tuple[WorkingSize, ...], Field(min_length=1)] = (NATIVE,)
     """The first is the model's default."""
-    training: Training = Training()
+    training: FitOptions = FitOptions()
     blind: bool = False
     exhaustive: bool = False
     """Ask about every step of every tile in shuffled order, in place of guided questions."""
@@ -39,10 +39,10 @@ class ProjectSettings(BaseModel):
     def changed(self, **fields: Any) -> Self:
         """A validated copy with other values. Fields of `setup` and `training` are named directly."""
         setup = {name: fields.pop(name) for name in Setup.model_fields if name in fields}
-        training = {name: fields.pop(name) for name in Training.model_fields if name in fields}
+        training = {name: fields.pop(name) for name in FitOptions.model_fields if name in fields}
         try:
             fields["setup"] = Setup(**dict(fields.get("setup", self.setup)) | setup)
-            fields["training"] = Training(**dict(fields.get("training", self.training)) | training)
+            fields["training"] = FitOptions(**dict(fields.get("training", self.training)) | training)
             return type(self)(**dict(self) | fields)
         except ValidationError as error:
             raise SegstudioError(f"That setting cannot be used: {first_problem(error)}.") from error
@@ -57,7 +57,7 @@ class ProjectSettings(BaseModel):
         return self.changed(
             setup=Setup(segmenter=make_segmenter("graph", min_size=5, margin=0), bands=self.setup.bands),
             working_sizes=(WorkingSize.parse(320), WorkingSize.parse(640)),
-            training=Training(fit="paper", starter=False, further_features=False, clamp=False),
+            training=FitOptions(fit="paper", starter=False, further_features=False, clamp=False),
             blind=True,
             exhaustive=True,
         )

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef, VerdictRecord
 from segstudio.core.project import rows
 from segstudio.core.project.database import Database, create_file
 from segstudio.core.project.entries import ImageState, ProjectImage
 from segstudio.core.project.merging import remaining, subject_of
 from segstudio.core.project.settings import ProjectSettings, stored_settings
-from segstudio.core.setups import Setup
-from segstudio.core.verdicts import ImageRef, VerdictRecord
 
 _IMAGE_COLUMNS = (
     "digest, frame, name, band_count, pixel_size, relative_path, last_path, "

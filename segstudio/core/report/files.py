@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
-from segstudio.core.comparison import METHODS
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.atomic import atomic_path
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.tables import write_csv
+from segstudio.core.io.write.atomic import atomic_path
 from segstudio.core.metrics.score_info import SCORE_INFO
-from segstudio.core.report import Report
+from segstudio.core.report.comparison import METHODS
 from segstudio.core.report.page import report_page
+from segstudio.core.report.results import Report
 
 _MODEL_COLUMNS = ("agreement", "agreement_low", "agreement_high", "k_alone_agreement", "held_out_verdicts")
 

@@ -6,11 +6,12 @@ from html import escape
 from importlib import resources
 from string import Template
 
-from segstudio.core.comparison import METHODS, SLIC_COMPACTNESS
+from segstudio.core._support.words import counted
 from segstudio.core.metrics.score_info import SCORE_INFO
-from segstudio.core.pictures import HEAT_COLOURS
-from segstudio.core.report import Report, ReportRow, ReportTable, best_methods
+from segstudio.core.rendering.pictures import HEAT_COLOURS
+from segstudio.core.report.comparison import METHODS, SLIC_COMPACTNESS
 from segstudio.core.report.pictures import Pictures
+from segstudio.core.report.results import Report, ReportRow, ReportTable, best_methods
 from segstudio.core.report.text import (
     SHORT_TITLES,
     TABLE_NOTE,
@@ -20,7 +21,6 @@ from segstudio.core.report.text import (
     score_heading,
     size_title,
 )
-from segstudio.core.words import counted
 
 Values = Callable[[str], dict[str, float | None]]
 

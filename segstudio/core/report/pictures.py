@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import PIL.Image
 
-from segstudio.core.comparison import Comparison
-from segstudio.core.labels import enlarge
-from segstudio.core.levels import Levels
-from segstudio.core.pictures import Scene, display_rgb, heat_map, heat_range
+from segstudio.core.imaging.labels import enlarge
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map, heat_range
+from segstudio.core.report.comparison import Comparison
 
 _LONG_SIDE = 480
 
@@ -21,7 +21,7 @@ class Pictures(NamedTuple):
     heat_range: tuple[float, float]
 
 
-def draw_pictures(source: Levels, comparison: Comparison) -> Pictures:
+def draw_pictures(source: NormalisedImage, comparison: Comparison) -> Pictures:
     """The image, each method's regions in their mean colours, and the k map, all at one size."""
     scene = Scene.of(display_rgb(source), source.valid)
     zoom = _LONG_SIDE / max(source.shape)

@@ -1,10 +1,10 @@
 """What a report says in words, for the page, the window and the command alike."""
 
+from segstudio.core._support.words import counted
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
-from segstudio.core.model import Evidence, Model
-from segstudio.core.report import SAME_WITHIN, Report, ReportTable
-from segstudio.core.words import counted
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.model.file import Evidence, Model
+from segstudio.core.report.results import SAME_WITHIN, Report, ReportTable
 
 SHORT_TITLES = {"adaptive": "Adaptive", "constant": "Const. k", "slic": "SLIC"}
 TABLE_NOTE = (

@@ -7,9 +7,9 @@ from typing import ClassVar, Protocol
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from segstudio.core.labels import Labels
-from segstudio.core.levels import Levels
-from segstudio.core.tiles import Rect
+from segstudio.core.imaging.labels import Labels
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.tiles import Rect
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Segmenter(BaseModel, ABC):
     parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @abstractmethod
-    def prepare(self, levels: Levels) -> Prepared: ...
+    def prepare(self, normalised: NormalisedImage) -> Prepared: ...
 
     @abstractmethod
     def context(self, tile: Rect, shape: tuple[int, int]) -> Rect:

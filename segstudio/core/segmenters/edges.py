@@ -10,15 +10,15 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.levels import Levels
-from segstudio.core.parallel import parallel_map
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.base import Prepared, Segmenter
 from segstudio.core.segmenters.joining import spanning_pairs
 from segstudio.core.segmenters.merge.hierarchy import Hierarchy
 from segstudio.core.segmenters.smoothing import smooth_planes
-from segstudio.core.tiles import Rect
 
 _THRESHOLD_AT_1, _THRESHOLD_POWER = 0.5, 0.45  # From 0.5 levels a pixel at k = 1 to 32 at 10,000.
 _MARGIN = 360
@@ -37,9 +37,9 @@ class EdgesSegmenter(Segmenter):
 
     summary: ClassVar[str] = "Keeps apart what strong edges enclose; suits objects with clear outlines."
 
-    def prepare(self, levels: Levels) -> Prepared:
-        gradient = _yuv_gradient(levels, self.sigma)
-        basins = renumber(_lowest_downhill(gradient), levels.valid)
+    def prepare(self, normalised: NormalisedImage) -> Prepared:
+        gradient = _yuv_gradient(normalised, self.sigma)
+        basins = renumber(_lowest_downhill(gradient), normalised.valid)
         areas = np.bincount(basins.ravel())
         heights, firsts, seconds = _sorted_passes(gradient, basins)
         lowest = spanning_pairs(firsts, seconds, areas.size)
@@ -51,17 +51,17 @@ class EdgesSegmenter(Segmenter):
         return tile.grown(_MARGIN, shape)
 
 
-def _yuv_gradient(levels: Levels, sigma: float) -> np.ndarray:
+def _yuv_gradient(normalised: NormalisedImage, sigma: float) -> np.ndarray:
     """The length of the gradient in levels a pixel, NaN at invalid pixels.
 
     Three bands are taken as RGB and measured in YUV. Any other number gives their root mean square.
     """
-    height = levels.shape[0]
-    gradient = np.empty(levels.shape, np.float32)
+    height = normalised.shape[0]
+    gradient = np.empty(normalised.shape, np.float32)
 
     def measure(top: int) -> None:
         rows = range(max(top - 1, 0), min(top + _STRIP_ROWS + 1, height))
-        planes = smooth_planes(levels, sigma, rows)
+        planes = smooth_planes(normalised, sigma, rows)
         gain = 1 / len(planes)
         if len(planes) == 3:
             red, green, blue = planes

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy import int64, uint64
 
-from segstudio.core.image import Mask, plain
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels
-from segstudio.core.segmenters.graph_edges import SortedEdges
-from segstudio.core.segmenters.graph_hints import BLOCK, choose, edge_ends
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.image import Mask, plain
+from segstudio.core.imaging.labels import Labels
+from segstudio.core.segmenters.graph.edges import SortedEdges
+from segstudio.core.segmenters.graph.hints import BLOCK, choose, edge_ends
 
 
 def absorb_small_regions(graph: SortedEdges, labels: Labels, sizes: np.ndarray, min_size: int) -> None:

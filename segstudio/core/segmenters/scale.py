@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import plain
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.image import plain
 
 _LARGEST = float(np.finfo(np.float32).max)
 

@@ -4,20 +4,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from segstudio.core.image import Mask
-from segstudio.core.jit import kernel
-from segstudio.core.levels import Levels
+from segstudio.core._support.jit import kernel
+from segstudio.core.imaging.image import Mask
+from segstudio.core.imaging.normalised import NormalisedImage
 
 
-def smooth_planes(levels: Levels, sigma: float, rows: range | None = None) -> np.ndarray:
+def smooth_planes(normalised: NormalisedImage, sigma: float, rows: range | None = None) -> np.ndarray:
     """The bands as (bands, H, W) float32, blurred with mirrored borders. Invalid pixels are NaN.
 
     With `rows`, only those rows of the result are made.
     """
-    height, width, bands = levels.values.shape
+    height, width, bands = normalised.values.shape
     rows = range(height) if rows is None else rows
     planes = np.empty((bands, len(rows), width), np.float32)
-    _smooth(levels.values, levels.valid, levels.all_valid, _taps(sigma), rows.start, planes)
+    _smooth(normalised.values, normalised.valid, normalised.all_valid, _taps(sigma), rows.start, planes)
     return planes
 
 

@@ -7,13 +7,14 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QPushButton
 
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core.batch import Recipe, Summary, run_batch
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.formats import FORMATS
-from segstudio.core.lengths import physical_length, read_scale
-from segstudio.core.working_size import NATIVE, WorkingSize
+from segstudio.core.imaging.lengths import physical_length, read_scale
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.write.formats import FORMATS
 from segstudio.ui.dialogs.task import TaskDialog
-from segstudio.ui.project_state import ProjectState
+from segstudio.ui.state.context import Context
+from segstudio.ui.state.project_state import ProjectState
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import (
     STRETCH,
@@ -27,7 +28,6 @@ from segstudio.ui.widgets.parts import (
     tooltip,
 )
 from segstudio.ui.widgets.path_field import PathField
-from segstudio.ui.workspace import Context
 
 _WAY_TIPS = {
     "model": "The model that Tune previews chooses k for each part of each image.",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QToolButton, QWidget
 
-from segstudio.ui.theme import icon
+from segstudio.ui.services.theme import icon
 
 MODEL_FILTER = "Model (*.json)"
 _BUTTON_ICONS = {
@@ -19,7 +19,7 @@ _BUTTON_ICONS = {
 
 
 def image_filter(title: str = "Images and videos", *others: str) -> str:
-    from segstudio.core.io.folders import IMAGE_SUFFIXES  # Not needed until a dialog opens.
+    from segstudio.core.io.read.folders import IMAGE_SUFFIXES  # Not needed until a dialog opens.
 
     return (
         f"{title} ({' '.join(f'*{suffix}' for suffix in (*others, *sorted(IMAGE_SUFFIXES)))});;All files (*)"

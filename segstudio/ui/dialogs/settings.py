@@ -6,15 +6,15 @@ from pydantic import BaseModel
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QPushButton, QWidget
 
-from segstudio.core.errors import SegstudioError
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.words import counted
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import matching, setups_of
 from segstudio.core.project import ProjectSettings
 from segstudio.core.project.adding import usual_size
-from segstudio.core.setups import Setup
-from segstudio.core.verdicts import matching, setups_of
-from segstudio.core.words import counted
 from segstudio.ui.dialogs.settings_forms import ImagesForm, LearningForm, SegmenterForm
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import STRETCH, column, panel, row, text, tooltip
-from segstudio.ui.workspace import Context
 
 _PAPER_TIP = "Repeat Frosio and Ratner's study: their settings, sizes and fit, with every step asked blind."
 

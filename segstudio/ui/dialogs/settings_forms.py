@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox
 
-from segstudio.core.errors import SegstudioError, first_problem
-from segstudio.core.levels import BandMapping, needs_range
+from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core.imaging.normalised import BandMapping, needs_range
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.setups import FitOptions, project_segmenter
 from segstudio.core.project import ProjectImage, ProjectSettings
-from segstudio.core.segmenters import SEGMENTERS, make_segmenter
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.setups import Training, project_segmenter
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 from segstudio.ui.widgets.parts import add_field, holder, row, text, tooltip
 
 Value = TypeVar("Value")
@@ -63,7 +63,7 @@ class LearningForm(QFormLayout):
         self.switches = {name: QCheckBox(words) for name, words in _SWITCHES.items()}
         self.exhaustive = QCheckBox("Ask about every step of every tile")
         for name, box in self.switches.items():
-            box.setToolTip(tooltip(Training.model_fields[name].description or ""))
+            box.setToolTip(tooltip(FitOptions.model_fields[name].description or ""))
         for box in (*self.switches.values(), self.exhaustive):
             self.addRow(box)
 

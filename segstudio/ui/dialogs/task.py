@@ -7,12 +7,12 @@ from typing import TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.progress import Progress
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.progress import Progress
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import STRETCH, column, panel, row, text
 from segstudio.ui.widgets.path_field import PathField
 from segstudio.ui.widgets.sentences import Sentences
-from segstudio.ui.workspace import Context
 
 Result = TypeVar("Result")
 

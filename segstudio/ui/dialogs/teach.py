@@ -4,15 +4,15 @@ from functools import partial
 
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox
 
-from segstudio.core.errors import SegstudioError
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.zero import Zero
 from segstudio.core.project import Change
-from segstudio.core.project.history import VerdictStep
-from segstudio.core.project.teaching import Teaching, teach_project
-from segstudio.core.zero import Zero
+from segstudio.core.session.history import VerdictEdit
+from segstudio.core.session.teaching import Teaching, teach_project
 from segstudio.ui.dialogs.task import TaskDialog
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import add_field
 from segstudio.ui.widgets.path_field import PathField
-from segstudio.ui.workspace import Context
 
 _PURPOSE = (
     "If you have label maps of these images, they can judge the tiles for you. "
@@ -67,7 +67,7 @@ class TeachDialog(TaskDialog):
 
         def done(change: Change) -> None:
             self.context.remembered.truth_folder = self.path_in(self.truth)
-            state.note_undoable(VerdictStep("teaching", change))
+            state.note_undoable(VerdictEdit("teaching", change))
             self.finish(str(teaching), [f"Left out: {problem}" for problem in teaching.problems])
 
         self.save("Saving the verdicts", partial(state.project.record, teaching.records), done)

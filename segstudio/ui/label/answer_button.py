@@ -4,8 +4,8 @@ from PySide6.QtCore import QPointF, QRect, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QPushButton
 
-from segstudio.core.verdicts import Verdict
-from segstudio.ui.theme import colours
+from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.services.theme import colours
 from segstudio.ui.widgets.parts import describe, follow_action
 from segstudio.ui.widgets.verdict_marks import MEANINGS, draw_marker
 

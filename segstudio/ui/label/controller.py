@@ -6,16 +6,16 @@ from time import time
 
 from PySide6.QtCore import QObject, Signal
 
+from segstudio.core.imaging.tiles import LADDER, ladder_step
 from segstudio.core.learning.questions import Question, range_verdicts
+from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
 from segstudio.core.project import Change, ProjectSettings
-from segstudio.core.project.history import Step, VerdictStep
-from segstudio.core.tiles import LADDER, ladder_step
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
+from segstudio.core.session.history import Edit, VerdictEdit
 from segstudio.ui.label.cursor import Cursor, Shown
 from segstudio.ui.label.guide import Guide
 from segstudio.ui.label.places import middle_tile, next_tile, why_no_tile
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import deferred
-from segstudio.ui.workspace import Context
 
 _FIRST_K = 100.0
 _NO_MORE = "No tile with something to judge is left. Add images, or press G to browse freely."
@@ -220,9 +220,9 @@ class LabelController(QObject):
         elif shown is None or shown.ladder.request.image != image:
             self.cursor.go(question)
 
-    def _show_retraced(self, step: Step) -> None:
+    def _show_retraced(self, step: Edit) -> None:
         """Go to the tile whose verdicts were undone or redone, if they are all on one."""
-        if not (self._visible and isinstance(step, VerdictStep)):
+        if not (self._visible and isinstance(step, VerdictEdit)):
             return
         records = matching(step.change.removed or step.change.added, self._state.settings.setup)
         if records and records[0].tile and all(record.tile == records[0].tile for record in records):

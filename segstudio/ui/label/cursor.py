@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from segstudio.core._support.progress import Progress
+from segstudio.core.imaging.tiles import K_MAX, K_MIN, LADDER, ladder_step
 from segstudio.core.learning.questions import Question
-from segstudio.core.pictures import Scene
-from segstudio.core.progress import Progress
-from segstudio.core.project.ladders import Ladder, LadderRequest
-from segstudio.core.tiles import K_MAX, K_MIN, LADDER, ladder_step
-from segstudio.core.verdicts import Tile
+from segstudio.core.model.verdicts import Tile
+from segstudio.core.rendering.pictures import Scene
+from segstudio.core.session.ladders import Ladder, LadderRequest
 from segstudio.ui.label.places import ladder_request
-from segstudio.ui.workspace import Context
+from segstudio.ui.state.context import Context
 
 
 class Shown(NamedTuple):
@@ -58,14 +58,14 @@ class Cursor(QObject):
         self.shown, self.problem = None, problem
         if question and (whole := ladder_request(self._state, question.tile, question.parameters)):
             requests = whole, (whole if question.k in LADDER else whole._replace(ks=(question.k,)))
-            library = self._state.library
-            ladder, source = map(library.ready_ladder, requests)
+            cache = self._state.cache
+            ladder, source = map(cache.ready_ladder, requests)
             if ladder and source:
                 self._arrive(question, ladder, source)
                 return
             self._jobs.submit(
                 "tile",
-                lambda _: [library.ladder(request) for request in requests],
+                lambda _: [cache.ladder(request) for request in requests],
                 lambda ladders: self._arrive(question, *ladders),
                 failed=self._fail,
             )
@@ -73,14 +73,14 @@ class Cursor(QObject):
 
     def prefetch(self, tiles: Iterable[Tile]) -> None:
         """Make other tiles ready, with the present parameters."""
-        library, parameters = self._state.library, self.question.parameters if self.question else {}
+        cache, parameters = self._state.cache, self.question.parameters if self.question else {}
         requests = (ladder_request(self._state, tile, parameters) for tile in tiles)
-        missing: list[LadderRequest] = [each for each in requests if each and not library.ready_ladder(each)]
+        missing: list[LadderRequest] = [each for each in requests if each and not cache.ready_ladder(each)]
 
         def work(progress: Progress) -> None:
             for done, request in enumerate(missing):
                 progress(done, len(missing))
-                library.ladder(request)
+                cache.ladder(request)
 
         if missing:  # A tile that fails says so when it is visited.
             self._jobs.submit("neighbours", work, failed=lambda _: None)

@@ -5,17 +5,17 @@ from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
 
+from segstudio.core._support.progress import Progress
 from segstudio.core.learning.questions import Question, unanswered_steps
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.progress import Progress
+from segstudio.core.model.verdicts import ImageRef, Tile
 from segstudio.core.project import ProjectSettings
-from segstudio.core.project.ladders import LadderRequest
-from segstudio.core.project.planning import Planner
-from segstudio.core.project.sampling import sample_tiles
-from segstudio.core.verdicts import ImageRef, Tile
+from segstudio.core.session.ladders import LadderRequest
+from segstudio.core.session.planning import Planner
+from segstudio.core.session.sampling import sample_tiles
 from segstudio.ui.label.places import ladder_request
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import deferred
-from segstudio.ui.workspace import Context
 
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
@@ -140,7 +140,7 @@ class Guide(QObject):
 
     def _is_ready(self, subject: Question | TileStudy) -> bool:
         request = ladder_request(self._state, subject.tile, subject.parameters)
-        return bool(request and self._state.library.ready_ladder(request))
+        return bool(request and self._state.cache.ready_ladder(request))
 
     def _improvise(self) -> Question | None:
         """When keys outrun the planning, choose at once among a few tiles that are at hand."""
@@ -196,7 +196,7 @@ class Guide(QObject):
     def _prefetch(self) -> bool:
         for question in self._queue[:_PREFETCHED]:
             request = ladder_request(self._state, question.tile, question.parameters)
-            if request and not self._state.library.ready_ladder(request):
+            if request and not self._state.cache.ready_ladder(request):
                 self._compute("prefetch", request)
                 return True
         return False
@@ -213,7 +213,7 @@ class Guide(QObject):
         self._replan()
 
     def _compute(self, channel: str, request: LadderRequest) -> None:
-        library = self._state.library
+        cache = self._state.cache
 
         def done(study: TileStudy) -> None:
             if channel == "study" and self._is_usable(study.tile):
@@ -231,7 +231,7 @@ class Guide(QObject):
 
         self._jobs.submit(
             channel,
-            lambda _: library.ladder(request).study,
+            lambda _: cache.ladder(request).study,
             done,
             failed=failed,
             background=self._has_reserve,

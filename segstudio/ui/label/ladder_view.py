@@ -7,13 +7,13 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
+from segstudio.core._support.words import counted, format_k
+from segstudio.core.imaging.tiles import LADDER, ladder_step
 from segstudio.core.learning.questions import range_verdicts
-from segstudio.core.project.ladders import Ladder
-from segstudio.core.tiles import LADDER, ladder_step
-from segstudio.core.verdicts import Verdict
-from segstudio.core.words import counted, format_k
-from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
-from segstudio.ui.viewing import ViewStyle
+from segstudio.core.model.verdicts import Verdict
+from segstudio.core.session.ladders import Ladder
+from segstudio.ui.services.theme import VERDICT_COLOURS, colours, faded
+from segstudio.ui.services.viewing import ViewStyle
 from segstudio.ui.widgets.canvas import draw_caption
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.verdict_marks import draw_marker

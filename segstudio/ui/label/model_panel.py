@@ -5,18 +5,18 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QLabel, QWidget
 
-from segstudio.core.verdicts import ORDERED
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.verdicts import ORDERED
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.point_preview import PointPreview
 from segstudio.ui.label.standing import Standing
-from segstudio.ui.screen_pictures import write_drawing
+from segstudio.ui.services.screen_pictures import write_drawing
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, row, text, tool_button
 from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.widgets.verdict_marks import verdict_icon
-from segstudio.ui.workspace import Context
 
 _LINES_DUE = 60
 _FIT_TIPS = {

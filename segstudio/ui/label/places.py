@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.model.verdicts import Tile
 from segstudio.core.project import ProjectImage
-from segstudio.core.project.ladders import LadderRequest
-from segstudio.core.tiles import LADDER
-from segstudio.core.verdicts import Tile
-from segstudio.ui.project_state import ProjectState
+from segstudio.core.session.ladders import LadderRequest
+from segstudio.ui.state.project_state import ProjectState
 
 
 def ladder_request(

@@ -5,13 +5,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
-from segstudio.core.progress import Progress
-from segstudio.core.verdicts import VerdictRecord
-from segstudio.core.words import format_k
+from segstudio.core._support.progress import Progress
+from segstudio.core._support.words import format_k
+from segstudio.core.model.verdicts import VerdictRecord
 from segstudio.ui.label.places import ladder_request
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import column, text
-from segstudio.ui.workspace import Context
 
 
 class PointPreview(QFrame):
@@ -36,10 +36,10 @@ class PointPreview(QFrame):
         if not request:
             self._appear(None, place)
             return
-        library, ratio, style = state.library, self.devicePixelRatioF(), self._context.style.chosen
+        cache, ratio, style = state.cache, self.devicePixelRatioF(), self._context.style.chosen
 
         def work(_: Progress) -> np.ndarray:
-            scene = library.ladder(request).scenes[0]
+            scene = cache.ladder(request).scenes[0]
             zoom = 240 * ratio / max(scene.focus[2:])
             size = round(scene.focus.width * zoom), round(scene.focus.height * zoom)
             return scene.render(size, scene.focus[:2], zoom, style)

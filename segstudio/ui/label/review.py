@@ -12,13 +12,13 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QHideEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
 from PySide6.QtWidgets import QPushButton, QTableView, QWidget
 
-from segstudio.core.verdicts import Verdict, VerdictRecord
+from segstudio.core.model.verdicts import Verdict, VerdictRecord
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.review_rows import COLUMNS, DOUBT, IMAGE, OBSERVER, ReviewRows
-from segstudio.ui.theme import icon
+from segstudio.ui.services.theme import icon
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import STRETCH, column, deferred, describe, row, text
 from segstudio.ui.widgets.verdict_marks import verdict_button
-from segstudio.ui.workspace import Context
 
 _PADDING = 9
 

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
+from segstudio.core._support.progress import Progress
+from segstudio.core._support.words import format_k
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.learning.review import Review, review
-from segstudio.core.progress import Progress
-from segstudio.core.project.assessment import Plane
-from segstudio.core.verdicts import Verdict, VerdictRecord
-from segstudio.core.words import format_k
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.model.verdicts import Verdict, VerdictRecord
+from segstudio.core.session.assessment import Plane
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import tooltip
 from segstudio.ui.widgets.verdict_marks import verdict_icon
-from segstudio.ui.workspace import Context
 
 Index = QModelIndex | QPersistentModelIndex
 Row = tuple[VerdictRecord, Review]

@@ -4,13 +4,13 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from segstudio.core.learning.fits import HeldOut
-from segstudio.core.verdicts import Verdict
-from segstudio.core.words import counted
-from segstudio.ui.theme import colours
+from segstudio.core._support.words import counted
+from segstudio.core.model.fits import HeldOut
+from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.services.theme import colours
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import column, holder, row, text, tooltip
 from segstudio.ui.widgets.plot import Plot
-from segstudio.ui.workspace import Context
 
 _OFTEN_BOTH = 0.2
 _SLOW_TO_TEST = 50

@@ -3,10 +3,11 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider, QWidget
 
-from segstudio.core.project.sampling import nearest_value, parameter_ladder
+from segstudio.core.model.setups import project_segmenter
 from segstudio.core.segmenters.base import Parameter
-from segstudio.core.setups import project_segmenter
+from segstudio.core.session.sampling import nearest_value, parameter_ladder
 from segstudio.ui.label.controller import LabelController
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
     STRETCH,
@@ -18,7 +19,6 @@ from segstudio.ui.widgets.parts import (
     text,
     tool_button,
 )
-from segstudio.ui.workspace import Context
 
 _SMALLEST_OBJECTS = (5, 10, 20, 50, 100, 200, 400, 800)
 _MODE_TIPS = {

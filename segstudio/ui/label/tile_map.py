@@ -8,15 +8,15 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QTransform
 from PySide6.QtWidgets import QWidget
 
+from segstudio.core.imaging.tiles import Rect
+from segstudio.core.model.verdicts import Verdict
 from segstudio.core.project import ProjectImage
-from segstudio.core.tiles import Rect
-from segstudio.core.verdicts import Verdict
 from segstudio.ui.label.cursor import Cursor
-from segstudio.ui.overviews import Overviews
-from segstudio.ui.theme import VERDICT_COLOURS, colours, faded
+from segstudio.ui.services.theme import VERDICT_COLOURS, colours, faded
+from segstudio.ui.state.context import Context
+from segstudio.ui.state.overviews import Overviews
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import deferred, describe
-from segstudio.ui.workspace import Context
 
 _OVERVIEW_SIDE = 480
 

@@ -6,12 +6,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from segstudio.core.verdicts import Verdict
+from segstudio.core.model.verdicts import Verdict
 from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.model_panel import ModelPanel
 from segstudio.ui.label.review import ReviewPanel
-from segstudio.ui.label.stage import Stage
 from segstudio.ui.label.tile_map import TileMap
+from segstudio.ui.label.tile_view import TileView
+from segstudio.ui.state.context import Context, Workspace
 from segstudio.ui.widgets.image_list import ImagePanel
 from segstudio.ui.widgets.parts import (
     STRETCH,
@@ -22,7 +23,6 @@ from segstudio.ui.widgets.parts import (
     row,
     splitter,
 )
-from segstudio.ui.workspace import Context, Workspace
 
 _SIDE_TIPS = {
     "model": "The verdicts and the fitted lines.",
@@ -38,7 +38,7 @@ class LabelWorkspace(Workspace):
         self.images = ImagePanel(context, (self.tile_map, 1))
         self.images.list.chosen.connect(controller.open_image)
         self.tile_map.tile_chosen.connect(controller.open_tile)
-        self.stage = Stage(context, controller, self.viewport)
+        self.stage = TileView(context, controller, self.viewport)
         self.setFocusProxy(self.stage)
 
         self._side_choice = Choice("Side panel", {"model": "Model", "review": "Review"}, _SIDE_TIPS)

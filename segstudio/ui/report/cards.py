@@ -3,10 +3,10 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QWidget
 
-from segstudio.core.model import Model
-from segstudio.core.report import ReportTable
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.file import Model
+from segstudio.core.report.results import ReportTable
 from segstudio.core.report.text import evidence_facts
-from segstudio.core.working_size import WorkingSize
 from segstudio.ui.widgets.parts import GAP, STRETCH, ElidedText, column, describe, row, text
 from segstudio.ui.widgets.sentences import Sentences
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from segstudio.core.progress import Progress
+from segstudio.core._support.progress import Progress
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.project import ProjectImage
-from segstudio.core.project.reporting import ReportRequest, report_project
-from segstudio.core.report import Report, ReportImage, ReportTable
 from segstudio.core.report.files import write_report
+from segstudio.core.report.results import Report, ReportImage, ReportTable
 from segstudio.core.report.text import findings
-from segstudio.core.working_size import WorkingSize
-from segstudio.ui.workspace import Context
+from segstudio.core.session.reporting import ReportRequest, report_project
+from segstudio.ui.state.context import Context
 
 _CHANNEL = "report"
 _MOST_PIXELS_UNASKED = 8_000_000

@@ -2,18 +2,18 @@
 
 from PySide6.QtWidgets import QWidget
 
-from segstudio.core.comparison import METHODS, compare_methods
-from segstudio.core.doubts import gathered_doubts
-from segstudio.core.model import Model
-from segstudio.core.pictures import Scene, display_rgb, heat_map
-from segstudio.core.progress import Progress
+from segstudio.core._support.progress import Progress
+from segstudio.core._support.warning import gathered_warnings
+from segstudio.core._support.words import format_k
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.file import Model
 from segstudio.core.project import ProjectImage
-from segstudio.core.words import format_k
-from segstudio.core.working_size import WorkingSize
-from segstudio.ui.viewing import Viewport
+from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map
+from segstudio.core.report.comparison import METHODS, compare_methods
+from segstudio.ui.services.viewing import Viewport
+from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.canvas import Canvas
 from segstudio.ui.widgets.parts import row
-from segstudio.ui.workspace import Context
 
 _CHANNEL = "report pictures"
 _TITLES = {"original": "Original", **METHODS, "k_map": "k map"}
@@ -38,11 +38,11 @@ class PictureStrip(QWidget):
             canvas.show_scene(None, placeholder=reason if reason and key == "original" else _TITLES[key])
 
     def show_image(self, image: ProjectImage, model: Model, size: WorkingSize) -> None:
-        library, contrast = self._context.state.library, self._context.state.settings.contrast
+        cache, contrast = self._context.state.cache, self._context.state.settings.contrast
 
         def work(progress: Progress) -> tuple[dict[str, Scene], dict[str, str]]:
-            prepared = library.prepared_image(image, model.setup, size)
-            with gathered_doubts():  # The report lists them already.
+            prepared = cache.prepared_image(image, model.setup, size)
+            with gathered_warnings():  # The report lists them already.
                 comparison = compare_methods(prepared, model, progress=progress)
             original = Scene.of(display_rgb(prepared.source, contrast), prepared.source.valid)
             scenes = {method: original.with_regions(labels) for method, labels in comparison.labels.items()}

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QColor, QFont
 
-from segstudio.core.comparison import METHODS
 from segstudio.core.metrics.score_info import SCORE_INFO
-from segstudio.core.report import ReportRow, best_methods
+from segstudio.core.report.comparison import METHODS
+from segstudio.core.report.results import ReportRow, best_methods
 from segstudio.core.report.text import cell_text
 from segstudio.ui.report.controller import Values
-from segstudio.ui.theme import colours
+from segstudio.ui.services.theme import colours
 from segstudio.ui.widgets.parts import tooltip
 from segstudio.ui.widgets.sentences import typeset
 

@@ -4,12 +4,12 @@ from PySide6.QtCore import QModelIndex, QRect, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
-from segstudio.core.comparison import METHODS
-from segstudio.core.report import ReportRow
+from segstudio.core.report.comparison import METHODS
+from segstudio.core.report.results import ReportRow
 from segstudio.core.report.text import SHORT_TITLES, cell_text, score_heading
 from segstudio.ui.report.controller import Sheet
 from segstudio.ui.report.rows import Line, ScoreRows
-from segstudio.ui.theme import colours
+from segstudio.ui.services.theme import colours
 from segstudio.ui.widgets.parts import column, deferred
 from segstudio.ui.widgets.sentences import typeset
 

@@ -4,15 +4,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QStackedWidget, QToolButton
 
+from segstudio.core._support.words import counted
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.project import ProjectImage
 from segstudio.core.report.text import TABLE_NOTE, size_title
-from segstudio.core.words import counted
-from segstudio.core.working_size import WorkingSize
 from segstudio.ui.report.cards import Card, Invitation, model_sentences, truth_caveats
 from segstudio.ui.report.controller import ReportController, Result, Sheet
 from segstudio.ui.report.pictures import PictureStrip
 from segstudio.ui.report.table import ScoreTable
-from segstudio.ui.theme import icon
+from segstudio.ui.services.theme import icon
+from segstudio.ui.state.context import Context, Workspace
 from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
     GAP,
@@ -26,7 +27,6 @@ from segstudio.ui.widgets.parts import (
     splitter,
     tooltip,
 )
-from segstudio.ui.workspace import Context, Workspace
 
 _PURPOSE = (
     "Each image is segmented three ways into about the same number of regions: "

@@ -1,15 +1,15 @@
 """Which layers are on the screen, and which side page is open."""
 
-from segstudio.core.comparison import METHODS
-from segstudio.ui.tune.agenda import Agenda
-from segstudio.ui.viewing import after
+from segstudio.core.report.comparison import METHODS
+from segstudio.ui.services.viewing import after
+from segstudio.ui.tune.work_queue import WorkQueue
 
 LAYOUTS = {"single": "Single", "split": "Split", "wipe": "Wipe", "methods": "Methods"}
 
 
 class Arrangement:
-    def __init__(self, agenda: Agenda) -> None:
-        self._agenda = agenda
+    def __init__(self, queue: WorkQueue) -> None:
+        self._queue = queue
         self.layout = "single"
         self.first, self.second = "adaptive", "constant"
         self.page = "scale"
@@ -25,7 +25,7 @@ class Arrangement:
         self.layout = layout
         if self.first == self.second:
             self.second = "constant" if self.first == "adaptive" else "adaptive"
-        self._agenda.touch()
+        self._queue.touch()
 
     def next_layout(self) -> None:
         self.set_layout(after(self.layout, list(LAYOUTS)))
@@ -45,13 +45,13 @@ class Arrangement:
         if key == self.first:
             self.first = self.second
         self.second = key
-        self._agenda.touch()
+        self._queue.touch()
 
     def open_page(self, page: str) -> None:
         if page == "tile" != self.page and {"adaptive", "kmap"}.isdisjoint(self.keys):
             self.show_first("adaptive")
         self.page = page
-        self._agenda.touch()
+        self._queue.touch()
 
     def keep_to(self, keys: set[str]) -> None:
         """Fall back from layers that no longer exist."""

@@ -6,12 +6,12 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QPushButton, QSlider, QStyle, QToolButton, QWidget
 
-from segstudio.core.model import Model
-from segstudio.ui.theme import icon
+from segstudio.core.model.file import Model
+from segstudio.ui.services.theme import icon
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import ElidedText, deferred, describe, row, text, tool_button, tooltip
-from segstudio.ui.workspace import Context
 
 _STEPS = 20
 """Of the slider, to one unit of log k."""

@@ -6,9 +6,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from segstudio.core.pictures import HEAT_COLOURS
-from segstudio.core.words import format_k
-from segstudio.ui.theme import colours
+from segstudio.core._support.words import format_k
+from segstudio.core.rendering.pictures import HEAT_COLOURS
+from segstudio.ui.services.theme import colours
 
 BAR_HEIGHT = 8
 

@@ -5,11 +5,11 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from segstudio.core.comparison import METHODS
+from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.metrics.scores import Scores
-from segstudio.core.model import Model
-from segstudio.core.working_size import WorkingSize
-from segstudio.ui.tune.agenda import Agenda, Outcome
+from segstudio.core.model.file import Model
+from segstudio.core.report.comparison import METHODS
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.box import Box
 from segstudio.ui.tune.frames import FrameCursor
@@ -28,8 +28,8 @@ from segstudio.ui.tune.layers import (
 )
 from segstudio.ui.tune.scoring import LabelFiles, plan_scores
 from segstudio.ui.tune.target import Target
+from segstudio.ui.tune.work_queue import WorkQueue, WorkState
 from segstudio.ui.widgets.parts import deferred
-from segstudio.ui.workspace import Context
 
 _RIVALS = {"constant": constant_layer, "slic": slic_layer}
 _OF_THE_MODEL = (*METHODS, "kmap")
@@ -52,14 +52,14 @@ class TuneController(QObject):
         super().__init__(parent)
         self._state, self._live = context.state, context.model
         self._remembered = context.remembered
-        self.agenda = Agenda(context.jobs, self._plan, self)
-        self.changed = self.agenda.changed
-        self.arrangement = Arrangement(self.agenda)
-        self.frames = FrameCursor(context.state, self.agenda)
-        self.target = Target(context, self.agenda, self.arrangement)
-        self.box = Box(context, self.agenda, self.arrangement)
-        self.inspection = Inspection(context, self.agenda, self.arrangement)
-        self.files = LabelFiles(self.agenda, context.warn)
+        self.queue = WorkQueue(context.jobs, self._plan, self)
+        self.changed = self.queue.changed
+        self.arrangement = Arrangement(self.queue)
+        self.frames = FrameCursor(context.state, self.queue)
+        self.target = Target(context, self.queue, self.arrangement)
+        self.box = Box(context, self.queue, self.arrangement)
+        self.inspection = Inspection(context, self.queue, self.arrangement)
+        self.files = LabelFiles(self.queue, context.warn)
         self.model: Model | None = None
         self.picture: Picture | None = None
         self.adapted: Adapted | None = None
@@ -68,14 +68,14 @@ class TuneController(QObject):
         self.problems: list[str] = []
         self.is_renewing = False
         self._subject: Subject | None = None
-        self._restless = deferred(self, self.agenda.touch, _CALM_AFTER)
+        self._restless = deferred(self, self.queue.touch, _CALM_AFTER)
         state = context.state
         for signal in (
             *(state.current_changed, state.images_changed, state.settings_changed),
             *(state.verdicts_changed, state.observer_changed),
             *(context.model.model_changed, context.model.planes_changed),
         ):
-            signal.connect(self.agenda.touch)
+            signal.connect(self.queue.touch)
 
     @property
     def titles(self) -> dict[str, str]:
@@ -110,7 +110,7 @@ class TuneController(QObject):
 
     def choose_size(self, size: WorkingSize) -> None:
         self._remembered.preview_size = "" if size == self.sizes[0] else str(size)
-        self.agenda.touch()
+        self.queue.touch()
 
     def _plan(self) -> None:
         self.model, self.problems = self._live.current, []
@@ -126,7 +126,7 @@ class TuneController(QObject):
             outcomes, _OF_THE_MODEL, renewing=self.model is not None and bool(picture or not loading.is_over)
         )
 
-        calm = settled and not (self._restless.isActive() or self.frames.playing or self.agenda.stopped)
+        calm = settled and not (self._restless.isActive() or self.frames.playing or self.queue.stopped)
         at_target = self.target.plan(picture, self.layers.get("adaptive"), calm)
         self._keep({"target": at_target}, ["target"], renewing=picture is not None)
         fresh = outcomes["adaptive"].value if outcomes else None
@@ -139,37 +139,37 @@ class TuneController(QObject):
             self.arrangement.keep_to(set(self.titles))
         self.scores = self._plan_scores(picture) if picture else {}
 
-    def _plan_picture(self) -> Outcome[Picture]:
+    def _plan_picture(self) -> WorkState[Picture]:
         self.frames.follow_project()
         image, settings, model, before = self.frames.image, self._state.settings, self.model, self._subject
         if image is None:
             self._subject = self.adapted = None
-            return Outcome(None, stopped=True)
+            return WorkState(None, stopped=True)
         setup = model.setup if model else settings.setup
         subject = self._subject = Subject(image, setup, self.size, settings.contrast, self._live.limits)
         if subject != before:
             self._restless.start()
             if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:
                 self.layers, self.adapted = {}, None
-        library = self._state.library
-        outcome = self.agenda.need(
-            "picture", subject, lambda _: load_picture(library, subject), f"Preparing {image.ref.name}"
+        cache = self._state.cache
+        outcome = self.queue.need(
+            "picture", subject, lambda _: load_picture(cache, subject), f"Preparing {image.ref.name}"
         )
         if outcome.value:
             self.frames.count = outcome.value.info.frame_count
             if upcoming := self.frames.upcoming:  # The library keeps it until its turn.
                 ahead = upcoming, setup, subject.size
-                self.agenda.need("next frame", ahead, lambda _: library.prepared_image(*ahead))
+                self.queue.need("next frame", ahead, lambda _: cache.prepared_image(*ahead))
         elif outcome.is_over:
             self.adapted = None
         self.problems += filter(None, [outcome.problem])
         return outcome
 
-    def _plan_methods(self, picture: Picture) -> dict[str, Outcome[Layer]]:
+    def _plan_methods(self, picture: Picture) -> dict[str, WorkState[Layer]]:
         if self.model is None:
             self.adapted = None
             return {}
-        found = self.agenda.need(
+        found = self.queue.need(
             "adaptive",
             (picture, self.model),
             partial(apply_model, picture, self.model, self.adapted),
@@ -180,19 +180,19 @@ class TuneController(QObject):
         if found.is_over:
             self.adapted = adapted
         if adapted is None:
-            return dict.fromkeys(_OF_THE_MODEL, Outcome(None, None, found.problem, found.stopped))
-        outcomes = {"adaptive": Outcome(None, adapted.layer), "kmap": Outcome(None, adapted.heat)}
+            return dict.fromkeys(_OF_THE_MODEL, WorkState(None, None, found.problem, found.stopped))
+        outcomes = {"adaptive": WorkState(None, adapted.layer), "kmap": WorkState(None, adapted.heat)}
         for key, make in _RIVALS.items():
             ranked = self.arrangement.page == "scores" and not self.frames.playing
             wanted = ranked or key in self.arrangement.keys
             title = f"Comparing with {TITLES[key]}"
-            outcomes[key] = self.agenda.need(key, adapted, partial(make, adapted), title, wanted)
+            outcomes[key] = self.queue.need(key, adapted, partial(make, adapted), title, wanted)
         return outcomes
 
-    def _keep(self, outcomes: dict[str, Outcome[Layer]], keys: Iterable[str], renewing: bool) -> None:
+    def _keep(self, outcomes: dict[str, WorkState[Layer]], keys: Iterable[str], renewing: bool) -> None:
         """Take in finished layers. One that is on the screen stays there while it is being renewed."""
         for key in keys:
-            outcome = outcomes.get(key, Outcome(None))
+            outcome = outcomes.get(key, WorkState(None))
             on_screen = key in ("adaptive", "kmap", *self.arrangement.keys)
             if outcome.value:
                 self.layers[key] = outcome.value
@@ -205,5 +205,5 @@ class TuneController(QObject):
     def _plan_scores(self, picture: Picture) -> dict[str, Scores]:
         results = self.results
         truths = [regions for key, regions in results.items() if key in self.files.truths]
-        scores = plan_scores(self.agenda, picture, results, truths, start=not self.frames.playing)
+        scores = plan_scores(self.queue, picture, results, truths, start=not self.frames.playing)
         return {key: each.at(self.target.scale) for key, each in scores.items()}

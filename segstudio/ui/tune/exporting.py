@@ -5,17 +5,17 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.exports import export
-from segstudio.core.io.formats import FORMATS, Format
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.words import counted
-from segstudio.ui.screen_pictures import rgb_of, write_drawing
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.words import counted
+from segstudio.core.io.write.exports import export
+from segstudio.core.io.write.formats import FORMATS, Format
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.ui.services.screen_pictures import rgb_of, write_drawing
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Regions
 from segstudio.ui.tune.limits import LimitsDialog
 from segstudio.ui.widgets.filter_fields import read_filter
-from segstudio.ui.workspace import Context
 
 _FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
 _UNFILTERED = ("view", "kmap")

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from segstudio.core.project import ProjectImage
-from segstudio.ui.project_state import ProjectState
-from segstudio.ui.tune.agenda import Agenda
+from segstudio.ui.state.project_state import ProjectState
+from segstudio.ui.tune.work_queue import WorkQueue
 
 
 class FrameCursor:
     """It moves on only when a frame has been shown, so that a fast scrub shows frames rather than none."""
 
-    def __init__(self, state: ProjectState, agenda: Agenda) -> None:
-        self._state, self._agenda = state, agenda
+    def __init__(self, state: ProjectState, queue: WorkQueue) -> None:
+        self._state, self._queue = state, queue
         self._followed: ProjectImage | None = None
         self.image: ProjectImage | None = None
         self.count = 1
@@ -35,13 +35,13 @@ class FrameCursor:
 
     def go_to(self, frame: int) -> None:
         self.wanted, self.playing = min(max(frame, 0), self.count - 1), False
-        self._agenda.touch()
+        self._queue.touch()
 
     def toggle_playing(self) -> None:
         self.playing = not self.playing
         if self.playing and self.wanted == self.count - 1:
             self.wanted = 0
-        self._agenda.touch()
+        self._queue.touch()
 
     def advance(self) -> None:
         """The present frame is done: head for the wanted one."""
@@ -55,7 +55,7 @@ class FrameCursor:
             if self._state.find(self.image.ref):
                 self._followed = self.image
                 self._state.look_at(self.image.ref)
-            self._agenda.touch()
+            self._queue.touch()
 
     def _frame_of(self, image: ProjectImage, frame: int) -> ProjectImage:
         ref = image.ref.at_frame(frame)

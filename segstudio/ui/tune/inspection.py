@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from segstudio.core._support.words import format_k
+from segstudio.core.imaging.tiles import K_MAX, K_MIN
+from segstudio.core.model.verdicts import Origin, Tile, Verdict
 from segstudio.core.project import Change
-from segstudio.core.project.ladders import Ladder, LadderRequest
-from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import Origin, Tile, Verdict
-from segstudio.core.words import format_k
-from segstudio.ui.tune.agenda import Agenda
+from segstudio.core.session.ladders import Ladder, LadderRequest
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import Adapted
-from segstudio.ui.workspace import Context
+from segstudio.ui.tune.work_queue import WorkQueue
 
 _NEIGHBOURS = (1 / 4, 1 / 2, 2, 4)
 
@@ -33,8 +33,8 @@ class Inspected:
 
 
 class Inspection:
-    def __init__(self, context: Context, agenda: Agenda, arrangement: Arrangement) -> None:
-        self._context, self._agenda, self._arrangement = context, agenda, arrangement
+    def __init__(self, context: Context, queue: WorkQueue, arrangement: Arrangement) -> None:
+        self._context, self._queue, self._arrangement = context, queue, arrangement
         self._adapted: Adapted | None = None
         self._place = 0.5, 0.5
         self.index: int | None = None
@@ -66,7 +66,7 @@ class Inspection:
     def step_tile(self, step: int) -> None:
         if self._adapted and self.index is not None:
             prepared = self._adapted.picture.prepared
-            rects, (height, width) = prepared.grid.rects(), prepared.levels.shape
+            rects, (height, width) = prepared.grid.rects(), prepared.normalised.shape
             self.index = (self.index + step) % len(rects)
             rect = rects[self.index]
             self._place = (rect.x + rect.width / 2) / width, (rect.y + rect.height / 2) / height
@@ -75,7 +75,7 @@ class Inspection:
     def choose_step(self, step: int) -> None:
         if self.shown:
             self.step = min(max(step, 0), len(self.shown.ladder.scenes) - 1)
-            self._agenda.touch()
+            self._queue.touch()
 
     def step_k(self, step: int) -> None:
         """Go to the next finer (-1) or coarser (1) picture."""
@@ -106,17 +106,17 @@ class Inspection:
         if self._arrangement.page != "tile" or adapted is None:
             return
         prepared = adapted.picture.prepared
-        height, width = prepared.levels.shape
+        height, width = prepared.normalised.shape
         row, col = prepared.grid.nearest(self._place[0] * width, self._place[1] * height)
         self.index = row * prepared.grid.shape[1] + col
-        request, library = _request(adapted, row, col), self._context.state.library
+        request, cache = _request(adapted, row, col), self._context.state.cache
         # A tile that is done keeps its k while the others search on.
         search = list(dict(adapted.result.searches[self.index]).items())
         is_blank = math.isnan(adapted.result.crossings[row, col])
-        outcome = self._agenda.need(
+        outcome = self._queue.need(
             "tile",
             (adapted, self.index),
-            lambda _: Inspected(adapted, search, is_blank, library.ladder(request)),
+            lambda _: Inspected(adapted, search, is_blank, cache.ladder(request)),
             "Segmenting the tile",
         )
         if outcome.is_over or (before and before.ladder.request.tile.rect != request.tile.rect):

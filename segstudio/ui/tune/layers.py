@@ -7,27 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.adaptive import AdaptiveResult, PreparedImage, adapt
-from segstudio.core.comparison import METHODS, constant_like, slic_like
-from segstudio.core.doubts import gathered_doubts
-from segstudio.core.errors import SegstudioError
-from segstudio.core.image import plain
-from segstudio.core.io.images import ImageInfo
-from segstudio.core.io.label_maps import read_regions
-from segstudio.core.io.limits import check_fits, fits
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.io.truths import read_truth_file
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.lengths import physical_area
-from segstudio.core.metrics.regions import known_pixels, region_statistics
-from segstudio.core.model import Model
-from segstudio.core.pictures import Scene, display_rgb, heat_map, heat_range
-from segstudio.core.progress import Progress
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.progress import Progress
+from segstudio.core._support.warning import gathered_warnings
+from segstudio.core._support.words import counted, figure, format_k
+from segstudio.core.imaging.image import plain
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.lengths import physical_area
+from segstudio.core.imaging.regions import known_pixels, region_statistics
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.io.read.images import ImageInfo
+from segstudio.core.io.read.label_maps import read_regions
+from segstudio.core.io.read.limits import check_fits, fits
+from segstudio.core.io.read.truths import read_truth_file
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.file import Model
+from segstudio.core.model.setups import Setup
+from segstudio.core.pipeline.adaptive import AdaptiveResult, PreparedImage, adapt
 from segstudio.core.project import ProjectImage
-from segstudio.core.project.library import Library
-from segstudio.core.setups import Setup
-from segstudio.core.words import counted, figure, format_k
-from segstudio.core.working_size import WorkingSize
+from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map, heat_range
+from segstudio.core.report.comparison import METHODS, constant_like, slic_like
+from segstudio.core.session.image_cache import ImageCache
 
 TITLES = {**METHODS, "target": "Target scale", "kmap": "k map", "original": "Original"}
 """The layers that every image has, by key."""
@@ -117,16 +117,16 @@ class Adapted:
     as_in_batch: bool
 
 
-def load_picture(library: Library, subject: Subject) -> Picture:
+def load_picture(cache: ImageCache, subject: Subject) -> Picture:
     image, setup, size, contrast, _ = subject
-    info = library.frames.info(image)
+    info = cache.frames.info(image)
     way_out = (
         "choose a smaller working size in Settings"
         if fits(info, info.shape)
         else "it cannot be previewed whole, but a batch can segment it at a working size"
     )
     check_fits(image.path, info, info.shape, size.shape_for(info.shape, info.pixel_size), way_out)
-    prepared = library.prepared_image(image, setup, size)
+    prepared = cache.prepared_image(image, setup, size)
     valid = prepared.source.valid
     scene = Scene.of(display_rgb(prepared.source, contrast), valid)
     return Picture(subject, info, prepared, scene, int(np.count_nonzero(valid)))
@@ -173,7 +173,7 @@ def apply_model(picture: Picture, model: Model, last: Adapted | None, progress: 
         if last and last.model == model and last.picture.subject.image.ref.digest == ref.digest:
             previous = last.result
             as_in_batch = last.as_in_batch and last.picture.subject.image.ref.frame == ref.frame - 1
-    with gathered_doubts() as doubts:
+    with gathered_warnings() as doubts:
         result = adapt(picture.prepared, model, previous, progress)
     k_range = heat_range(result.k_map)
     layer = region_layer(picture, TITLES["adaptive"], result.labels, result.k_map)

@@ -7,14 +7,14 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QPushButton, QWidget
 
-from segstudio.core.errors import SegstudioError
-from segstudio.core.io.region_table import RegionFilter
-from segstudio.core.words import counted
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.words import counted
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Regions
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
-from segstudio.ui.workspace import Context
 
 _NOTE = "Limits drop the background, so that objects can be counted."
 

@@ -3,11 +3,11 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 
-from segstudio.core.pictures import Scene
-from segstudio.core.tiles import Rect
+from segstudio.core.imaging.tiles import Rect
+from segstudio.core.rendering.pictures import Scene
+from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.colour_bar import BAR_HEIGHT, draw_colour_bar
 from segstudio.ui.tune.layers import Layer
-from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.canvas import Canvas, draw_caption
 from segstudio.ui.widgets.drawn_view import DrawnView
 

@@ -6,11 +6,11 @@ from PySide6.QtCore import QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from segstudio.core.tiles import Rect
+from segstudio.core.imaging.tiles import Rect
+from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import Layer
 from segstudio.ui.tune.pane import Pane
-from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.parts import deferred
 
 _GAP = 4
@@ -94,14 +94,14 @@ class Panes(QWidget):
         if controller.model is None and key != "target":
             state = "no model yet"
         else:
-            state = "no result" if controller.problems or controller.agenda.stopped else "working…"
+            state = "no result" if controller.problems or controller.queue.stopped else "working…"
         return replace(original, caption=f"{controller.titles[key]} · {state}")
 
     def _placeholder(self) -> str:
         controller = self._controller
         if controller.frames.image is None:
             return "Drop images or a folder here, or press Ctrl+I."
-        if controller.problems or controller.agenda.stopped:
+        if controller.problems or controller.queue.stopped:
             return " ".join(controller.problems)
         return f"Preparing {controller.frames.image.ref.name}…"
 
@@ -109,7 +109,7 @@ class Panes(QWidget):
         picture, index = self._controller.picture, self._controller.inspection.index
         if picture is None or index is None:
             return None
-        grid, (height, width) = picture.prepared.grid, picture.prepared.levels.shape
+        grid, (height, width) = picture.prepared.grid, picture.prepared.normalised.shape
         rect = grid.rect(*divmod(index, grid.shape[1]))
         down, across = picture.scene.shape[0] / height, picture.scene.shape[1] / width
         return QRectF(rect.x * across, rect.y * down, rect.width * across, rect.height * down)

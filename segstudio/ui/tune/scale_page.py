@@ -5,20 +5,20 @@ import math
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QToolButton, QWidget
 
-from segstudio.core.lengths import physical_length
+from segstudio.core._support.words import counted, format_k
+from segstudio.core.imaging.lengths import physical_length
 from segstudio.core.metrics.quality import ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO
-from segstudio.core.words import counted, format_k
-from segstudio.ui.theme import colours
+from segstudio.ui.services.theme import colours
+from segstudio.ui.services.viewing import Viewport, ViewStyle
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.bars import Slider
 from segstudio.ui.tune.colour_bar import ColourBar
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.pane import Pane
 from segstudio.ui.tune.scale_plot import ScalePlot
-from segstudio.ui.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.parts import STRETCH, column, describe, follow_action, row, text, tooltip
 from segstudio.ui.widgets.sentences import typeset
-from segstudio.ui.workspace import Context
 
 _STEPS = 40
 """Of the slider, to one unit of log scale."""
@@ -152,7 +152,7 @@ class ScalePage(QWidget):
         if target.suggestion is None:
             if controller.frames.playing:
                 return "Pause to see scores and candidates."
-            waiting = controller.picture and not (target.problem or controller.agenda.stopped)
+            waiting = controller.picture and not (target.problem or controller.queue.stopped)
             return "Trying every scale…" if waiting else ""
         candidate, measured = target.suggestion.candidate, controller.scores.get("target")
         if candidate.estimated and target.is_shown and measured:

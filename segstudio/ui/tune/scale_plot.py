@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
 from segstudio.core.metrics.quality import ScaleQuality
-from segstudio.core.target_scale import TOLERANCE
-from segstudio.ui.theme import colours, faded
+from segstudio.core.pipeline.target_scale import TOLERANCE
+from segstudio.ui.services.theme import colours, faded
 from segstudio.ui.widgets.plot import Plot
 
 

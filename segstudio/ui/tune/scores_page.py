@@ -14,11 +14,11 @@ from PySide6.QtWidgets import (
 
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES, format_score
 from segstudio.core.metrics.scores import rank, ranking_key
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import column, describe, follow_action, row, text, tool_button, tooltip
 from segstudio.ui.widgets.sentences import typeset
-from segstudio.ui.workspace import Context
 
 _MOST_RANKS_IN_VIEW = 6
 

@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from segstudio.core.metrics.scores import Scorer, Scores
-from segstudio.core.verdicts import ImageRef
-from segstudio.ui.tune.agenda import Agenda
+from segstudio.core.model.verdicts import ImageRef
 from segstudio.ui.tune.layers import Layer, Picture, Regions, file_layers
+from segstudio.ui.tune.work_queue import WorkQueue
 
 
 class LabelFiles:
     """The files loaded for each image, for as long as the project is open."""
 
-    def __init__(self, agenda: Agenda, warn: Callable[[str], None]) -> None:
-        self._agenda, self._warn = agenda, warn
+    def __init__(self, queue: WorkQueue, warn: Callable[[str], None]) -> None:
+        self._queue, self._warn = queue, warn
         self._files: dict[ImageRef, dict[Path, tuple[bool, object]]] = {}
         self.layers: dict[str, Layer] = {}
         self.truths: set[str] = set()
@@ -26,11 +26,11 @@ class LabelFiles:
     def add(self, image: ImageRef, paths: list[Path], are_truths: bool) -> None:
         # The token makes a file that is added again be read again.
         self._files.setdefault(image, {}).update(dict.fromkeys(paths, (are_truths, object())))
-        self._agenda.touch()
+        self._queue.touch()
 
     def clear(self, image: ImageRef) -> None:
         self._files.pop(image, None)
-        self._agenda.touch()
+        self._queue.touch()
 
     def plan(self, picture: Picture | None) -> None:
         self.layers, self.truths = {}, set()
@@ -38,7 +38,7 @@ class LabelFiles:
             return
         files = self._files.get(picture.subject.image.ref, {})
         for path, (is_truth, token) in list(files.items()):
-            outcome = self._agenda.need(
+            outcome = self._queue.need(
                 f"file {path}",
                 (picture, token),
                 partial(file_layers, picture, path, is_truth),
@@ -53,10 +53,10 @@ class LabelFiles:
 
 
 def plan_scores(
-    agenda: Agenda, picture: Picture, results: Mapping[str, Regions], truths: list[Regions], start: bool
+    queue: WorkQueue, picture: Picture, results: Mapping[str, Regions], truths: list[Regions], start: bool
 ) -> dict[str, Scores]:
     """The scores that are ready, by key. Results take turns, so that the first is there soonest."""
-    scorer = agenda.need(
+    scorer = queue.need(
         "scorer",
         (picture, truths),
         lambda _: Scorer(picture.prepared.source, [truth.given for truth in truths]),
@@ -67,7 +67,7 @@ def plan_scores(
     if scorer is None:
         return scores
     for key, regions in results.items():
-        outcome = agenda.need(f"scores {key}", (scorer, regions), _scoring(scorer, regions), "Scoring", start)
+        outcome = queue.need(f"scores {key}", (scorer, regions), _scoring(scorer, regions), "Scoring", start)
         start &= outcome.is_over
         if outcome.value is not None:
             scores[key] = outcome.value

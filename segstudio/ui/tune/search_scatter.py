@@ -4,7 +4,7 @@ import math
 
 import pyqtgraph as pg
 
-from segstudio.ui.theme import colours
+from segstudio.ui.services.theme import colours
 from segstudio.ui.tune.inspection import Inspected
 from segstudio.ui.tune.scale_plot import log_ticks
 from segstudio.ui.widgets.scatter import Scatter

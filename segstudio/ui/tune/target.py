@@ -2,13 +2,13 @@
 
 import math
 
-from segstudio.core.progress import Progress
-from segstudio.core.target_scale import ScaleCandidates, Suggestion, scale_for_regions
-from segstudio.ui.tune.agenda import Agenda, Outcome
+from segstudio.core._support.progress import Progress
+from segstudio.core.pipeline.target_scale import ScaleCandidates, Suggestion, scale_for_regions
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
+from segstudio.ui.tune.work_queue import WorkQueue, WorkState
 from segstudio.ui.widgets.parts import deferred
-from segstudio.ui.workspace import Context
 
 _USUAL_REGIONS = 100
 _NUDGE = 1.08
@@ -19,10 +19,10 @@ _REMEMBER_AFTER = 300
 class Target:
     """Until the user sets it, `scale` is the adaptive result's own."""
 
-    def __init__(self, context: Context, agenda: Agenda, arrangement: Arrangement) -> None:
-        self._agenda, self._arrangement = agenda, arrangement
+    def __init__(self, context: Context, queue: WorkQueue, arrangement: Arrangement) -> None:
+        self._queue, self._arrangement = queue, arrangement
         self._remembered = context.remembered
-        self._remember_soon = deferred(agenda, self.remember, _REMEMBER_AFTER)
+        self._remember_soon = deferred(queue, self.remember, _REMEMBER_AFTER)
         self.chosen = self._remembered.target_scale
         self.scale = self.chosen or 40.0
         self._picture: Picture | None = None
@@ -61,19 +61,19 @@ class Target:
         self._remember_soon.start()
         if "target" not in self._arrangement.keys:
             self._arrangement.show_first("target")
-        self._agenda.restart()
+        self._queue.restart()
 
-    def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> Outcome[Layer]:
+    def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> WorkState[Layer]:
         """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""
         if picture is not self._picture:
             self._picture, self._aim = picture, None
         self.candidates, self.suggestion, self.problem = None, None, ""
         if picture is None:
-            return Outcome(None)
+            return WorkState(None)
         count = adaptive.regions.count if adaptive and adaptive.regions else _USUAL_REGIONS
         self.scale = self.chosen or max(math.sqrt(picture.pixel_count / max(count, 1)), 1.0)
         wanted = "target" in self._arrangement.keys
-        survey = self._agenda.need(
+        survey = self._queue.need(
             "candidates",
             picture,
             lambda progress: ScaleCandidates(picture.prepared, progress),
@@ -82,24 +82,26 @@ class Target:
         )
         self.candidates, self.problem = survey.value, survey.problem
         if self.candidates is None:
-            return Outcome(None, None, survey.problem, survey.stopped)
+            return WorkState(None, None, survey.problem, survey.stopped)
         self.suggestion = self.candidates.suggest(self.scale)
         # The result follows the target only where that takes no segmentation.
         if wanted and (self._aim is None or self.candidates.has_labels(self.suggestion.candidate)):
             self._aim = self.suggestion
-        return self._plan_result(picture, self.candidates, self._aim) if self._aim else Outcome(None)
+        return self._plan_result(picture, self.candidates, self._aim) if self._aim else WorkState(None)
 
     def _choose(self, scale: float | None) -> None:
         self.chosen = scale
         self._remember_soon.start()
-        self._agenda.touch()
+        self._queue.touch()
 
-    def _plan_result(self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion) -> Outcome[Layer]:
+    def _plan_result(
+        self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion
+    ) -> WorkState[Layer]:
         def work(progress: Progress) -> Layer:
             found = candidates.resolve(aim.target_scale, progress)
             return region_layer(picture, TITLES["target"], found.labels, found.suggestion.candidate.k)
 
-        return self._agenda.need(
+        return self._queue.need(
             "target", (candidates, _identity(aim)), work, "Segmenting at the target scale"
         )
 

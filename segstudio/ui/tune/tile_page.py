@@ -5,20 +5,20 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 
-from segstudio.core.pictures import Scene
-from segstudio.core.project.assessment import Plane
-from segstudio.core.verdicts import ORDERED, Verdict
-from segstudio.core.words import counted, format_k
-from segstudio.ui.theme import VERDICT_COLOURS
+from segstudio.core._support.words import counted, format_k
+from segstudio.core.model.verdicts import ORDERED, Verdict
+from segstudio.core.rendering.pictures import Scene
+from segstudio.core.session.assessment import Plane
+from segstudio.ui.services.theme import VERDICT_COLOURS
+from segstudio.ui.services.viewing import Viewport
+from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.inspection import Inspected
 from segstudio.ui.tune.search_scatter import SearchScatter
-from segstudio.ui.viewing import Viewport
 from segstudio.ui.widgets.canvas import Canvas
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import column, deferred, describe, follow_action, holder, row, text
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
-from segstudio.ui.workspace import Context
 
 _COLUMNS = 5
 _CHOSEN = "★"

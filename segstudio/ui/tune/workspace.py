@@ -6,19 +6,19 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from segstudio.core.io.label_maps import LABEL_SUFFIXES
-from segstudio.core.io.pairing import TRUTH_SUFFIXES
-from segstudio.core.verdicts import Verdict
+from segstudio.core.io.read.label_maps import LABEL_SUFFIXES
+from segstudio.core.io.read.pairing import TRUTH_SUFFIXES
+from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.state.context import Context, Workspace
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.exporting import ExportDialog
 from segstudio.ui.tune.limits import LimitsDialog
+from segstudio.ui.tune.result_view import ResultView
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage
-from segstudio.ui.tune.stage import Stage
 from segstudio.ui.tune.tile_page import TilePage
 from segstudio.ui.widgets.image_list import ImagePanel
 from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, panel, row, splitter
-from segstudio.ui.workspace import Context, Workspace
 
 _PAGE_TIPS = {
     "scale": "The k map, and quality for a target scale (Q).",
@@ -35,7 +35,7 @@ class TuneWorkspace(Workspace):
         controller = self.controller = TuneController(context, self)
         self.images = ImagePanel(context)
         self.images.list.chosen.connect(context.state.look_at)
-        self.stage = Stage(context, controller, self.viewport)
+        self.stage = ResultView(context, controller, self.viewport)
         self.setFocusProxy(self.stage.panes)
 
         self._choice = Choice("Side panel", {name: name.title() for name in _PAGE_TIPS}, _PAGE_TIPS)
@@ -81,11 +81,11 @@ class TuneWorkspace(Workspace):
         self.controller.target.remember()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.controller.agenda.set_active(True)
+        self.controller.queue.set_active(True)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.controller.frames.playing = False
-        self.controller.agenda.set_active(False)
+        self.controller.queue.set_active(False)
 
     def _connect_actions(self) -> None:
         controller, pane = self.controller, self.stage.panes.panes[0]
@@ -113,7 +113,7 @@ class TuneWorkspace(Workspace):
             load_truth=lambda: self._load("Add ground truth", are_truths=True),
             clear_labels=lambda: controller.files.clear(frames.image.ref) if frames.image else None,
             export_result=lambda: self.export.ask(),
-            restart=controller.agenda.restart,
+            restart=controller.queue.restart,
         )
 
     def _step_k(self, step: int) -> None:
@@ -140,7 +140,7 @@ class TuneWorkspace(Workspace):
         with self.context.jobs.giving_way():
             self._built[name] = getattr(self, name)
             self._pages.addWidget(self._built[name])
-        self.controller.agenda.touch()
+        self.controller.queue.touch()
 
     def _refresh(self) -> None:
         controller, allow = self.controller, self.context.actions.allow

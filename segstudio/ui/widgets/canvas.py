@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from segstudio.core.pictures import Scene, Style
-from segstudio.ui.theme import colours
-from segstudio.ui.viewing import Viewport, ViewStyle
+from segstudio.core.rendering.pictures import Scene, Style
+from segstudio.ui.services.theme import colours
+from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets.drawn_view import DrawnView, Look
 from segstudio.ui.widgets.parts import deferred
 

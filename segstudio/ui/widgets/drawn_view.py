@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QRect, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QRegion
 
-from segstudio.core.pictures import Scene, Style
+from segstudio.core.rendering.pictures import Scene, Style
 
 
 class Look(NamedTuple):

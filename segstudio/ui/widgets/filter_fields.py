@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import ValidationError
 from PySide6.QtWidgets import QFormLayout, QLineEdit
 
-from segstudio.core.errors import SegstudioError, first_problem
+from segstudio.core._support.errors import SegstudioError, first_problem
 from segstudio.core.io.numbers import NumberReader
-from segstudio.core.io.region_table import RegionFilter
+from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.ui.widgets.parts import add_field, holder, row, text
 
 _LIMITS = {

@@ -14,10 +14,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from segstudio.core._support.words import counted
 from segstudio.core.project import ImageState, ProjectImage
-from segstudio.core.words import counted
-from segstudio.ui.overviews import Overviews
-from segstudio.ui.theme import colours
+from segstudio.ui.services.theme import colours
+from segstudio.ui.state.context import Context
+from segstudio.ui.state.overviews import Overviews
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import (
     GAP,
@@ -30,7 +31,6 @@ from segstudio.ui.widgets.parts import (
     tool_button,
     tooltip,
 )
-from segstudio.ui.workspace import Context
 
 Index = QModelIndex | QPersistentModelIndex
 _THUMBNAIL = QSize(48, 36)

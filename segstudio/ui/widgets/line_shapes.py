@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segstudio.core.learning.fits import Line, Lines
+from segstudio.core.model.fits import Line, Lines
 
 Box = tuple[float, float, float, float]
 """Left, bottom, right, top."""

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox
 
-from segstudio.ui.viewing import STYLES, ViewStyle
+from segstudio.ui.services.viewing import STYLES, ViewStyle
 from segstudio.ui.widgets.parts import describe
 
 

@@ -6,8 +6,8 @@ from PySide6.QtCore import QBuffer, QEvent, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPaintDevice, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 
-from segstudio.ui.screen_pictures import rgb_of
-from segstudio.ui.theme import colours
+from segstudio.ui.services.screen_pictures import rgb_of
+from segstudio.ui.services.theme import colours
 
 _PNG_SCALE = 3
 _KEY_HEIGHT = 44

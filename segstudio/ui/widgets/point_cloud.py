@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QImage, QPaintEngine, QPainter, QTransform
 
-from segstudio.core.verdicts import Verdict
+from segstudio.core.model.verdicts import Verdict
 from segstudio.ui.widgets.verdict_marks import draw_marker
 
 _MOST_A_PAINT = 2500

@@ -9,12 +9,12 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsPathItem
 
-from segstudio.core.learning.fits import Fit, Line
+from segstudio.core.imaging.tiles import K_MAX, K_MIN
 from segstudio.core.learning.study import TileStudy
-from segstudio.core.project.assessment import Plane
-from segstudio.core.tiles import K_MAX, K_MIN
-from segstudio.core.verdicts import Verdict
-from segstudio.ui import theme
+from segstudio.core.model.fits import Fit, Line
+from segstudio.core.model.verdicts import Verdict
+from segstudio.core.session.assessment import Plane
+from segstudio.ui.services import theme
 from segstudio.ui.widgets import line_shapes
 from segstudio.ui.widgets.plot import Plot
 from segstudio.ui.widgets.point_cloud import PointCloud

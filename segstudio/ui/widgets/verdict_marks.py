@@ -5,8 +5,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QPushButton
 
-from segstudio.core.verdicts import Verdict
-from segstudio.ui.theme import VERDICT_COLOURS, VERDICT_MARKERS
+from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.services.theme import VERDICT_COLOURS, VERDICT_MARKERS
 from segstudio.ui.widgets.parts import describe
 
 MEANINGS = {

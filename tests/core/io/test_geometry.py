@@ -19,13 +19,13 @@ from rasterio.rpc import RPC
 from rasterio.transform import xy
 
 from segstudio.core import SegstudioError, WorkingSize, export, read_frames, read_image
-from segstudio.core.errors import SegstudioWarning
-from segstudio.core.io.exports import FORMATS, Segmented, stack_writer
-from segstudio.core.io.images import probe_image
-from segstudio.core.io.label_files import write_strips
-from segstudio.core.io.region_table import region_table
-from segstudio.core.io.windows import placed
-from segstudio.core.tiles import Rect
+from segstudio.core._support.errors import SegstudioWarning
+from segstudio.core.imaging.tiles import Rect
+from segstudio.core.io.read.images import probe_image
+from segstudio.core.io.read.windows import placed
+from segstudio.core.io.write.exports import FORMATS, Segmented, stack_writer
+from segstudio.core.io.write.label_files import write_strips
+from segstudio.core.io.write.region_table import region_table
 
 GRAY = np.random.default_rng(0).integers(1, 250, (40, 60), np.uint8)
 BANDS = np.repeat(np.arange(1, 5, dtype=np.int32), 10)[:, None].repeat(60, axis=1)

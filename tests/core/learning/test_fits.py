@@ -6,19 +6,19 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.learning.ordinal import _likelihood
 from segstudio.core.learning.questions import range_verdicts
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts, missing_verdicts, train
-from segstudio.core.model import starter_model
-from segstudio.core.segmenters import make_segmenter
-from segstudio.core.setups import Setup, Training, project_segmenter
-from segstudio.core.tiles import LADDER
-from segstudio.core.verdicts import ORDERED, Origin, Verdict, VerdictRecord
-from segstudio.core.working_size import NATIVE, WorkingSize
+from segstudio.core.model.file import starter_model
+from segstudio.core.model.setups import FitOptions, Setup, project_segmenter
+from segstudio.core.model.verdicts import ORDERED, Origin, Verdict, VerdictRecord
+from segstudio.core.segmenters.registry import make_segmenter
 
 SETUP = Setup()
-OWN = Training(starter=False)
-PAPER = Training(fit="paper", starter=False, further_features=False, clamp=False)
+OWN = FitOptions(starter=False)
+PAPER = FitOptions(fit="paper", starter=False, further_features=False, clamp=False)
 
 
 def k_on(line, uw=0.4):
@@ -38,7 +38,7 @@ def test_ordinal_fit_recovers_known_lines(simulate):
 
 def test_ordinal_fit_follows_clear_verdicts_far_from_its_prior(simulate):
     records = simulate(200, lambda k, uw, **_: 0.45 * np.log(k / 100) - 15 * (uw - 0.4), noise=0)
-    for training in (OWN, Training()):
+    for training in (OWN, FitOptions()):
         line = fit_verdicts(records, SETUP, training).lines().optimal
         assert (-line.a / line.b, (line.c - line.a * np.log(100)) / line.b) == pytest.approx(
             (0.03, 0.4), abs=0.01
@@ -103,7 +103,7 @@ def test_paper_fit_says_when_its_lines_cross():
     assert "cross" in fit_verdicts(records, SETUP, PAPER).note
 
 
-@pytest.mark.parametrize("training", [Training(), PAPER])
+@pytest.mark.parametrize("training", [FitOptions(), PAPER])
 def test_a_model_depends_on_neither_order_nor_time(simulate, training):
     records = simulate(120) + simulate(30, images=0, seed=1)
     shuffled = [replace(record, time=-record.time) for record in random.Random(0).sample(records, 150)]
@@ -113,7 +113,7 @@ def test_a_model_depends_on_neither_order_nor_time(simulate, training):
     )
 
 
-@pytest.mark.parametrize("training", [Training(), PAPER])
+@pytest.mark.parametrize("training", [FitOptions(), PAPER])
 def test_no_line_is_invented_while_a_verdict_is_missing(simulate, training):
     records = [record for record in simulate(60) if record.verdict is not Verdict.UNDER]
     records.append(bare("both", 5000, 0.1))
@@ -125,7 +125,7 @@ def test_no_line_is_invented_while_a_verdict_is_missing(simulate, training):
             attempt([], SETUP, training)
 
 
-@pytest.mark.parametrize("training", [Training(), OWN, PAPER])
+@pytest.mark.parametrize("training", [FitOptions(), OWN, PAPER])
 def test_three_verdicts_give_a_first_guess_and_no_figures(training):
     records = [bare("over", 10, 0.6), bare("well", 200, 0.3), bare("under", 4000, 0.05)]
     model = train(records, SETUP, training)
@@ -156,7 +156,7 @@ def test_a_further_feature_is_used_only_where_it_helps(simulate):
     assert fit.terms == ("log_k", "uw", "log_contrast")
     assert k_on(fit.lines({"contrast": 40}).optimal) == pytest.approx(400, rel=0.25)
     assert fit_verdicts(simulate(400), SETUP, OWN).terms == ("log_k", "uw")
-    plain = Training(starter=False, further_features=False)
+    plain = FitOptions(starter=False, further_features=False)
     assert fit_verdicts(dependent, SETUP, plain).terms == ("log_k", "uw")
 
 
@@ -187,7 +187,7 @@ def test_training_keeps_to_the_setup_and_the_observer(simulate):
     mine = simulate(60)
     other_setup = simulate(60, seed=1, setup=Setup(segmenter=make_segmenter("graph", min_size=9)))
     other_observer = [replace(record, observer="b") for record in simulate(60, seed=2)]
-    assert train(mine + other_setup + other_observer, SETUP, Training(observer="a")) == train(mine, SETUP)
+    assert train(mine + other_setup + other_observer, SETUP, FitOptions(observer="a")) == train(mine, SETUP)
 
 
 def test_a_working_size_that_lacks_a_verdict_gets_no_fit(simulate):

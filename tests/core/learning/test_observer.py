@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.observer import Observer, look, object_counts
-from segstudio.core.verdicts import Verdict
+from segstudio.core.model.verdicts import Verdict
 
 
 def blocks(side):

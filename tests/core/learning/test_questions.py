@@ -3,6 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.tiles import LADDER, Rect
+from segstudio.core.imaging.working_size import NATIVE
 from segstudio.core.learning.questions import (
     next_questions,
     range_verdicts,
@@ -12,11 +15,8 @@ from segstudio.core.learning.questions import (
 from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.teaching import MeasuredLadder, measure_lesson
 from segstudio.core.learning.training import fit_verdicts, missing_verdicts
-from segstudio.core.levels import to_levels
-from segstudio.core.setups import Setup, Training
-from segstudio.core.tiles import LADDER, Rect
-from segstudio.core.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
-from segstudio.core.working_size import NATIVE
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
 
 
 def study(index):
@@ -44,7 +44,7 @@ def test_guided_questions_find_the_observers_range_wherever_it_lies(well, kind):
     for _ in range(25):
         records.append(answer(next_questions(POOL, records, fit)[0], *well))
         if not missing_verdicts(records):
-            fit = fit_verdicts(records, Setup(), Training(fit=kind))
+            fit = fit_verdicts(records, Setup(), FitOptions(fit=kind))
     assert well[0] <= np.median([fit.chosen_steps(each.columns) for each in POOL]) <= well[1]
     assert sum(record.origin is Origin.RANDOM for record in records) == 5
     assert len({record.tile.image for record in records}) == 10
@@ -99,7 +99,7 @@ def test_tiles_whose_truth_is_one_region_give_no_verdicts():
     pixels = (
         np.random.default_rng(0).normal(60 + 60 * truth + np.arange(120)[:, None] / 3, 2).astype(np.uint8)
     )
-    records = measure_lesson(to_levels(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
+    records = measure_lesson(normalise(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
     assert [(record.tile.col, record.k) for record in records] == [(1, k) for k in LADDER]
     assert (records[0].verdict, records[-1].verdict) == (Verdict.OVER, Verdict.WELL)
 

@@ -6,15 +6,15 @@ from skimage.data import astronaut, coffee
 from skimage.metrics import adapted_rand_error, variation_of_information
 
 from segstudio.core import Model, adaptive_segment, segment
-from segstudio.core.learning.fits import OrdinalFit
+from segstudio.core.imaging.normalised import normalise
+from segstudio.core.imaging.tiles import ladder_step
+from segstudio.core.learning.reference import reference_regions
 from segstudio.core.learning.teaching import measure_lesson
-from segstudio.core.learning.terms import REFERENCE
 from segstudio.core.learning.training import fit_verdicts, train
-from segstudio.core.levels import to_levels
-from segstudio.core.reference import reference_regions
-from segstudio.core.setups import Setup, Training
-from segstudio.core.tiles import ladder_step
-from segstudio.core.verdicts import ORDERED, ImageRef
+from segstudio.core.model.fits import OrdinalFit
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.terms import REFERENCE
+from segstudio.core.model.verdicts import ORDERED, ImageRef
 
 PHOTO = astronaut()[:360, :480]
 SETUP = Setup()
@@ -30,13 +30,13 @@ def lessons():
     """Of five pictures, whose truth is much like their reference."""
     pictures = [PHOTO, *(coffee()[y : y + 240, x : x + 320] for y in (0, 160) for x in (0, 280))]
     return [
-        measure_lesson(to_levels(each), ImageRef(str(number)), [segment(each, 500, "merge")], SETUP)
+        measure_lesson(normalise(each), ImageRef(str(number)), [segment(each, 500, "merge")], SETUP)
         for number, each in enumerate(pictures)
     ]
 
 
 def test_the_features_are_the_entropies_between_a_step_and_the_reference(lessons):
-    study, reference = lessons[0].ladders[4].study, reference_regions(to_levels(PHOTO))
+    study, reference = lessons[0].ladders[4].study, reference_regions(normalise(PHOTO))
     labels = segment(PHOTO, study.ks[20], min_size=50)
     expected = variation_of_information(reference[study.tile.rect.slices], labels[study.tile.rect.slices])
     assert [study.features[20][name] for name in REFERENCE] == pytest.approx(expected)
@@ -44,9 +44,9 @@ def test_the_features_are_the_entropies_between_a_step_and_the_reference(lessons
 
 
 def test_exposure_hardly_changes_the_reference():
-    bright, dark = (reference_regions(to_levels(PHOTO // dimming)) for dimming in (1, 5))
+    bright, dark = (reference_regions(normalise(PHOTO // dimming)) for dimming in (1, 5))
     assert adapted_rand_error(bright, dark)[0] < 0.15
-    assert not reference_regions(to_levels(np.full((20, 20), np.nan))).any()
+    assert not reference_regions(normalise(np.full((20, 20), np.nan))).any()
 
 
 def test_a_fit_takes_the_reference_from_an_observer_who_follows_it(lessons):
@@ -62,7 +62,7 @@ def test_an_observer_who_goes_by_k_alone_gets_about_one_k(lessons):
         noise = np.random.default_rng(seed).logistic(size=len(records))
         classes = np.searchsorted([-1.25, 1.25], 1.5 * np.log([record.k / 100 for record in records]) + noise)
         by_k = [replace(record, verdict=ORDERED[each]) for record, each in zip(records, classes, strict=True)]
-        fit = fit_verdicts(by_k, SETUP, Training())
+        fit = fit_verdicts(by_k, SETUP, FitOptions())
         steps = [fit.chosen_steps(ladder.study.columns) for lesson in lessons for ladder in lesson.ladders]
         assert np.mean(np.abs(np.subtract(steps, ladder_step(100)))) < 1.5
         taken += REFERENCE[0] in fit.terms

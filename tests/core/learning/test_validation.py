@@ -8,10 +8,10 @@ from segstudio.core.learning.observers import krippendorff_alpha, ordinal_alpha
 from segstudio.core.learning.review import review
 from segstudio.core.learning.training import fit_verdicts
 from segstudio.core.learning.validation import has_settled, held_out, learning_curve
-from segstudio.core.setups import Setup, Training
-from segstudio.core.verdicts import ORDERED, Origin, Verdict
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.model.verdicts import ORDERED, Origin, Verdict
 
-SETUP, OWN = Setup(), Training(starter=False)
+SETUP, OWN = Setup(), FitOptions(starter=False)
 
 
 def test_agreement_stands_beside_the_baseline_of_k_alone(simulate):
@@ -100,7 +100,7 @@ def test_random_verdicts_do_not_settle(simulate, shares):
     steps, random = simulate(60), np.random.default_rng(0)
     for _ in range(25):
         records = [replace(record, verdict=ORDERED[random.choice(3, p=shares)]) for record in steps]
-        assert not has_settled(records, SETUP, Training(further_features=False))
+        assert not has_settled(records, SETUP, FitOptions(further_features=False))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -2,24 +2,26 @@
 
 import numpy as np
 
-from segstudio.core.jit import kernel
-from segstudio.core.levels import Levels
+from segstudio.core._support.jit import kernel
+from segstudio.core.imaging.normalised import NormalisedImage
 
 RGB_AXES = np.array([[0.3, 0.55, 0.15], [0.7, -0.7, 0], [0.25, 0.25, -0.5]], np.float32)
 
 _SAMPLE = 50_000
 
 
-def colour_axes(levels: Levels) -> np.ndarray:
+def colour_axes(normalised: NormalisedImage) -> np.ndarray:
     """(3, bands) weights. Other than for RGB: the bands' mean, and the two principal departures from it."""
-    bands = levels.values.shape[2]
+    bands = normalised.values.shape[2]
     if bands == 3:
         return RGB_AXES
     axes = np.zeros((3, bands), np.float32)
     axes[0] = 1 / bands
     if bands > 1:
-        pixels = np.flatnonzero(levels.valid)
-        sample = levels.values.reshape(-1, bands)[pixels[:: len(pixels) // _SAMPLE + 1]].astype(np.float64)
+        pixels = np.flatnonzero(normalised.valid)
+        sample = normalised.values.reshape(-1, bands)[pixels[:: len(pixels) // _SAMPLE + 1]].astype(
+            np.float64
+        )
         sample -= sample.mean(axis=1, keepdims=True)
         sample -= sample.sum(axis=0) / max(len(sample), 1)
         for axis, principal in zip(axes[1:], np.linalg.eigh(sample.T @ sample)[1].T[::-1], strict=False):
@@ -28,14 +30,14 @@ def colour_axes(levels: Levels) -> np.ndarray:
     return axes
 
 
-def opponent_colour(levels: Levels, axes: np.ndarray) -> np.ndarray:
+def opponent_colour(normalised: NormalisedImage, axes: np.ndarray) -> np.ndarray:
     """(3, H, W) planes. An invalid pixel repeats the nearest valid one, so that it makes no edge."""
-    colour = _project(levels.values, axes)
-    if levels.all_valid:
+    colour = _project(normalised.values, axes)
+    if normalised.all_valid:
         return colour
     from scipy.ndimage import distance_transform_edt
 
-    rows, cols = distance_transform_edt(~levels.valid, return_distances=False, return_indices=True)
+    rows, cols = distance_transform_edt(~normalised.valid, return_distances=False, return_indices=True)
     return colour[:, rows, cols]
 
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.image import plain
-from segstudio.core.jit import kernel
-from segstudio.core.parallel import parallel_map
+from segstudio.core._support.jit import kernel
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.image import plain
 from segstudio.core.segmenters.merge.features import BorderFeatures
-from segstudio.core.segmenters.merge.filters import Weights, logistic
 from segstudio.core.segmenters.merge.forest import link
 from segstudio.core.segmenters.merge.graph import RegionGraph
 from segstudio.core.segmenters.merge.measures import LENGTH
+from segstudio.core.segmenters.merge.network import Weights, logistic
 
 LIMITS = tuple(n / 100 for n in (2, 5, 10, 15, 20, 26, 32, 38, 44, 50, 56, 62, 68, 74, 80, 87, 94, 100))
 """Each stage costs all borders afresh, then merges up to its limit."""
@@ -20,7 +20,7 @@ LIMITS = tuple(n / 100 for n in (2, 5, 10, 15, 20, 26, 32, 38, 44, 50, 56, 62, 6
 _CHUNK = 8192
 
 
-class Stage(NamedTuple):
+class MergeRound(NamedTuple):
     """A graph, the group that each of its regions went into, and the joins that did it."""
 
     graph: RegionGraph
@@ -29,7 +29,7 @@ class Stage(NamedTuple):
     heights: np.ndarray
 
 
-def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) -> Iterator[Stage]:
+def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) -> Iterator[MergeRound]:
     """Merge until no border is left. Heights rise from 0 to 1, within a stage and from one to the next."""
     for floor, limit in zip((0, *LIMITS), LIMITS, strict=False):
         if not len(graph.pairs):
@@ -42,7 +42,7 @@ def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) 
         )
         joins = order[joined[order] >= 0]
         joins = joins[np.argsort(joined[joins], kind="stable")]
-        yield Stage(graph, groups, graph.contacts[joins], floor + (1 - floor / limit) * joined[joins])
+        yield MergeRound(graph, groups, graph.contacts[joins], floor + (1 - floor / limit) * joined[joins])
         graph = graph.merged(groups)
 
 

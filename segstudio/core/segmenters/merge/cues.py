@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.image import plain
-from segstudio.core.jit import kernel
-from segstudio.core.segmenters.merge.filters import INPUT_CHANNELS, Weights, even_sided, logistic, run_layers
+from segstudio.core._support.jit import kernel
+from segstudio.core.imaging.image import plain
+from segstudio.core.segmenters.merge.network import INPUT_CHANNELS, Weights, even_sided, logistic, run_layers
 
 
 class Cues(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segstudio.core.image import plain
+from segstudio.core.imaging.image import plain
 from segstudio.core.segmenters.merge.graph import RegionGraph, sum_rows
 from segstudio.core.segmenters.merge.measures import (
     APPEARANCE,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segstudio.core.jit import inlined, kernel
+from segstudio.core._support.jit import inlined, kernel
 
 
 @inlined

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.jit import kernel
+from segstudio.core._support.jit import kernel
 
 
 class RegionGraph(NamedTuple):

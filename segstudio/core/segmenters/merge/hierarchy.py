@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from segstudio.core.image import plain
-from segstudio.core.jit import kernel
-from segstudio.core.labels import Labels, renumber
+from segstudio.core._support.jit import kernel
+from segstudio.core.imaging.image import plain
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.forest import dendrogram
 from segstudio.core.segmenters.scale import checked_k
-from segstudio.core.tiles import Rect
 
 
 class Hierarchy:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segstudio.core.image import plain
-from segstudio.core.labels import Labels, renumber
-from segstudio.core.levels import Levels
-from segstudio.core.parallel import parallel_map
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core.imaging.image import plain
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.normalised import NormalisedImage
+from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.colour import colour_axes, opponent_colour
 from segstudio.core.segmenters.merge.cues import find_cues
-from segstudio.core.segmenters.merge.filters import Weights
 from segstudio.core.segmenters.merge.forest import basins
 from segstudio.core.segmenters.merge.graph import RegionGraph, sum_by_pair
 from segstudio.core.segmenters.merge.measures import (
@@ -22,7 +22,7 @@ from segstudio.core.segmenters.merge.measures import (
     measure_cracks,
     measure_regions,
 )
-from segstudio.core.tiles import Rect
+from segstudio.core.segmenters.merge.network import Weights
 
 LEAF_SIZE = 16
 BLOCK = 768
@@ -39,15 +39,17 @@ class _Block(NamedTuple):
     cracks: np.ndarray
 
 
-def leaf_graph(levels: Levels, weights: Weights, size: int = LEAF_SIZE) -> tuple[Labels, RegionGraph]:
+def leaf_graph(
+    normalised: NormalisedImage, weights: Weights, size: int = LEAF_SIZE
+) -> tuple[Labels, RegionGraph]:
     """Each pixel's leaf, and the graph of the leaves. Leaf 0 is the invalid pixels, and has no borders."""
-    axes = colour_axes(levels)
-    leaves = np.zeros(levels.shape, np.int32)
-    rects = [rect for rect in _blocks(levels.shape) if levels.valid[rect.slices].any()]
-    blocks = parallel_map(lambda rect: _measure(levels, rect, axes, weights, size, leaves), rects)
+    axes = colour_axes(normalised)
+    leaves = np.zeros(normalised.shape, np.int32)
+    rects = [rect for rect in _blocks(normalised.shape) if normalised.valid[rect.slices].any()]
+    blocks = parallel_map(lambda rect: _measure(normalised, rect, axes, weights, size, leaves), rects)
     count = 0
     for rect, block in zip(rects, blocks, strict=True):
-        np.add(leaves[rect.slices], count, out=leaves[rect.slices], where=levels.valid[rect.slices])
+        np.add(leaves[rect.slices], count, out=leaves[rect.slices], where=normalised.valid[rect.slices])
         count += len(block.regions)
     sums = parallel_map(lambda block: sum_by_pair(leaves.ravel()[block.pixels], block.cracks), blocks)
     regions = np.concatenate([np.ones((1, REGION_COLUMNS)), *(block.regions for block in blocks)])
@@ -62,21 +64,21 @@ def _blocks(shape: tuple[int, int]) -> list[Rect]:
 
 
 def _measure(
-    levels: Levels, rect: Rect, axes: np.ndarray, weights: Weights, size: int, leaves: Labels
+    normalised: NormalisedImage, rect: Rect, axes: np.ndarray, weights: Weights, size: int, leaves: Labels
 ) -> _Block:
     """Write the block's leaves, numbered from 1, into `leaves`, and measure them."""
-    outer = rect.grown(_MARGIN, levels.shape)
-    inner, levels = rect.relative_to(outer), levels.crop(outer)
-    cues = find_cues(opponent_colour(levels, axes), weights)
+    outer = rect.grown(_MARGIN, normalised.shape)
+    inner, normalised = rect.relative_to(outer), normalised.crop(outer)
+    cues = find_cues(opponent_colour(normalised, axes), weights)
 
-    valid = plain(levels.valid[inner.slices])
+    valid = plain(normalised.valid[inner.slices])
     keys = crack_keys(cues.colour, cues.ridge, valid, inner.y, inner.x)
     keys.sort()
     roots = basins(keys & (2**PLACE_BITS - 1), valid.size, inner.width, size)
     leaves[rect.slices] = own = renumber(roots.reshape(valid.shape), valid)
 
     # The neighbouring blocks' pixels count as one foreign leaf, -1, until all blocks are numbered.
-    around = np.negative(levels.valid, dtype=np.int32)
+    around = np.negative(normalised.valid, dtype=np.int32)
     around[inner.slices] = own
     pixels, cracks = measure_cracks(around, cues, leaves.shape[1])
     regions = measure_regions(around, int(own.max()), cues, outer.y, outer.x)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from segstudio.core.image import Mask
-from segstudio.core.jit import inlined, kernel
-from segstudio.core.labels import Labels
+from segstudio.core._support.jit import inlined, kernel
+from segstudio.core.imaging.image import Mask
+from segstudio.core.imaging.labels import Labels
 from segstudio.core.segmenters.merge.cues import Cues
 
 # Where each group starts in a region's row. SQUARES are those of y, x, brightness, colour and appearance.

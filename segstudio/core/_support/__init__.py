@@ -1,0 +1,1 @@
+"""What every part uses: compiled kernels, threads, caches, progress and errors."""

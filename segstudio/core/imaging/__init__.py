@@ -1,0 +1,1 @@
+"""Images, labels, tiles, working sizes and lengths, in memory."""

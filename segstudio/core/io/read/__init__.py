@@ -1,0 +1,1 @@
+"""Reading images, label maps, truths and masks."""

@@ -1,0 +1,105 @@
+"""Frames and windows of a TIFF series, decoding no more than they need."""
+
+import math
+from contextlib import closing
+from functools import cached_property
+
+import numpy as np
+import tifffile
+
+from segstudio.core._support.parallel import core_count
+from segstudio.core.imaging.tiles import Rect
+
+_BAND_AXES = "CSE"
+_MOST_UNNAMED_BANDS = 16
+
+
+class Frames:
+    """A series whose channels and samples are bands, and whose other axes (z, time, ...) count frames."""
+
+    def __init__(self, series: tifffile.TiffPageSeries) -> None:
+        self.series = series
+        axes, sizes = series.axes, series.shape
+        if axes == "QYX" and sizes[2] <= _MOST_UNNAMED_BANDS < min(sizes[:2]):
+            axes = "YXS"  # An (H, W, bands) array that was saved with no word about its axes.
+        for axis, following in (("X", "S"), ("Y", "X")):  # tifffile drops a side of one pixel.
+            if axis not in axes:
+                at = axes.index(following) if following in axes else len(axes)
+                axes, sizes = axes[:at] + axis + axes[at:], (*sizes[:at], 1, *sizes[at:])
+        self._axes, self._sizes = axes, sizes
+        self._frame_axes = [i for i, axis in enumerate(axes) if axis not in _BAND_AXES + "YX"]
+        self.shape = sizes[axes.index("Y")], sizes[axes.index("X")]
+        self.frame_axes = [(axes[i], sizes[i]) for i in self._frame_axes]
+        self.count = math.prod(sizes[i] for i in self._frame_axes)
+        self.bands = math.prod(sizes) // (self.count * math.prod(self.shape))
+        self.layout = (self.shape, self.bands, series.dtype)
+        page = series.keyframe
+        self._outer = len(axes) - len(page.axes)
+        self._by_page = (
+            series.dataoffset is None and axes[self._outer :] == page.axes and page.imagedepth == 1
+        )
+        in_pieces = (page.tilelength or page.rowsperstrip) < self.shape[0]
+        self.windowed = series.dataoffset is not None or (self._by_page and in_pieces)
+
+    def read(self, frame: int, window: Rect) -> np.ndarray:
+        """Stored samples, shaped (H, W, bands)."""
+        index: list[int | slice] = [slice(None)] * len(self._axes)
+        places = np.unravel_index(frame, [self._sizes[i] for i in self._frame_axes] or [1])
+        for axis, place in zip(self._frame_axes, places, strict=False):
+            index[axis] = int(place)
+        if self._by_page:
+            outer = self._outer
+            numbers = np.arange(math.prod(self._sizes[:outer])).reshape(self._sizes[:outer])
+            planes = [
+                _read_page(self.series[n], window) for n in numbers[tuple(index[:outer])].ravel().tolist()
+            ]
+            return planes[0] if len(planes) == 1 else np.dstack(planes)
+        index[self._axes.index("Y")], index[self._axes.index("X")] = window.slices
+        left = [axis for axis, part in zip(self._axes, index, strict=True) if isinstance(part, slice)]
+        samples = self._mapped() if self.series.dataoffset is not None else self._whole
+        samples = np.moveaxis(samples[tuple(index)], (left.index("Y"), left.index("X")), (0, 1))
+        return np.array(samples, self.series.dtype, order="C").reshape(window.height, window.width, -1)
+
+    def _mapped(self) -> np.ndarray:
+        file = self.series.keyframe.parent
+        stored = self.series.dtype.newbyteorder(file.byteorder)
+        return np.memmap(file.filehandle.path, stored, "r", self.series.dataoffset or 0, self._sizes)
+
+    @cached_property
+    def _whole(self) -> np.ndarray:
+        return self.series.asarray().reshape(self._sizes)
+
+
+def _read_page(page: tifffile.TiffPage | tifffile.TiffFrame | None, window: Rect) -> np.ndarray:
+    if page is None or page.keyframe is None:
+        raise EOFError
+    key, file = page.keyframe, page.parent.filehandle
+    if file.closed:  # tifffile keeps the further files of an image closed.
+        file.open()
+        with closing(file):
+            return _read_page(page, window)
+    planes, _, height, width, samples = key.shaped
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
+        raise EOFError
+    if window == Rect(0, 0, width, height):
+        stored = page.asarray(maxworkers=core_count()).reshape(planes, height, width, samples)
+        stored = stored[:, *window.slices]
+    else:
+        stored = np.zeros((planes, window.height, window.width, samples), key.dtype)
+        tall, wide = (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, width)
+        numbers = np.arange(len(page.dataoffsets)).reshape(planes, -(-height // tall), -(-width // wide))
+        rows = slice(window.y // tall, -(-(window.y + window.height) // tall))
+        cols = slice(window.x // wide, -(-(window.x + window.width) // wide))
+        for number in numbers[:, rows, cols].ravel().tolist():
+            file.seek(page.dataoffsets[number])
+            data = file.read(page.databytecounts[number]) or None
+            block, (plane, _, y, x, _), _ = key.decode(
+                data, number, jpegtables=page.jpegtables, jpegheader=key.jpegheader
+            )
+            if block is not None:
+                top, left = max(y, window.y), max(x, window.x)
+                part = block[
+                    0, top - y : window.y + window.height - y, left - x : window.x + window.width - x
+                ]
+                stored[plane, top - window.y :, left - window.x :][: len(part), : part.shape[1]] = part
+    return np.moveaxis(stored, 0, 2).reshape(window.height, window.width, -1)

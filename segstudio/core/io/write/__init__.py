@@ -1,0 +1,1 @@
+"""Writing labels, tables, polygons and pictures."""

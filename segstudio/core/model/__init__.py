@@ -1,0 +1,1 @@
+"""What is stored and applied: setups, verdicts, fits and the model file."""

@@ -1,0 +1,1 @@
+"""The one way from an image and a model to a segmentation."""

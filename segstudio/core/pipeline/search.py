@@ -1,0 +1,127 @@
+"""Finding the k at which each tile of an image meets a fit's optimal line."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from segstudio.core._support.parallel import parallel_map
+from segstudio.core._support.progress import Progress
+from segstudio.core.imaging.labels import crop_labels
+from segstudio.core.learning.features import STEP_FEATURES, StepMeter
+from segstudio.core.metrics.uncertainty import Uncertainty
+from segstudio.core.model.fits import Fit
+from segstudio.core.model.terms import REFERENCE, source_of
+from segstudio.core.pipeline.bisection import MOST_STEPS, find_crossings
+from segstudio.core.pipeline.k_map import fill_from_neighbours, stepped_map, to_ks
+from segstudio.core.pipeline.segmentation import Step
+from segstudio.core.pipeline.tiling import Tiling
+
+LARGEST_SEARCHED_WHOLE = 1_500_000
+"""In pixels. Beyond it, a segmenter that is slow to label is searched in blocks, which cores can share."""
+_TILES_BETWEEN_REPORTS = 64
+
+
+class Findings(NamedTuple):
+    """The grid of log k on the line (NaN if blank), each tile's (k, U_w) tried, and the tiles segmented."""
+
+    crossings: np.ndarray
+    trials: list[list[tuple[float, float]]]
+    work: int
+
+
+def search_tiles(tiling: Tiling, fit: Fit, expected_ks: np.ndarray | None, progress: Progress) -> Findings:
+    """Search from the grid of `expected_ks`, if there is one."""
+    start = None
+    if expected_ks is not None and not np.isnan(expected_ks).all():
+        start = fill_from_neighbours(np.log(expected_ks))
+    if tiling.segmenter.slow_to_label and tiling.normalised.valid.size > LARGEST_SEARCHED_WHOLE:
+        return _search_blocks(tiling, fit, start, progress)
+    return _Search(tiling, fit, lambda passes: progress(passes, MOST_STEPS)).run(start)
+
+
+def _search_blocks(tiling: Tiling, fit: Fit, start: np.ndarray | None, progress: Progress) -> Findings:
+    blocks, crossings = tiling.blocks(), np.empty(tiling.grid.shape)
+    trials: list[list[tuple[float, float]]] = [[]] * crossings.size
+    work: list[int] = []
+
+    def search(block: tuple[np.ndarray, ...]) -> None:
+        place = np.ix_(*block)
+        own = _Search(tiling.block(*block), fit, lambda _: progress(len(work), len(blocks)))
+        found = own.run(None if start is None else start[place])
+        crossings[place] = found.crossings
+        for tile, tried in zip(np.ravel_multi_index(place, crossings.shape).flat, found.trials, strict=True):
+            trials[tile] = tried
+        work.append(found.work)
+
+    parallel_map(search, blocks)
+    return Findings(crossings, trials, sum(work))
+
+
+class _Search:
+    """Tries a k for every tile in one segmentation, which shows each tile in its context."""
+
+    def __init__(self, tiling: Tiling, fit: Fit, report: Callable[[int], None]) -> None:
+        self.tiling, self.fit, self.report = tiling, fit, report
+        self.normalised, self.grid, self.rects = tiling.normalised, tiling.grid, tiling.grid.rects()
+        self.needs = {source_of(term) for term, weight in fit.optimal.coefficients.items() if weight}
+        self.needs -= {"k", *fit.parameters}
+        self.features = tiling.features if self.needs else {tile: {} for tile in range(len(self.rects))}
+        self.tiles = list(self.features)
+        self.trials: list[list[tuple[float, float]]] = [[] for _ in self.rects]
+        self.passes = 0
+
+    def run(self, start: np.ndarray | None) -> Findings:
+        fit, count = self.fit, len(self.tiles)
+        start = None if start is None else start.ravel()[self.tiles]
+        if not count:
+            log_ks = np.empty(0)
+        elif self.tiling.segmenter.takes_k_map:
+            log_ks = find_crossings(self._scores, count, fit.log_k_limits, fit.slope, start, fit.shrinkage)
+        else:
+            log_ks = find_crossings(
+                lambda log_k: self._scores(log_k.repeat(count)).mean(keepdims=True),
+                1,
+                fit.log_k_limits,
+                fit.slope,
+                None if start is None else start[:1],
+            )
+        return Findings(self._on_grid(log_ks), self.trials, self.passes * len(self.rects))
+
+    def _on_grid(self, log_ks: np.ndarray) -> np.ndarray:
+        grid = np.full(self.grid.shape, np.nan)
+        grid.flat[self.tiles] = log_ks
+        return grid
+
+    def _scores(self, log_ks: np.ndarray) -> np.ndarray:
+        rows = list(self.features.values())
+        if self.needs.intersection(STEP_FEATURES):
+            rows = [{**row, **found} for row, found in zip(rows, self._try(log_ks), strict=True)]
+        values = {name: [row[name] for row in rows] for name in rows[0]}
+        return self.fit.score({**values, **self.fit.parameters, "k": np.exp(log_ks)})
+
+    def _try(self, log_ks: np.ndarray) -> list[dict[str, float]]:
+        self.report(self.passes)
+        self.passes += 1
+        tile_ks = to_ks(fill_from_neighbours(self._on_grid(log_ks)))
+        k = (
+            stepped_map(tile_ks, self.grid, self.normalised.shape)
+            if np.ptp(log_ks)
+            else tile_ks.flat[self.tiles[0]]
+        )
+        labels = self.tiling.prepared.labels(k, None, **self.fit.parameters)
+        reference = self.tiling.reference if self.needs.intersection(REFERENCE) else None
+
+        def measure(tile: int) -> dict[str, float]:
+            rect = self.rects[tile]
+            normalised, crop = self.normalised.crop(rect), crop_labels(labels, rect)
+            step = Step(float(tile_ks.flat[tile]), crop, Uncertainty(normalised)(crop))
+            self.trials[tile].append((step.k, step.uw))
+            own = None if reference is None else reference[rect.slices]
+            return StepMeter(normalised, own, with_q0="q0" in self.needs)(step)
+
+        found = []
+        for first in range(0, len(self.tiles), _TILES_BETWEEN_REPORTS):
+            self.report(self.passes)
+            found += parallel_map(measure, self.tiles[first : first + _TILES_BETWEEN_REPORTS])
+        return found

@@ -1,0 +1,1 @@
+"""Pictures of images, regions and k maps."""

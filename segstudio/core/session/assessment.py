@@ -1,0 +1,134 @@
+"""What a project's verdicts add up to, in the forms that the window shows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.learning.observers import Agreement, ordinal_alpha
+from segstudio.core.learning.table import GrowingTable
+from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts
+from segstudio.core.learning.validation import has_settled, learning_curve
+from segstudio.core.model.file import Model, starter_model, starter_names
+from segstudio.core.model.fits import Fit, HeldOut
+from segstudio.core.model.setups import FitOptions
+from segstudio.core.model.verdicts import ORDERED, Verdict, VerdictRecord
+from segstudio.core.project.settings import ProjectSettings
+
+_CODES = {verdict: code for code, verdict in enumerate(Verdict)}
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One working size's verdicts as points in the (log k, U_w) plane, and their fit if there is one.
+
+    `codes` index `Verdict`.
+    """
+
+    records: Sequence[VerdictRecord] = ()
+    log_k: np.ndarray = field(default_factory=lambda: np.empty(0))
+    uw: np.ndarray = field(default_factory=lambda: np.empty(0))
+    codes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    fit: Fit | None = None
+    tables: GrowingTable = field(default_factory=GrowingTable)
+
+    def with_records(self, records: list[VerdictRecord]) -> "Plane":
+        kept = len(self.records) if records[: len(self.records)] == self.records else 0
+        new = records[kept:]
+        return Plane(
+            records,
+            np.append(self.log_k[:kept], np.log([record.k for record in new])),
+            np.append(self.uw[:kept], [record.uw for record in new]),
+            np.append(self.codes[:kept], np.array([_CODES[record.verdict] for record in new], int)),
+            tables=self.tables,
+        )
+
+    def count(self, verdict: Verdict) -> int:
+        return int(np.count_nonzero(self.codes == _CODES[verdict]))
+
+    @property
+    def missing(self) -> list[Verdict]:
+        return [] if self.fit else [verdict for verdict in ORDERED if not self.count(verdict)]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The slower findings about one working size: `curve` is (verdicts so far, held-out figures)."""
+
+    curve: Sequence[tuple[int, HeldOut]] = ()
+    settled: bool = False
+    other_fit: Fit | None = None
+    observers: Agreement | None = None
+
+
+def fit_planes(
+    records: Iterable[VerdictRecord],
+    settings: ProjectSettings,
+    like: Mapping[WorkingSize, Fit],
+    earlier: Mapping[WorkingSize, Plane],
+) -> dict[WorkingSize, Plane]:
+    """A plane for each working size. A fit in `like` lends its cross-validated choices, which is quick.
+
+    The points of an `earlier` plane are kept where verdicts were only added.
+    """
+    by_size: dict[WorkingSize, list[VerdictRecord]] = defaultdict(list)
+    observer, size, group = settings.training.observer, None, list[VerdictRecord]()
+    for record in records:
+        if observer in (None, record.observer):
+            if record.working_size is not size:  # Hashing a size for each of thousands is slow.
+                size, group = record.working_size, by_size[record.working_size]
+            group.append(record)
+    planes = {size: (earlier.get(size) or Plane()).with_records(group) for size, group in by_size.items()}
+    return {
+        size: replace(plane, fit=_fit_or_none(plane, settings, settings.training, like.get(size)))
+        for size, plane in planes.items()
+    }
+
+
+def assess(
+    plane: Plane,
+    everyone: Sequence[VerdictRecord],
+    settings: ProjectSettings,
+    progress: Progress = no_progress,
+) -> Assessment:
+    """Assess a plane's fit. `everyone` holds all observers' verdicts."""
+    observers = ordinal_alpha(everyone) if len({record.observer for record in everyone}) > 1 else None
+    if plane.fit is None:
+        return Assessment(observers=observers)
+    setup, training = settings.setup, settings.training
+    other = training.model_copy(update={"fit": "paper" if training.fit == "ordinal" else "ordinal"})
+    curve = learning_curve(plane.records, setup, training, progress=progress)
+    progress(0, 0)
+    settled = has_settled(plane.records, setup, training)
+    progress(0, 0)
+    return Assessment(curve, settled, _fit_or_none(plane, settings, other, None), observers)
+
+
+def project_starter(settings: ProjectSettings) -> Model | None:
+    """The starter model of the project's segmenter, with the project's setup and working size."""
+    name, size = settings.setup.segmenter.name, settings.working_sizes[0]
+    if not settings.training.starter or name not in starter_names():
+        return None
+    starter = starter_model(name)
+    fields = {"setup": settings.setup, "default_size": size, "fits": {size: starter.fit_at(size)}}
+    shift = settings.training.shift if settings.starter_shift is None else settings.starter_shift
+    return starter.model_copy(update=fields).shifted(shift).keeping(settings.keep)
+
+
+def adjusted_starter(settings: ProjectSettings) -> Model | None:
+    """The project's starter, if the user has made it their own by moving or limiting it."""
+    starter = project_starter(settings)
+    return starter if starter and (starter.fit_at().shift or starter.keep != RegionFilter()) else None
+
+
+def _fit_or_none(
+    plane: Plane, settings: ProjectSettings, training: FitOptions, like: Fit | None
+) -> Fit | None:
+    try:
+        return fit_verdicts(plane.records, settings.setup, training, like, plane.tables)
+    except TooFewVerdicts:
+        return None

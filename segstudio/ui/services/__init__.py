@@ -1,0 +1,1 @@
+"""Workers, preferences and the theme."""

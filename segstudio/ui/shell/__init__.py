@@ -1,0 +1,1 @@
+"""The window itself: start page, header, menus and commands."""

@@ -1,0 +1,1 @@
+"""The session as Qt signals, and what the workspaces share."""

@@ -1,0 +1,184 @@
+"""The open project as the window sees it. Views read it; only its methods change it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from segstudio.core._support.words import counted
+from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.verdicts import ImageRef
+from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
+from segstudio.core.session.history import Edit, ImageRemoval, SettingsEdit, VerdictEdit
+from segstudio.core.session.image_cache import ImageCache
+from segstudio.ui.services.jobs import JobRunner
+from segstudio.ui.services.writer import Writer
+from segstudio.ui.state.verdict_index import VerdictIndex
+
+_MOST_ROWS_AT_ONCE = 500
+"""A step that writes more would stall the window, so a worker takes it."""
+
+
+class ProjectState(QObject):
+    """A change is saved before it is announced. One that cannot be saved is reported, and does not happen."""
+
+    settings_changed = Signal(object)
+    """With the settings as they were before."""
+    verdicts_changed = Signal()
+    images_changed = Signal()
+    current_changed = Signal()
+    """Another image or working size is being looked at."""
+    observer_changed = Signal()
+    history_changed = Signal()
+    retraced = Signal(object, bool)
+    """With the Edit that would reverse that, and whether it was an undo rather than a redo."""
+
+    def __init__(self, project: Project, observer: str, jobs: JobRunner, parent: QObject) -> None:
+        super().__init__(parent)
+        self.project, self.observer, self.settings = project, observer, project.settings
+        self.cache, self.verdicts, self.writer = ImageCache(), VerdictIndex(), Writer(jobs)
+        self.images: list[ProjectImage] = []
+        self.row_of: dict[ImageRef, int] = {}
+        self.size = self.settings.working_sizes[0]
+        self.undoable: list[Edit] = []
+        self.redoable: list[Edit] = []
+        self._jobs = jobs
+        self._current: ImageRef | None = None
+        self._known_images: dict[ImageRef, ProjectImage] = {}
+        self.catch_up()
+
+    @property
+    def image(self) -> ProjectImage | None:
+        return self.find(self._current) if self._current else None
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that no export may replace."""
+        return [self.project.path, *(image.path for image in self.images)]
+
+    def find(self, ref: ImageRef) -> ProjectImage | None:
+        return self._known_images.get(ref)
+
+    def look_at(self, ref: ImageRef | None, size: WorkingSize | None = None) -> None:
+        size = size or self.size
+        if (ref, size) != (self._current, self.size):
+            self._current, self.size = ref, size
+            self.current_changed.emit()
+
+    def neighbour(self, step: int, suits: Callable[[ProjectImage], bool] = bool) -> ProjectImage | None:
+        """The next image (1) or the previous one (-1) that suits. The list wraps round."""
+        if self._current is None:
+            return None
+        here, count = self.row_of[self._current], len(self.images)
+        others = (self.images[(here + step * distance) % count] for distance in range(1, count + 1))
+        return next(filter(suits, others), None)
+
+    def set_observer(self, name: str) -> None:
+        self.observer = name
+        self.observer_changed.emit()
+
+    def change_settings(self, **fields: Any) -> None:
+        """Fields as for `ProjectSettings.changed`."""
+        self.writer.when_free(lambda: self._save_settings(fields))
+
+    def replace_settings(self, settings: ProjectSettings) -> None:
+        self.change_settings(**dict(settings))
+
+    def remember(self, name: str, value: str) -> None:
+        """Keep a choice in the project or, if that is read-only, until it closes."""
+        if value != self.project.properties.get(name, ""):
+            self.project.properties[name] = value
+            if not self.project.read_only:
+                self.writer.write(partial(self.project.remember, name, value))
+
+    def commit(self, words: str, change: Change, done: Callable[[], None] = lambda: None) -> None:
+        """Change verdicts as one undo step, and call `done` once that is on the disk."""
+        step = VerdictEdit(words, change.inverse())
+        self._revert(step, lambda undo: self.note_undoable(undo, done))
+
+    def remove_images(self, images: Sequence[ProjectImage], done: Callable[[], None]) -> None:
+        """As one undo step."""
+        step = ImageRemoval(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
+        self._revert(step, lambda undo: self.note_undoable(undo, done))
+
+    def add_frame(self, image: ProjectImage, done: Callable[[], None]) -> None:
+        """Take in a frame between those that the project sampled from its video."""
+
+        def announce(_: None) -> None:
+            self.catch_up()
+            done()
+
+        self.writer.write(lambda: self.project.put_images([image]), announce)
+
+    def note_undoable(self, step: Edit, done: Callable[[], None] = lambda: None) -> None:
+        """Make an undo step of something that the project already holds."""
+        self.undoable.append(step)
+        self.redoable.clear()
+        self.catch_up()
+        self.history_changed.emit()
+        done()
+
+    def undo(self) -> None:
+        self.writer.when_free(lambda: self._retrace(self.undoable, self.redoable))
+
+    def redo(self) -> None:
+        self.writer.when_free(lambda: self._retrace(self.redoable, self.undoable))
+
+    def catch_up(self) -> None:
+        """Take in, and announce, whatever a job has written to the project."""
+        project, before = self.project, self.settings
+        self.settings, images = project.settings, project.images
+        new_images = images is not self._known_images
+        new_verdicts = self.verdicts.follow(project.records, self.settings.setup)
+        looked_at = self.image, self.size
+        if new_images:
+            self._list(images)
+        if self.settings.working_sizes != before.working_sizes:
+            self.size = self.settings.working_sizes[0]
+        if self.settings != before:
+            self.settings_changed.emit(before)
+        if new_images:
+            self.images_changed.emit()
+        if (self.image, self.size) != looked_at:
+            self.current_changed.emit()
+        if new_verdicts:
+            self.verdicts_changed.emit()
+
+    def _save_settings(self, fields: dict[str, Any]) -> None:
+        with self._jobs.attempt():
+            step = SettingsEdit(self.settings, self.settings.changed(**fields))
+            if step.after != step.before:
+                self.project.save_settings(step.after)
+                self.note_undoable(step) if step.hides_verdicts else self.catch_up()
+            return
+        self.settings_changed.emit(self.settings)  # Puts the controls back.
+
+    def _revert(self, step: Edit, done: Callable[[Edit], None]) -> None:
+        project = self.project
+
+        def revert() -> Edit:
+            return step.revert(project)
+
+        self.writer.write(revert, done, slow=step.size > _MOST_ROWS_AT_ONCE)
+
+    def _retrace(self, source: list[Edit], target: list[Edit]) -> None:
+        def done(inverse: Edit) -> None:
+            source.pop()
+            target.append(inverse)
+            self.catch_up()
+            self.history_changed.emit()
+            self.retraced.emit(inverse, source is self.undoable)
+
+        if source:
+            self._revert(source[-1], done)
+
+    def _list(self, images: dict[ImageRef, ProjectImage]) -> None:
+        following, self._known_images = self.neighbour(1), images
+        self.images = sorted(images.values(), key=attrgetter("order"))
+        self.row_of = {image.ref: row for row, image in enumerate(self.images)}
+        if self._current not in images:
+            spares = (image.ref for image in (following, *self.images[:1]) if image and image.ref in images)
+            self._current = next(spares, None)

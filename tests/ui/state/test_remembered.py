@@ -1,0 +1,94 @@
+"""What a project keeps of Tune and Report, and what they hand to each other."""
+
+import numpy as np
+import pytest
+from tests.ui.test_report_workspace import visit
+from tests.ui.test_tasks import carry_out, show
+
+from segstudio.core import adaptive_segment, read_image
+from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.ui.widgets.filter_fields import read_filter
+from tests.ui.tuning import open_tune, settle, shown_labels
+
+
+@pytest.fixture
+def truth(photos):
+    folder = photos / "truth"
+    folder.mkdir()
+    np.save(folder / "astronaut.npy", np.arange(320)[None].repeat(240, 0) // 80)
+    return folder
+
+
+def test_the_target_scale_is_kept_until_it_is_cleared(opened, photos):
+    open_tune(opened).scale.scale.setValue(25)
+    opened.window.close_project()
+    tune = open_tune(opened, photos)
+    assert tune.scale.scale.value() == 25
+    tune.scale.clear.click()
+    opened.window.close_project()
+    assert open_tune(opened, photos).controller.target.chosen is None
+
+
+@pytest.mark.parametrize("stored", ["nan", "inf", "-3", "many"])
+def test_a_damaged_target_scale_counts_as_not_set(opened, stored):
+    opened.state.project.remember("target_scale", stored)
+    assert opened.context.remembered.target_scale is None
+
+
+def test_the_ground_truths_taught_from_move_with_the_project_and_reach_report(opened, photos, truth):
+    dialog = show(opened, "teach")
+    dialog.truth.set_path(truth)
+    carry_out(dialog)
+    dialog.dismiss.click()
+    opened.window.close_project()
+    moved = photos.rename(photos.with_name("moved"))
+    opened.activate()
+    opened.open(moved)
+    opened.settle()
+    assert "covering" in visit(opened).table.rows.keys
+    dialog = show(opened, "teach")
+    assert dialog.truth.edit.text() == str(moved / "truth")
+    dialog.reject()
+
+
+def test_tune_opens_at_the_working_size_of_the_report(opened, truth):
+    small = WorkingSize.parse(160)
+    opened.state.change_settings(working_sizes=(NATIVE, small))
+    dialog = show(opened, "teach")
+    dialog.truth.set_path(truth)
+    carry_out(dialog)
+    dialog.dismiss.click()
+    opened.activate()
+    opened.settle()
+    report = visit(opened)
+    report.sizes.activated.emit(1)
+    assert "Native" not in report.model_card.sentences.toPlainText()
+    report.tune.click()
+    settle(opened)
+    tune, model = opened.studio.workspace, opened.context.model.current
+    image = read_image(opened.state.image.path)
+    assert tune.stage.model.sizes.currentText() == "Size 160"
+    assert np.array_equal(shown_labels(tune), adaptive_segment(image, model, small).labels)
+    tune.stage.model.sizes.activated.emit(0)
+    settle(opened)
+    assert np.array_equal(shown_labels(tune), adaptive_segment(image, model).labels)
+
+
+def test_limits_are_counted_as_they_are_typed_and_reach_the_batch(opened, choose, tmp_path):
+    tune = open_tune(opened)
+    total = shown_labels(tune).max()
+    opened.press("Ctrl+Shift+E")
+    dialog = tune.export
+    dialog.format.setCurrentIndex(dialog.format.findData("npy"))
+    dialog.limits["min_intensity"].setText("100.1250")
+    said = dialog.count.text()
+    choose(tmp_path / "objects.npy")
+    dialog.accept()
+    settle(opened)
+    kept = np.load(tmp_path / "objects.npy").max()
+    assert np.array_equal(shown_labels(tune), np.load(tmp_path / "objects.npy"))
+    assert 0 < kept < total and said == f"These limits keep {kept} of {total} regions."
+    batch = show(opened, "apply_model")
+    assert read_filter(batch.limits) == RegionFilter(min_intensity=100.125)
+    batch.reject()
