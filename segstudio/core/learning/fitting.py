@@ -24,19 +24,10 @@ from segstudio.core.model.fits import Fit, OrdinalFit, PaperFit
 from segstudio.core.model.setups import FitOptions, Setup
 from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.model.verdicts import VerdictRecord
-from segstudio.core.segmenters.base import Segmenter
 
 _FIRST_GUESS_BELOW = 10
 _DIGITS = 7
 _WELL_GIVEN_UP = 0.05
-
-
-def is_calibrated(segmenter: Segmenter) -> bool:
-    """Whether its k was itself learned from people, so that one k suits most tiles.
-
-    Further features then predict verdicts better but segment no better, and the starter's k is hard to beat.
-    """
-    return segmenter.name == "merge"
 
 
 class Fitter:
@@ -46,7 +37,8 @@ class Fitter:
         self.training = training
         self.parameters = setup.segmenter.parameters
         self.base_terms = (*PLANE, *(f"log_{parameter.name}" for parameter in self.parameters))
-        self.calibrated = is_calibrated(setup.segmenter)
+        self.calibrated = setup.segmenter.calibrated
+        # With a calibrated k, further features predict verdicts better but segment no better.
         self.further = training.fit == "ordinal" and training.further_features and not self.calibrated
         self.starter: OrdinalFit | None = None
         if training.starter and training.fit == "ordinal" and setup.segmenter.name in starter_names():
@@ -99,7 +91,7 @@ class Fitter:
             "shrinkage": shrinkage,
             "lean": self._lean(fit, well, slope),
             "shift": self.training.shift,
-            "note": " ".join(filter(None, [_doubt(table), fit.note])),
+            "note": " ".join(filter(None, [_caveat(table), fit.note])),
         }
         unsaved = {"covariance": fit.covariance} if isinstance(fit, OrdinalFit) else {}
         return type(fit)(**_rounded(fields), **unsaved)
@@ -127,7 +119,7 @@ def _slope(fit: Fit, table: VerdictTable) -> float:
     return max(trend, coefficients["log_k"])
 
 
-def _doubt(table: VerdictTable) -> str:
+def _caveat(table: VerdictTable) -> str:
     if table.weights.sum() < _FIRST_GUESS_BELOW:
         return "So few verdicts give only a first guess."
     over, under = (table.columns["log_k"][table.classes == each] for each in (OVER, UNDER))

@@ -7,9 +7,14 @@ from typing import ClassVar, Protocol
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from segstudio.core._support.cache import MemoryCache
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.imaging.image import plain
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import Rect
+
+_LARGEST_K = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,15 @@ class Prepared(Protocol):
     def nbytes(self) -> int: ...
 
     def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
-        """Segment at k, a number or an (H, W) map; with `window`, that crop of the result, renumbered."""
+        """Segment at k, a number or an (H, W) map; with `window`, that crop of the result, renumbered.
+
+        Regions are 1..n in raster order. 0 is no data or, on a valid pixel, background.
+        """
+
+
+class Resizable(Prepared, Protocol):
+    def labels_above(self, min_size: int, k: float, kept: MemoryCache[np.ndarray]) -> Labels:
+        """Segment under another smallest object. Work that other sizes can share goes into `kept`."""
 
 
 class Segmenter(BaseModel, ABC):
@@ -50,6 +63,8 @@ class Segmenter(BaseModel, ABC):
     """Whether labelling with a k map costs as much as preparing, and runs on one core."""
     has_reference: ClassVar[bool] = False
     """Whether its tiles are also measured against `merge`'s regions, which slows a ladder a little."""
+    calibrated: ClassVar[bool] = False
+    """Whether its k was itself learned, so that one k suits most tiles and a fit needs no features."""
     parameters: ClassVar[tuple[Parameter, ...]] = ()
 
     @abstractmethod
@@ -58,3 +73,25 @@ class Segmenter(BaseModel, ABC):
     @abstractmethod
     def context(self, tile: Rect, shape: tuple[int, int]) -> Rect:
         """The part of an image to prepare so that `tile` looks as it does in the whole image's result."""
+
+
+class ResizableSegmenter(Segmenter):
+    """One with a smallest object, which the search for a target scale varies without preparing again."""
+
+    min_size: int
+
+    @abstractmethod
+    def prepare(self, normalised: NormalisedImage) -> Resizable: ...
+
+
+def checked_k(k: float | np.ndarray, shape: tuple[int, ...]) -> float | np.ndarray:
+    """k in single precision: a float, or a map of `shape`. A constant map becomes its one value."""
+    values = np.asarray(k)
+    if values.dtype.kind not in "iuf":
+        raise SegstudioError(f"k is a number or a map of numbers, not {type(k).__name__} {k!r:.40}.")
+    if values.ndim and values.shape != shape:
+        raise SegstudioError(f"A k map is shaped like its image, {shape}, and this one is {values.shape}.")
+    low, high = float(values.min()), float(values.max())
+    if not 0 <= low <= high <= _LARGEST_K:
+        raise SegstudioError(f"k must be finite and not negative, but is {low if low < 0 else high:g}.")
+    return float(np.float32(low)) if low == high else plain(values, np.float32)

@@ -15,7 +15,7 @@ from segstudio.core._support.parallel import parallel_map
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.segmenters.base import Resizable, ResizableSegmenter
 from segstudio.core.segmenters.joining import spanning_pairs
 from segstudio.core.segmenters.merge.hierarchy import Hierarchy
 from segstudio.core.segmenters.smoothing import smooth_planes
@@ -25,7 +25,7 @@ _MARGIN = 360
 _STRIP_ROWS = 64
 
 
-class EdgesSegmenter(Segmenter):
+class EdgesSegmenter(ResizableSegmenter):
     name: Literal["edges"] = "edges"
     version: Literal[1] = 1
     min_size: int = Field(
@@ -37,7 +37,7 @@ class EdgesSegmenter(Segmenter):
 
     summary: ClassVar[str] = "Keeps apart what strong edges enclose; suits objects with clear outlines."
 
-    def prepare(self, normalised: NormalisedImage) -> Prepared:
+    def prepare(self, normalised: NormalisedImage) -> Resizable:
         gradient = _yuv_gradient(normalised, self.sigma)
         basins = renumber(_lowest_downhill(gradient), normalised.valid)
         areas = np.bincount(basins.ravel())

@@ -12,14 +12,13 @@ from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.labels import Labels, compact, crop_labels
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.segmenters.base import Resizable, ResizableSegmenter, checked_k
 from segstudio.core.segmenters.graph.edges import MAX_PIXELS, SortedEdges, sorted_edges
 from segstudio.core.segmenters.graph.forest import grow_regions
 from segstudio.core.segmenters.joining import absorb_small_regions
-from segstudio.core.segmenters.scale import checked_k
 
 
-class GraphSegmenter(Segmenter):
+class GraphSegmenter(ResizableSegmenter):
     name: Literal["graph"] = "graph"
     version: Literal[1] = 1
     min_size: int = Field(
@@ -34,7 +33,7 @@ class GraphSegmenter(Segmenter):
     slow_to_label: ClassVar[bool] = True
     has_reference: ClassVar[bool] = True
 
-    def prepare(self, normalised: NormalisedImage) -> Prepared:
+    def prepare(self, normalised: NormalisedImage) -> Resizable:
         if normalised.valid.size > MAX_PIXELS:
             raise SegstudioError(
                 f"The graph segmenter takes up to {MAX_PIXELS // 10**6:,} megapixels and this image has "

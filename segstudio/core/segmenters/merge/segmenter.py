@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import LADDER, Rect
-from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.segmenters.base import Resizable, ResizableSegmenter
 from segstudio.core.segmenters.merge.cost import learned_costs, merge_stages
 from segstudio.core.segmenters.merge.hierarchy import Hierarchy
 from segstudio.core.segmenters.merge.leaves import BLOCK, LEAF_SIZE, leaf_graph
@@ -25,7 +25,7 @@ WEIGHTS_FILE = "merge-weights.npz"
 _LARGEST_CONTEXT = 4096**2
 
 
-class MergeSegmenter(Segmenter):
+class MergeSegmenter(ResizableSegmenter):
     name: Literal["merge"] = "merge"
     version: Literal[1, 2] = Field(1, description=f"Only 2 has regions under {LEAF_SIZE} pixels.")
     min_size: int = Field(
@@ -37,6 +37,7 @@ class MergeSegmenter(Segmenter):
     )
 
     summary: ClassVar[str] = "Merges regions in the order that people would; keeps textured objects whole."
+    calibrated: ClassVar[bool] = True
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +46,7 @@ class MergeSegmenter(Segmenter):
         is_small = fields.get("min_size") in range(LEAF_SIZE)
         return {"version": 2 if is_small else 1} | fields
 
-    def prepare(self, normalised: NormalisedImage) -> Prepared:
+    def prepare(self, normalised: NormalisedImage) -> Resizable:
         weights = shipped_weights()
         leaf_size = LEAF_SIZE if self.version == 1 else min(self.min_size, LEAF_SIZE)
         leaves, graph = leaf_graph(normalised, weights, leaf_size)

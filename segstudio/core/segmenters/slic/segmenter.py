@@ -17,9 +17,8 @@ from segstudio.core.imaging.labels import Labels, crop_labels
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.regions import region_statistics
 from segstudio.core.imaging.tiles import K_MAX, Rect
-from segstudio.core.segmenters.base import Parameter, Prepared, Segmenter
+from segstudio.core.segmenters.base import Parameter, Prepared, Segmenter, checked_k
 from segstudio.core.segmenters.joining import join_pairs
-from segstudio.core.segmenters.scale import checked_k
 from segstudio.core.segmenters.slic.clusters import PERIOD, cluster
 from segstudio.core.segmenters.smoothing import smooth_planes
 
