@@ -6,11 +6,11 @@ from PIL import Image
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.driver import Driver
 from segstudio.core.model.setups import Setup
 from segstudio.core.project import Project, ProjectSettings
-from segstudio.ui.dialogs.files import FileChooser
+from segstudio.ui.services.files import FileChooser
 from segstudio.ui.shell.app import make_application
-from tests.ui.driver import Driver
 
 
 def keep_preferences_in(folder):

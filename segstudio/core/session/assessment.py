@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.learning.observers import Agreement, ordinal_alpha
-from segstudio.core.learning.table import GrowingTable
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts
 from segstudio.core.learning.validation import has_settled, learning_curve
 from segstudio.core.model.file import Model, starter_model, starter_names
@@ -34,18 +33,6 @@ class Plane:
     uw: np.ndarray = field(default_factory=lambda: np.empty(0))
     codes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     fit: Fit | None = None
-    tables: GrowingTable = field(default_factory=GrowingTable)
-
-    def with_records(self, records: list[VerdictRecord]) -> "Plane":
-        kept = len(self.records) if records[: len(self.records)] == self.records else 0
-        new = records[kept:]
-        return Plane(
-            records,
-            np.append(self.log_k[:kept], np.log([record.k for record in new])),
-            np.append(self.uw[:kept], [record.uw for record in new]),
-            np.append(self.codes[:kept], np.array([_CODES[record.verdict] for record in new], int)),
-            tables=self.tables,
-        )
 
     def count(self, verdict: Verdict) -> int:
         return int(np.count_nonzero(self.codes == _CODES[verdict]))
@@ -66,15 +53,9 @@ class Assessment:
 
 
 def fit_planes(
-    records: Iterable[VerdictRecord],
-    settings: ProjectSettings,
-    like: Mapping[WorkingSize, Fit],
-    earlier: Mapping[WorkingSize, Plane],
+    records: Iterable[VerdictRecord], settings: ProjectSettings, like: Mapping[WorkingSize, Fit]
 ) -> dict[WorkingSize, Plane]:
-    """A plane for each working size. A fit in `like` lends its cross-validated choices, which is quick.
-
-    The points of an `earlier` plane are kept where verdicts were only added.
-    """
+    """A plane for each working size. A fit in `like` lends its cross-validated choices, which is quick."""
     by_size: dict[WorkingSize, list[VerdictRecord]] = defaultdict(list)
     observer, size, group = settings.training.observer, None, list[VerdictRecord]()
     for record in records:
@@ -82,10 +63,15 @@ def fit_planes(
             if record.working_size is not size:  # Hashing a size for each of thousands is slow.
                 size, group = record.working_size, by_size[record.working_size]
             group.append(record)
-    planes = {size: (earlier.get(size) or Plane()).with_records(group) for size, group in by_size.items()}
     return {
-        size: replace(plane, fit=_fit_or_none(plane, settings, settings.training, like.get(size)))
-        for size, plane in planes.items()
+        size: Plane(
+            group,
+            np.log([record.k for record in group]),
+            np.array([record.uw for record in group]),
+            np.array([_CODES[record.verdict] for record in group]),
+            _fit_or_none(group, settings, settings.training, like.get(size)),
+        )
+        for size, group in by_size.items()
     }
 
 
@@ -105,7 +91,7 @@ def assess(
     progress(0, 0)
     settled = has_settled(plane.records, setup, training)
     progress(0, 0)
-    return Assessment(curve, settled, _fit_or_none(plane, settings, other, None), observers)
+    return Assessment(curve, settled, _fit_or_none(plane.records, settings, other, None), observers)
 
 
 def project_starter(settings: ProjectSettings) -> Model | None:
@@ -126,9 +112,9 @@ def adjusted_starter(settings: ProjectSettings) -> Model | None:
 
 
 def _fit_or_none(
-    plane: Plane, settings: ProjectSettings, training: FitOptions, like: Fit | None
+    records: Sequence[VerdictRecord], settings: ProjectSettings, training: FitOptions, like: Fit | None
 ) -> Fit | None:
     try:
-        return fit_verdicts(plane.records, settings.setup, training, like, plane.tables)
+        return fit_verdicts(records, settings.setup, training, like)
     except TooFewVerdicts:
         return None

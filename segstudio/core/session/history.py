@@ -1,4 +1,4 @@
-"""Steps that can be taken back. Reverting one gives the step that would redo it, and writes `size` rows."""
+"""Edits that can be taken back. Reverting one gives the edit that would redo it, and writes `size` rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -48,11 +48,11 @@ class SettingsEdit:
 
     @property
     def hides_verdicts(self) -> bool:
-        """If so it has to be a step: Undo would otherwise take back a verdict that is out of sight."""
+        """If so it must be undoable: Undo would otherwise take back a verdict that is out of sight."""
         return self.before.questions != self.after.questions
 
     def revert(self, project: Project) -> Self:
-        """Only what this step changed goes back."""
+        """Only what this edit changed goes back."""
         fields = {name: value for name, value in self.before if value != getattr(self.after, name)}
         setup = fields.pop("setup", project.settings.setup)
         project.save_settings(project.settings.changed(**fields).with_setup(setup))

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import chain, zip_longest
 
 from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.learning.questions import Question, next_questions, shuffled_questions
-from segstudio.core.learning.study import TileStudy
 from segstudio.core.model.fits import Fit
 from segstudio.core.model.verdicts import Tile, VerdictRecord
 from segstudio.core.project.entries import ProjectImage

@@ -12,9 +12,9 @@ from segstudio.core.batch import Recipe, Summary, run_batch
 from segstudio.core.imaging.lengths import physical_length, read_scale
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.formats import FORMATS
+from segstudio.core.session.project_state import ProjectState
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.state.context import Context
-from segstudio.ui.state.project_state import ProjectState
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import (
     STRETCH,
@@ -79,6 +79,7 @@ class BatchDialog(TaskDialog):
         taught = context.model.exportable or context.model.plane.fit
         self.way.set_current("scale" if context.remembered.target_scale and not taught else "model")
         context.model.model_changed.connect(self._show_way)
+        self.destroyed.connect(lambda: context.model.model_changed.disconnect(self._show_way))
         self._show_way()
 
     def begin(self) -> None:

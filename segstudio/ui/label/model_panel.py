@@ -3,15 +3,19 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
+from segstudio.core._support.progress import Progress
+from segstudio.core._support.words import format_k
 from segstudio.core.imaging.working_size import WorkingSize
-from segstudio.core.model.verdicts import ORDERED
-from segstudio.ui.label.controller import LabelController
-from segstudio.ui.label.point_preview import PointPreview
+from segstudio.core.model.verdicts import ORDERED, VerdictRecord
+from segstudio.core.session.judging import Judging
 from segstudio.ui.label.standing import Standing
 from segstudio.ui.services.screen_pictures import write_drawing
 from segstudio.ui.state.context import Context
+from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.menu import Menu
 from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, row, text, tool_button
 from segstudio.ui.widgets.scatter import Scatter
@@ -31,8 +35,54 @@ _SCATTER_TIP = (
 )
 
 
+class PointPreview(QFrame):
+    def __init__(self, context: Context, parent: QWidget) -> None:
+        super().__init__(parent, Qt.WindowType.ToolTip)
+        self._context = context
+        self.setObjectName("panel")
+        self.picture, self._words = QLabel(), text()
+        layout = column(self.picture, self._words, margin=6, gap=4)
+        layout.setSizeConstraint(layout.SizeConstraint.SetFixedSize)
+        self.setLayout(layout)
+
+    def show_verdict(self, record: VerdictRecord | None, place: QPoint) -> None:
+        state, jobs = self._context.state, self._context.jobs
+        jobs.cancel("point preview")
+        self.hide()
+        if record is None:
+            return
+        name = record.tile.image.name if record.tile else "No image"
+        self._words.setText(f"{name}\n{record.verdict.title()} at k {format_k(record.k)} · {record.observer}")
+        request = record.tile and state.ladder_request(record.tile, record.parameters, (record.k,))
+        if not request:
+            self._appear(None, place)
+            return
+        cache, ratio, style = state.cache, self.devicePixelRatioF(), self._context.style.chosen
+
+        def work(_: Progress) -> np.ndarray:
+            scene = cache.ladder(request).scenes[0]
+            zoom = 240 * ratio / max(scene.focus[2:])
+            size = round(scene.focus.width * zoom), round(scene.focus.height * zoom)
+            return scene.render(size, scene.focus[:2], zoom, style)
+
+        jobs.submit(
+            "point preview",
+            work,
+            lambda pixels: self._appear(pixels, place),
+            failed=lambda _: self._appear(None, place),
+        )
+
+    def _appear(self, pixels: np.ndarray | None, place: QPoint) -> None:
+        self.picture.setVisible(pixels is not None)
+        if pixels is not None:
+            self.picture.setPixmap(QPixmap.fromImage(to_qimage(pixels, self.devicePixelRatioF()).copy()))
+        self.adjustSize()
+        self.move(place + QPoint(-self.width() - 14, 14))
+        self.show()
+
+
 class ModelPanel(QWidget):
-    def __init__(self, context: Context, controller: LabelController) -> None:
+    def __init__(self, context: Context, controller: Judging) -> None:
         super().__init__()
         self._context, self._controller = context, controller
         state, model = context.state, context.model
@@ -115,7 +165,7 @@ class ModelPanel(QWidget):
         other = other if fit and other and other.kind != fit.kind else None
         self.scatter.show_fit(fit, other, shown.ladder.study if shown else None)
 
-    def _show_filters(self) -> None:
+    def _show_filters(self, *_: object) -> None:
         state = self._context.state
         training = state.settings.training
         self.fit.set_current(training.fit)

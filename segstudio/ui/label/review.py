@@ -13,7 +13,7 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QResizeEvent, QShortcut, QSh
 from PySide6.QtWidgets import QPushButton, QTableView, QWidget
 
 from segstudio.core.model.verdicts import Verdict, VerdictRecord
-from segstudio.ui.label.controller import LabelController
+from segstudio.core.session.judging import Judging
 from segstudio.ui.label.review_rows import COLUMNS, DOUBT, IMAGE, OBSERVER, ReviewRows
 from segstudio.ui.services.theme import icon
 from segstudio.ui.state.context import Context
@@ -26,11 +26,11 @@ _PADDING = 9
 class ReviewPanel(QWidget):
     selection_changed = Signal()
 
-    def __init__(self, context: Context, controller: LabelController) -> None:
+    def __init__(self, context: Context, controller: Judging) -> None:
         super().__init__()
         self._context, self._controller = context, controller
         self.rows = ReviewRows(context, self)
-        self.table = _Table(self.rows)
+        self.table = _ReviewTable(self.rows)
         self._current: VerdictRecord | None = None
         self._line = 0
         self._visit_soon = deferred(self, self._visit)  # The selection and the current row change in turn.
@@ -127,7 +127,7 @@ class ReviewPanel(QWidget):
         self.selection_changed.emit()
 
 
-class _Table(QTableView):
+class _ReviewTable(QTableView):
     def __init__(self, rows: ReviewRows) -> None:
         super().__init__(showGrid=False, wordWrap=False)
         self.setTabKeyNavigation(False)

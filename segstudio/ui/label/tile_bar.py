@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from segstudio.core.model.setups import project_segmenter
 from segstudio.core.segmenters.base import Parameter
+from segstudio.core.session.judging import Judging
 from segstudio.core.session.sampling import nearest_value, parameter_ladder
-from segstudio.ui.label.controller import LabelController
 from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
@@ -28,7 +28,7 @@ _MODE_TIPS = {
 
 
 class TileBar(QWidget):
-    def __init__(self, context: Context, controller: LabelController) -> None:
+    def __init__(self, context: Context, controller: Judging) -> None:
         super().__init__()
         self._context, self._controller = context, controller
         self.mode = Choice("Questions", {"guided": "Guided", "browse": "Browse"}, _MODE_TIPS)
@@ -48,7 +48,7 @@ class TileBar(QWidget):
         context.state.settings_changed.connect(self._refresh)
         self._refresh()
 
-    def _refresh(self) -> None:
+    def _refresh(self, *_: object) -> None:
         self.mode.set_current("guided" if self._controller.guided else "browse")
         segmenter = self._context.state.settings.setup.segmenter
         smallest = getattr(segmenter, "min_size", None)
@@ -79,7 +79,7 @@ class TileBar(QWidget):
 
 
 class _ParameterSlider(QWidget):
-    def __init__(self, parameter: Parameter, controller: LabelController) -> None:
+    def __init__(self, parameter: Parameter, controller: Judging) -> None:
         super().__init__()
         self._values = parameter_ladder(parameter)
         self.slider = QSlider(Qt.Orientation.Horizontal)

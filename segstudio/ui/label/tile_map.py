@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.model.verdicts import Verdict
 from segstudio.core.project import ProjectImage
-from segstudio.ui.label.cursor import Cursor
+from segstudio.core.session.cursor import Cursor
 from segstudio.ui.services.theme import VERDICT_COLOURS, colours, faded
 from segstudio.ui.state.context import Context
 from segstudio.ui.state.overviews import Overviews

@@ -1,28 +1,32 @@
 """The middle of the Label workspace: the tile, its ladder, and the verdict buttons."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtCore import QPointF, QRect, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QFont, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from segstudio.core._support.words import counted, format_k
 from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.model.verdicts import Origin, Verdict, VerdictRecord
-from segstudio.ui.label.answer_button import AnswerButton
-from segstudio.ui.label.controller import LabelController
-from segstudio.ui.label.cursor import Shown
+from segstudio.core.session.cursor import Shown
+from segstudio.core.session.judging import Judging
 from segstudio.ui.label.ladder_view import LadderView
 from segstudio.ui.label.tile_bar import TileBar
+from segstudio.ui.services.theme import colours
 from segstudio.ui.services.viewing import Viewport
-from segstudio.ui.shell.project_commands import ADDING
-from segstudio.ui.state.context import Context
+from segstudio.ui.state.context import ADDING, Context
 from segstudio.ui.widgets.canvas import Canvas
 from segstudio.ui.widgets.parts import (
     ElidedText,
     column,
     deferred,
+    describe,
+    follow_action,
     holder,
     row,
 )
+from segstudio.ui.widgets.verdict_marks import MEANINGS, draw_marker
 
+_PADDING, _MARKER = 10, 15
 _MEANINGS = {
     Verdict.OVER: "too many pieces",
     Verdict.WELL: "about right",
@@ -36,8 +40,50 @@ _SLOW_AFTER = 1500
 _RANGE_HINT = "Go to the other end of the range that looks right, then press R. Esc cancels."
 
 
+class AnswerButton(QPushButton):
+    def __init__(self, action: QAction, title: str, meaning: str, verdict: Verdict | None = None) -> None:
+        super().__init__()
+        self._title, self._meaning, self._verdict = title, meaning, verdict
+        self._key = action.shortcut().toString()
+        self._indent = _PADDING + (_MARKER + 8 if verdict else 0)
+        describe(self, title, MEANINGS[verdict] if verdict else "Go on without a verdict.")
+        follow_action(self, action)
+
+    def sizeHint(self) -> QSize:
+        metrics = self.fontMetrics()
+        top_line = metrics.horizontalAdvance(self._title + self._key) + 26
+        width = max(top_line, metrics.horizontalAdvance(self._meaning))
+        return QSize(self._indent + width + _PADDING, 2 * metrics.height() + 14)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        shades, metrics = colours(), self.fontMetrics()
+        words = self.rect().adjusted(self._indent, 7, -_PADDING, -7)
+        key_width = metrics.horizontalAdvance(self._key) + 10
+        key = QRect(words.right() - key_width + 3, words.top(), key_width, metrics.height())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(shades.well))
+            painter.drawRoundedRect(key, 4, 4)
+            painter.setPen(QColor(shades.muted))
+            painter.drawText(key, Qt.AlignmentFlag.AlignCenter, self._key)
+            painter.drawText(words, Qt.AlignmentFlag.AlignBottom, self._meaning)
+            bold = self.font()
+            bold.setWeight(QFont.Weight.DemiBold)
+            painter.setFont(bold)
+            painter.setPen(QColor(shades.text))
+            painter.drawText(words, Qt.AlignmentFlag.AlignTop, self._title)
+            if self._verdict:
+                centre = QPointF(_PADDING + _MARKER / 2, self.height() / 2)
+                draw_marker(painter, self._verdict, centre, _MARKER, rim=False)
+
+
 class TileView(QFrame):
-    def __init__(self, context: Context, controller: LabelController, viewport: Viewport) -> None:
+    def __init__(self, context: Context, controller: Judging, viewport: Viewport) -> None:
         super().__init__()
         self._context, self._controller, self._viewport = context, controller, viewport
         self._drawn: Shown | None = None
@@ -84,7 +130,7 @@ class TileView(QFrame):
         context.actions["contact_sheet"].toggled.connect(self._arrange)
         self._arrange()
 
-    def _arrange(self) -> None:
+    def _arrange(self, *_: object) -> None:
         blind, actions = self._context.state.settings.blind, self._context.actions
         as_sheet = actions["contact_sheet"].isChecked() and not blind
         self._panes.setVisible(not as_sheet)

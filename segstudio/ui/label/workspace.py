@@ -7,13 +7,12 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from segstudio.core.model.verdicts import Verdict
-from segstudio.ui.label.controller import LabelController
 from segstudio.ui.label.model_panel import ModelPanel
 from segstudio.ui.label.review import ReviewPanel
 from segstudio.ui.label.tile_map import TileMap
 from segstudio.ui.label.tile_view import TileView
 from segstudio.ui.state.context import Context, Workspace
-from segstudio.ui.widgets.image_list import ImagePanel
+from segstudio.ui.state.image_list import ImagePanel
 from segstudio.ui.widgets.parts import (
     STRETCH,
     Choice,
@@ -33,7 +32,8 @@ _SIDE_TIPS = {
 class LabelWorkspace(Workspace):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        controller = self.controller = LabelController(context, self)
+        controller = self.controller = context.session.judging
+        controller.told.connect(context.tell)
         self.tile_map = TileMap(context, controller.cursor)
         self.images = ImagePanel(context, (self.tile_map, 1))
         self.images.list.chosen.connect(controller.open_image)
@@ -120,7 +120,7 @@ class LabelWorkspace(Workspace):
         self._model_tools.setVisible(not shown)
         (self.review.table if shown else self.stage).setFocus()
 
-    def _refresh(self) -> None:
+    def _refresh(self, *_: object) -> None:
         state, actions = self.context.state, self.context.actions
         blind = state.settings.blind
         self.side.setVisible(not blind)

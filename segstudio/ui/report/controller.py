@@ -145,7 +145,7 @@ class ReportController(QObject):
 
         context.export(path, write)
 
-    def _follow(self) -> None:
+    def _follow(self, *_: object) -> None:
         if not (self._visible or self.is_running):
             return
         request = self.request

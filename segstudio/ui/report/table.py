@@ -1,21 +1,113 @@
 """The report's table: two rows of headings, the images, and mean and median always in sight."""
 
-from PySide6.QtCore import QModelIndex, QRect, QSignalBlocker, QSize, Qt, Signal
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    QRect,
+    QSignalBlocker,
+    QSize,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
+from segstudio.core.metrics.score_info import SCORE_INFO
 from segstudio.core.report.comparison import METHODS
-from segstudio.core.report.results import ReportRow
+from segstudio.core.report.results import ReportRow, best_methods
 from segstudio.core.report.text import SHORT_TITLES, cell_text, score_heading
-from segstudio.ui.report.controller import Sheet
-from segstudio.ui.report.rows import Line, ScoreRows
+from segstudio.ui.report.controller import Sheet, Values
 from segstudio.ui.services.theme import colours
-from segstudio.ui.widgets.parts import column, deferred
+from segstudio.ui.widgets.parts import column, deferred, tooltip
 from segstudio.ui.widgets.sentences import typeset
 
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+UNDEFINED = "–"
+# Looking up one of Qt's names takes as long as formatting a cell.
+_TEXT, _TIP, _FONT, _COLOUR, _ALIGNMENT = (
+    Role.DisplayRole, Role.ToolTipRole, Role.FontRole, Role.ForegroundRole, Role.TextAlignmentRole
+)  # fmt: skip
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _PAD = 3
 _NAME_LETTERS = 14
 _Align, _UNCLIPPED = Qt.AlignmentFlag, Qt.TextFlag.TextDontClip
+
+
+class ScoreLine(NamedTuple):
+    """An image's scores or, with no `row`, a summary."""
+
+    name: str
+    values: Callable[[str], Values]
+    row: ReportRow | None = None
+
+
+class ScoreRows(QAbstractTableModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.keys: Sequence[str] = ()
+        self.lines: list[ScoreLine] = []
+        self._cells: dict[tuple[int, int], tuple[str, bool]] = {}
+        self._bold = QFont()
+        self._bold.setWeight(QFont.Weight.DemiBold)
+
+    def replace(self, keys: Sequence[str], lines: list[ScoreLine]) -> None:
+        self.beginResetModel()
+        self.keys, self.lines, self._cells = keys, lines, {}
+        self.endResetModel()
+
+    def subject(self, column: int) -> tuple[str, str]:
+        """The score and the method of any column but the first."""
+        score, method = divmod(column - 1, len(METHODS))
+        return self.keys[score], list(METHODS)[method]
+
+    def cell(self, row: int, column: int) -> tuple[str, bool]:
+        """Its text, and whether it is the best of its three."""
+        if column == 0:
+            return self.lines[row].name, False
+        if (row, column) not in self._cells:
+            key, method = self.subject(column)
+            values = self.lines[row].values(key)
+            words = UNDEFINED if values[method] is None else cell_text(key, values[method])
+            self._cells[row, column] = words, method in best_methods(key, values)
+        return self._cells[row, column]
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.lines)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return 1 + len(self.keys) * len(METHODS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _TEXT) -> Any:
+        if role not in (_TEXT, _TIP) or orientation != Qt.Orientation.Horizontal:
+            return None
+        if section == 0:
+            return "Image" if role == _TEXT else None
+        key, method = self.subject(section)
+        info = SCORE_INFO[key]
+        return f"{info.title}, {METHODS[method]}" if role == _TEXT else tooltip(typeset(info.explanation))
+
+    def data(self, index: Index, role: int = _TEXT) -> Any:
+        if role not in (_TEXT, _TIP, _FONT, _COLOUR, _ALIGNMENT):
+            return None
+        column = index.column()
+        words, is_best = self.cell(index.row(), column)
+        if role == _TEXT:
+            return words
+        if column == 0:
+            return tooltip(words) if role == _TIP else None
+        if role == _TIP:
+            return tooltip(
+                "Undefined: there is one region, no contrast or no ground truth." * (words == UNDEFINED)
+            )
+        if role == _ALIGNMENT:
+            return _RIGHT
+        return (self._bold if role == _FONT else QColor(colours().accent)) if is_best else None
 
 
 class ScoreTable(QWidget):
@@ -47,7 +139,7 @@ class ScoreTable(QWidget):
         self.setFocusProxy(self.body)
         # The body has its final height only after the layouts have run.
         self._reveal_soon = deferred(self, lambda: self.body.scrollTo(self.body.currentIndex()))
-        self._lines: list[Line] = []
+        self._lines: list[ScoreLine] = []
         self._widths: list[int] = []
 
     @property
@@ -59,8 +151,10 @@ class ScoreTable(QWidget):
         keys, rows, summaries = (
             (sheet.table.keys, sheet.table.rows, sheet.summaries) if sheet else ((), (), {})
         )
-        self._lines = [Line(row.image.name, row.values, row) for row in rows]
-        self.summaries.replace(keys, [Line(name, values.__getitem__) for name, values in summaries.items()])
+        self._lines = [ScoreLine(row.image.name, row.values, row) for row in rows]
+        self.summaries.replace(
+            keys, [ScoreLine(name, values.__getitem__) for name, values in summaries.items()]
+        )
         self._show_lines(chosen)
         self._widths = [self._least_width(key, sheet.largest[key]) for key in keys for _ in METHODS if sheet]
         self._lay_out()
@@ -83,7 +177,7 @@ class ScoreTable(QWidget):
         elif 0 < section < self.summaries.columnCount():
             key, method = self.summaries.subject(section)
 
-            def rank(line: Line) -> tuple[bool, float]:
+            def rank(line: ScoreLine) -> tuple[bool, float]:
                 value = line.values(key)[method]
                 return value is None, (value or 0) * (-1 if falling else 1)
 

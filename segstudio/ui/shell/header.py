@@ -25,7 +25,7 @@ _WORKSPACE_TIPS = {
 }
 
 
-class Header(QWidget):
+class HeaderBar(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
@@ -64,7 +64,7 @@ class Header(QWidget):
             signal.connect(self._refresh)
         self._refresh()
 
-    def _refresh(self) -> None:
+    def _refresh(self, *_: object) -> None:
         segmenter, model = self._context.state.settings.setup.segmenter, self._context.model
         self._used[segmenter.name] = segmenter
         self.segmenters.set_current(segmenter.name)

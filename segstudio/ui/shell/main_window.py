@@ -9,13 +9,14 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from segstudio.core._support.progress import Progress
-from segstudio.ui.dialogs.files import FileChooser, image_filter
+from segstudio.core.session.jobs import JobRunner
 from segstudio.ui.dialogs.shortcuts import ShortcutSheet
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.ui.services.actions import Actions
+from segstudio.ui.services.files import FileChooser, image_filter
+from segstudio.ui.services.loop import QtLoop
 from segstudio.ui.services.preferences import Preferences
 from segstudio.ui.services.theme import DARK, app_icon, apply_theme, colours
 from segstudio.ui.shell import loading
-from segstudio.ui.shell.actions import Actions
 from segstudio.ui.shell.start_page import StartPage
 from segstudio.ui.widgets.notices import Banner, JobStatus
 from segstudio.ui.widgets.parts import GAP, column, holder
@@ -34,7 +35,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self.setWindowIcon(app_icon())
-        self.preferences, self.commands, self.jobs = Preferences(), Actions(self), JobRunner(self)
+        self.preferences, self.commands, self.jobs = Preferences(), Actions(self), JobRunner(QtLoop(self))
         self.studio: Studio | None = None
         self.commands.fill(self.menuBar())
         self.banner, self.start_page, self._pages = Banner(), StartPage(self.commands), QStackedWidget()
@@ -71,8 +72,8 @@ class MainWindow(QMainWindow):
 
         def loaded(_: None) -> None:
             self.start_page.preparing.hide()
-            loading.rehearse_widgets()
-            self.jobs.submit("warm up", loading.rehearse)
+            loading.warm_up_widgets()
+            self.jobs.submit("warm up", loading.warm_up_kernels)
 
         self.jobs.submit("load", loading.load_core, loaded, progressed=self._say_preparing)
 
@@ -137,8 +138,9 @@ class MainWindow(QMainWindow):
         self.studio.start(paths, lambda: self._pages.setCurrentWidget(studio))
         self.setWindowTitle(f"{project.path.stem}{' (read-only)' * project.read_only} – segstudio")
         self.preferences.note_recent(project.path)
-        if project.read_only:
-            self.banner.say(f"{project.path} is read-only: you can look and export, but not judge.")
+        read_only = [f"{project.path} is read-only: you can look and export, but not judge."]
+        if notes := read_only * project.read_only:
+            self.banner.say(" ".join(notes))
 
     def _toggle_theme(self) -> None:
         name = "light" if colours() is DARK else "dark"

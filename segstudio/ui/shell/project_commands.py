@@ -20,13 +20,10 @@ from segstudio.core.project.opening import is_project
 from segstudio.core.project.verdict_csv import write_verdicts
 from segstudio.core.session.history import VerdictEdit
 from segstudio.ui.dialogs.batch import BatchDialog
-from segstudio.ui.dialogs.files import MODEL_FILTER, image_filter
 from segstudio.ui.dialogs.settings import SettingsDialog
 from segstudio.ui.dialogs.teach import TeachDialog
-from segstudio.ui.state.context import Context
-
-ADDING = "add images"
-"""The channel of the job that reads images into the project."""
+from segstudio.ui.services.files import MODEL_FILTER, image_filter
+from segstudio.ui.state.context import ADDING, Context
 
 
 class ProjectCommands(QObject):

@@ -5,8 +5,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel, QProgressBar, QPushButton, QWidget
 
+from segstudio.ui.services.actions import Actions
 from segstudio.ui.services.theme import app_icon
-from segstudio.ui.shell.actions import Actions
 from segstudio.ui.widgets.parts import STRETCH, column, follow_action, holder, panel, row, text, tooltip
 
 _WIDTH = 600

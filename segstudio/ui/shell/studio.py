@@ -8,19 +8,15 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from segstudio.core.project import Project
 from segstudio.core.session.history import Edit
-from segstudio.ui.dialogs.files import FileChooser
+from segstudio.core.session.session import Session
 from segstudio.ui.label.workspace import LabelWorkspace
 from segstudio.ui.report.workspace import ReportWorkspace
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.ui.services.actions import COMMANDS, Actions
+from segstudio.ui.services.loop import QtLoop
 from segstudio.ui.services.preferences import Preferences
-from segstudio.ui.services.viewing import ViewStyle
-from segstudio.ui.shell.actions import COMMANDS, Actions
-from segstudio.ui.shell.header import Header
+from segstudio.ui.shell.header import HeaderBar
 from segstudio.ui.shell.project_commands import ProjectCommands
 from segstudio.ui.state.context import Context, Workspace
-from segstudio.ui.state.live_model import LiveModel
-from segstudio.ui.state.project_state import ProjectState
-from segstudio.ui.state.remembered import Remembered
 from segstudio.ui.tune.workspace import TuneWorkspace
 from segstudio.ui.widgets.parts import column
 
@@ -43,26 +39,16 @@ class Studio(QWidget):
         warn: Callable[[str], None],
     ) -> None:
         super().__init__()
-        jobs, files = JobRunner(self), FileChooser(self, project.path.parent)
-        state = ProjectState(project, preferences.observer, jobs, self)
-        self.context = Context(
-            state,
-            Remembered(state),
-            LiveModel(state, jobs),
-            jobs,
-            actions,
-            ViewStyle(self),
-            files,
-            tell,
-            warn,
-        )
+        session = Session(project, preferences.observer, QtLoop(self))
+        self.context = Context(session, actions, self, tell, warn)
+        state, jobs = session.state, session.jobs
         jobs.failed.connect(warn)
         state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
         state.history_changed.connect(self._refresh_undo)
         state.retraced.connect(self._tell_retraced)
         actions.bind(self, **dict.fromkeys(COMMANDS, jobs.give_way))
         self.commands = ProjectCommands(self.context, self)
-        self.header = Header(self.context)
+        self.header = HeaderBar(self.context)
         self.header.workspaces.chosen.connect(self.show_workspace)
         self.workspaces: dict[str, Workspace] = {}
         self._pages = QStackedWidget()
@@ -129,9 +115,7 @@ class Studio(QWidget):
         for workspace in self.workspaces.values():
             workspace.leave()
         self.hide()
-        self.context.jobs.shutdown()
-        self.context.state.cache.frames.close()
-        self.context.state.project.close()
+        self.context.session.close()
         self.deleteLater()
 
     def _refresh_undo(self) -> None:
@@ -139,5 +123,5 @@ class Studio(QWidget):
         actions.allow("undo", bool(state.undoable))
         actions.allow("redo", bool(state.redoable))
 
-    def _tell_retraced(self, step: Edit, undone: bool) -> None:
-        self.context.tell(f"{'Undid' if undone else 'Redid'} the {step.words}.")
+    def _tell_retraced(self, edit: Edit, undone: bool) -> None:
+        self.context.tell(f"{'Undid' if undone else 'Redid'} the {edit.words}.")

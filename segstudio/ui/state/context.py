@@ -1,33 +1,34 @@
 """What every workspace is given, and what the studio may ask of one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from segstudio.ui.dialogs.files import FileChooser
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.core.session.session import Session
+from segstudio.ui.services.actions import Actions
+from segstudio.ui.services.files import FileChooser
 from segstudio.ui.services.viewing import Viewport, ViewStyle
-from segstudio.ui.shell.actions import Actions
-from segstudio.ui.state.live_model import LiveModel
-from segstudio.ui.state.project_state import ProjectState
-from segstudio.ui.state.remembered import Remembered
+
+ADDING = "add images"
+"""The channel of the job that reads images into the project."""
 
 
-@dataclass(frozen=True)
 class Context:
-    """The open project and the window's services. `tell` is for news, `warn` for problems."""
+    """The session, its parts and the window's services. `tell` is for news, `warn` for problems."""
 
-    state: ProjectState
-    remembered: Remembered
-    model: LiveModel
-    jobs: JobRunner
-    actions: Actions
-    style: ViewStyle
-    files: FileChooser
-    tell: Callable[[str], None]
-    warn: Callable[[str], None]
+    def __init__(
+        self,
+        session: Session,
+        actions: Actions,
+        parent: QWidget,
+        tell: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.session, self.actions, self.tell, self.warn = session, actions, tell, warn
+        self.state, self.model, self.jobs = session.state, session.model, session.jobs
+        self.remembered = session.remembered
+        self.style, self.files = ViewStyle(parent), FileChooser(parent, self.state.project.path.parent)
 
     def export(self, path: Path, write: Callable[[list[Path]], str]) -> None:
         """Run `write` on a worker. It is given the files that it must not replace, and says what it wrote."""

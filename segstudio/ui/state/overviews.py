@@ -78,7 +78,7 @@ class Overviews(QObject):
 def _make(
     cache: ImageCache, images: list[ProjectImage], settings: ProjectSettings, side: int
 ) -> dict[ProjectImage, str]:
-    """Leave the pictures in the library, and say how each that could be made misfits."""
+    """Leave the pictures in the cache, and say how each that could be made misfits."""
     found, setup = {}, settings.setup
     for image in images:
         with suppress(SegstudioError):  # Its tiles tell the user what is wrong.

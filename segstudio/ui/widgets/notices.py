@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QToolButton, QWidget
 
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.core.session.jobs import JobRunner
 from segstudio.ui.widgets.parts import STRETCH, deferred, describe, row, text
 
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsPathItem
 
 from segstudio.core.imaging.tiles import K_MAX, K_MIN
-from segstudio.core.learning.study import TileStudy
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.model.fits import Fit, Line
 from segstudio.core.model.verdicts import Verdict
 from segstudio.core.session.assessment import Plane

@@ -8,13 +8,12 @@ import skimage.segmentation
 import tifffile
 from PIL import Image
 
+from benchmarks.driver import open_tune, settle, shown_labels, wait_until
 from segstudio.core import adaptive_segment, read_image
 from segstudio.core.model.file import save_model
 from segstudio.core.model.verdicts import Origin
 from segstudio.core.project import Project
 from segstudio.ui.dialogs.task import TaskDialog
-from tests.ui.driver import wait_until
-from tests.ui.tuning import open_tune, settle, shown_labels
 
 
 def show(driver, action):

@@ -9,12 +9,12 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
+from benchmarks.driver import KEYS, by_scale, pause, wait_until
 from segstudio.core.imaging.tiles import LADDER, ladder_step
 from segstudio.core.learning.training import train
 from segstudio.core.model.verdicts import Origin, Verdict
 from segstudio.core.project import Project
 from segstudio.ui.label.standing import Standing
-from tests.ui.driver import KEYS, by_scale, pause, wait_until
 
 
 class Screen(QObject):
@@ -272,7 +272,7 @@ def test_a_large_undo_runs_on_a_worker_and_what_follows_keeps_its_order(opened, 
         return apply(project, change)
 
     monkeypatch.setattr(Project, "apply", held)
-    monkeypatch.setattr("segstudio.ui.state.project_state._MOST_ROWS_AT_ONCE", 10)
+    monkeypatch.setattr("segstudio.core.session.project_state._MOST_ROWS_AT_ONCE", 10)
     opened.press("Ctrl+Z", "2", "Ctrl+Z")
     for job in opened.context.jobs.titled():
         opened.context.jobs.cancel(job.channel)

@@ -10,12 +10,12 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox
 
+from benchmarks.driver import wait_until
 from segstudio.core import adaptive_segment, read_image, scale_quality
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.model.file import starter_model
-from segstudio.ui.dialogs.files import FileChooser
 from segstudio.ui.report import controller
-from tests.ui.driver import wait_until
+from segstudio.ui.services.files import FileChooser
 
 
 def visit(driver):

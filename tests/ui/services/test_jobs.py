@@ -2,15 +2,16 @@ import threading
 
 import pytest
 
+from benchmarks.driver import wait_until
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import checkpoint
-from segstudio.ui.services.jobs import JobRunner
-from tests.ui.driver import wait_until
+from segstudio.core.session.jobs import JobRunner
+from segstudio.ui.services.loop import QtLoop
 
 
 @pytest.fixture
-def jobs(qtbot):
-    runner = JobRunner()
+def jobs(qapp):
+    runner = JobRunner(QtLoop(qapp))
     yield runner
     runner.shutdown()
 

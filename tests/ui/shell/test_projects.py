@@ -21,13 +21,13 @@ from PySide6.QtWidgets import (
     QSlider,
 )
 
+from benchmarks.driver import Driver, wait_until
 from segstudio.core import load_model, train_from_file
 from segstudio.core.io.read.folders import is_output
 from segstudio.core.model.verdicts import Origin, Verdict
 from segstudio.core.segmenters.registry import SEGMENTERS
 from segstudio.ui.dialogs.settings import SettingsDialog
-from segstudio.ui.shell.crash_report import log_path, report_exceptions
-from tests.ui.driver import Driver, wait_until
+from segstudio.ui.shell.app import log_path, report_exceptions
 
 
 def drop(driver, *paths):

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from tests.ui.test_report_workspace import visit
-from tests.ui.test_tasks import carry_out, show
 
+from benchmarks.driver import open_tune, settle, shown_labels
 from segstudio.core import adaptive_segment, read_image
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.ui.widgets.filter_fields import read_filter
-from tests.ui.tuning import open_tune, settle, shown_labels
+from tests.ui.dialogs.test_tasks import carry_out, show
+from tests.ui.report.test_report_workspace import visit
 
 
 @pytest.fixture

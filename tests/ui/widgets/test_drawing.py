@@ -7,13 +7,13 @@ import pytest
 import skimage.data
 from PySide6.QtCore import QPointF
 
+from benchmarks.driver import pause, wait_until
 from segstudio.core import segment
 from segstudio.core.rendering.pictures import Scene
 from segstudio.core.session.assessment import Plane
 from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.widgets import canvas
 from segstudio.ui.widgets.scatter import Scatter
-from tests.ui.driver import pause, wait_until
 
 
 def pixels(widget):

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, Signal
-
 from segstudio.core._support.progress import Progress
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
@@ -18,22 +16,20 @@ from segstudio.core.session.assessment import (
     fit_planes,
     project_starter,
 )
-from segstudio.ui.services.jobs import JobRunner
-from segstudio.ui.state.project_state import ProjectState
-from segstudio.ui.widgets.parts import deferred
+from segstudio.core.session.events import Event
+from segstudio.core.session.jobs import JobRunner
+from segstudio.core.session.project_state import ProjectState
 
-_PAUSE = 120
-"""Milliseconds without a verdict before the slower stages start."""
+_PAUSE = 0.12
+"""Seconds without a verdict before the slower stages start."""
 
 
-class LiveModel(QObject):
-    planes_changed = Signal()
-    model_changed = Signal()
-    """`current` is another model, or none."""
-    assessed = Signal()
-
+class LiveModel:
     def __init__(self, state: ProjectState, jobs: JobRunner) -> None:
-        super().__init__(state)
+        self.planes_changed = Event[()]()
+        self.model_changed = Event[()]()
+        """`current` is another model, or none."""
+        self.assessed = Event[()]()
         self.planes: dict[WorkingSize, Plane] = {}
         self.assessments: dict[WorkingSize, Assessment] = {}
         self.learned: Model | None = None
@@ -42,8 +38,8 @@ class LiveModel(QObject):
         self._state, self._jobs = state, jobs
         self._stale = True
         self._waiting: list[Callable[[], None]] = []
-        self._soon = deferred(self, self._fit_lines)
-        self._later = deferred(self, self._train, _PAUSE)
+        self._fit_soon = jobs.deferred(self._fit_lines)
+        self._train_later = jobs.deferred(self._train)
         state.verdicts_changed.connect(self._invalidate)
         state.settings_changed.connect(self._follow_settings)
         self._invalidate()
@@ -144,8 +140,8 @@ class LiveModel(QObject):
         self._stale = True
         for channel in ("lines", "model", "assessment"):
             self._jobs.cancel(channel)
-        self._soon.start()
-        self._later.start(_PAUSE + len(self._state.verdicts.records) // 20)
+        self._fit_soon()
+        self._train_later(_PAUSE + len(self._state.verdicts.records) / 20_000)
         if self.loaded:
             self.load(None)
 
@@ -153,10 +149,9 @@ class LiveModel(QObject):
         records, settings = self._state.verdicts.records, self._state.settings
         like = {size: plane.fit for size, plane in self.planes.items() if plane.fit}
         like |= self.learned.fits if self.learned else {}
-        earlier = self.planes
         self._jobs.submit(
             "lines",
-            lambda _: fit_planes(records, settings, like, earlier),
+            lambda _: fit_planes(records, settings, like),
             self._take_planes,
             background=not like,  # Without earlier choices to keep, it is a whole fit.
         )
@@ -186,10 +181,10 @@ class LiveModel(QObject):
 
     def _assess(self) -> None:
         records, settings = self._state.verdicts.records, self._state.settings
-        like, earlier = self.learned.fits if self.learned else {}, self.planes
+        like = self.learned.fits if self.learned else {}
 
         def work(progress: Progress) -> dict[WorkingSize, Assessment]:
-            planes = fit_planes(records, settings, like, earlier)
+            planes = fit_planes(records, settings, like)
             return {size: assess(plane, records, settings, progress) for size, plane in planes.items()}
 
         self._jobs.submit("assessment", work, self._take_assessments, background=True)

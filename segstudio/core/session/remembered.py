@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from segstudio.core.learning.questions import Question
-from segstudio.ui.state.project_state import ProjectState
+from segstudio.core.session.project_state import ProjectState
 
 _PLACE = TypeAdapter(tuple[bool, Question | None])
 

@@ -1,43 +1,43 @@
-"""The open project as the window sees it. Views read it; only its methods change it."""
+"""The open project, the image being looked at, and undo. Only these methods change them."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
-
 from segstudio.core._support.words import counted
+from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.imaging.working_size import WorkingSize
-from segstudio.core.model.verdicts import ImageRef
+from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import ImageRef, Tile, VerdictRecord, matching
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
+from segstudio.core.session.events import Event
 from segstudio.core.session.history import Edit, ImageRemoval, SettingsEdit, VerdictEdit
 from segstudio.core.session.image_cache import ImageCache
-from segstudio.ui.services.jobs import JobRunner
-from segstudio.ui.services.writer import Writer
-from segstudio.ui.state.verdict_index import VerdictIndex
+from segstudio.core.session.jobs import JobRunner
+from segstudio.core.session.ladders import LadderRequest
+from segstudio.core.session.writer import Writer
 
 _MOST_ROWS_AT_ONCE = 500
-"""A step that writes more would stall the window, so a worker takes it."""
+"""An edit that writes more would stall the window, so a worker takes it."""
 
 
-class ProjectState(QObject):
+class ProjectState:
     """A change is saved before it is announced. One that cannot be saved is reported, and does not happen."""
 
-    settings_changed = Signal(object)
-    """With the settings as they were before."""
-    verdicts_changed = Signal()
-    images_changed = Signal()
-    current_changed = Signal()
-    """Another image or working size is being looked at."""
-    observer_changed = Signal()
-    history_changed = Signal()
-    retraced = Signal(object, bool)
-    """With the Edit that would reverse that, and whether it was an undo rather than a redo."""
-
-    def __init__(self, project: Project, observer: str, jobs: JobRunner, parent: QObject) -> None:
-        super().__init__(parent)
+    def __init__(self, project: Project, observer: str, jobs: JobRunner) -> None:
+        self.settings_changed = Event[ProjectSettings]()
+        """With the settings as they were before."""
+        self.verdicts_changed = Event[()]()
+        self.images_changed = Event[()]()
+        self.current_changed = Event[()]()
+        """Another image or working size is being looked at."""
+        self.observer_changed = Event[()]()
+        self.history_changed = Event[()]()
+        self.retraced = Event[Edit, bool]()
+        """With the Edit that would reverse that, and whether it was an undo rather than a redo."""
         self.project, self.observer, self.settings = project, observer, project.settings
         self.cache, self.verdicts, self.writer = ImageCache(), VerdictIndex(), Writer(jobs)
         self.images: list[ProjectImage] = []
@@ -61,6 +61,18 @@ class ProjectState(QObject):
 
     def find(self, ref: ImageRef) -> ProjectImage | None:
         return self._known_images.get(ref)
+
+    def ladder_request(
+        self, tile: Tile, parameters: Mapping[str, float], ks: tuple[float, ...] = LADDER
+    ) -> LadderRequest | None:
+        """What to ask the cache for. None if the tile's image is not in the project."""
+        image, setup = self.find(tile.image), self.settings.setup
+        if image is None:
+            return None
+        values = sorted(
+            (each.name, parameters.get(each.name, each.default)) for each in setup.segmenter.parameters
+        )
+        return LadderRequest(image, tile, setup, self.settings.contrast, tuple(values), ks)
 
     def look_at(self, ref: ImageRef | None, size: WorkingSize | None = None) -> None:
         size = size or self.size
@@ -96,13 +108,13 @@ class ProjectState(QObject):
 
     def commit(self, words: str, change: Change, done: Callable[[], None] = lambda: None) -> None:
         """Change verdicts as one undo step, and call `done` once that is on the disk."""
-        step = VerdictEdit(words, change.inverse())
-        self._revert(step, lambda undo: self.note_undoable(undo, done))
+        edit = VerdictEdit(words, change.inverse())
+        self._revert(edit, lambda undo: self.note_undoable(undo, done))
 
     def remove_images(self, images: Sequence[ProjectImage], done: Callable[[], None]) -> None:
         """As one undo step."""
-        step = ImageRemoval(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
-        self._revert(step, lambda undo: self.note_undoable(undo, done))
+        edit = ImageRemoval(f"removal of {counted(len(images), 'image')}", tuple(images), removed=False)
+        self._revert(edit, lambda undo: self.note_undoable(undo, done))
 
     def add_frame(self, image: ProjectImage, done: Callable[[], None]) -> None:
         """Take in a frame between those that the project sampled from its video."""
@@ -113,9 +125,9 @@ class ProjectState(QObject):
 
         self.writer.write(lambda: self.project.put_images([image]), announce)
 
-    def note_undoable(self, step: Edit, done: Callable[[], None] = lambda: None) -> None:
+    def note_undoable(self, edit: Edit, done: Callable[[], None] = lambda: None) -> None:
         """Make an undo step of something that the project already holds."""
-        self.undoable.append(step)
+        self.undoable.append(edit)
         self.redoable.clear()
         self.catch_up()
         self.history_changed.emit()
@@ -149,20 +161,20 @@ class ProjectState(QObject):
 
     def _save_settings(self, fields: dict[str, Any]) -> None:
         with self._jobs.attempt():
-            step = SettingsEdit(self.settings, self.settings.changed(**fields))
-            if step.after != step.before:
-                self.project.save_settings(step.after)
-                self.note_undoable(step) if step.hides_verdicts else self.catch_up()
+            edit = SettingsEdit(self.settings, self.settings.changed(**fields))
+            if edit.after != edit.before:
+                self.project.save_settings(edit.after)
+                self.note_undoable(edit) if edit.hides_verdicts else self.catch_up()
             return
         self.settings_changed.emit(self.settings)  # Puts the controls back.
 
-    def _revert(self, step: Edit, done: Callable[[Edit], None]) -> None:
+    def _revert(self, edit: Edit, done: Callable[[Edit], None]) -> None:
         project = self.project
 
         def revert() -> Edit:
-            return step.revert(project)
+            return edit.revert(project)
 
-        self.writer.write(revert, done, slow=step.size > _MOST_ROWS_AT_ONCE)
+        self.writer.write(revert, done, slow=edit.size > _MOST_ROWS_AT_ONCE)
 
     def _retrace(self, source: list[Edit], target: list[Edit]) -> None:
         def done(inverse: Edit) -> None:
@@ -182,3 +194,38 @@ class ProjectState(QObject):
         if self._current not in images:
             spares = (image.ref for image in (following, *self.images[:1]) if image and image.ref in images)
             self._current = next(spares, None)
+
+
+class VerdictIndex:
+    """The verdicts of one setup by image, under plain tuples: hashing each reference is too slow."""
+
+    def __init__(self) -> None:
+        self._start(None)
+
+    def _start(self, setup: Setup | None) -> None:
+        self.records: tuple[VerdictRecord, ...] = ()
+        self.observers: set[str] = set()
+        self._known: tuple[VerdictRecord, ...] = ()
+        self._setup = setup
+        self._by_image: dict[tuple[str, int], list[VerdictRecord]] = defaultdict(list)
+
+    def follow(self, records: tuple[VerdictRecord, ...], setup: Setup) -> bool:
+        """Take in all of a project's `records`, and say whether anything has changed."""
+        if records is self._known and setup == self._setup:
+            return False
+        if setup != self._setup or records[: len(self._known)] != self._known:
+            self._start(setup)
+        added = matching(records[len(self._known) :], setup)
+        self._known, self.records = records, (*self.records, *added)
+        self.observers.update(map(attrgetter("observer"), added))
+        for record in added:
+            if tile := record.tile:
+                self._by_image[tile.image.digest, tile.image.frame].append(record)
+        return True
+
+    def of_image(self, image: ImageRef) -> list[VerdictRecord]:
+        return self._by_image.get((image.digest, image.frame), [])
+
+    def given_by(self, observer: str, tile: Tile) -> list[VerdictRecord]:
+        nearby = (each for each in self.of_image(tile.image) if each.observer == observer)
+        return [each for each in nearby if each.tile and each.tile.rect == tile.rect and each.tile == tile]

@@ -1,41 +1,42 @@
-"""What the keys and clicks of the Label workspace do."""
+"""Judging tiles: what each verdict stores, and which question follows it, guided or browsing."""
 
 from dataclasses import replace
 from functools import partial
 from time import time
 
-from PySide6.QtCore import QObject, Signal
-
 from segstudio.core.imaging.tiles import LADDER, ladder_step
 from segstudio.core.learning.questions import Question, range_verdicts
 from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, matching
-from segstudio.core.project import Change, ProjectSettings
+from segstudio.core.project import Change, ProjectImage, ProjectSettings
+from segstudio.core.session.cursor import Cursor, Shown
+from segstudio.core.session.events import Event
+from segstudio.core.session.guide import Guide
 from segstudio.core.session.history import Edit, VerdictEdit
-from segstudio.ui.label.cursor import Cursor, Shown
-from segstudio.ui.label.guide import Guide
-from segstudio.ui.label.places import middle_tile, next_tile, why_no_tile
-from segstudio.ui.state.context import Context
-from segstudio.ui.widgets.parts import deferred
+from segstudio.core.session.jobs import JobRunner
+from segstudio.core.session.live_model import LiveModel
+from segstudio.core.session.project_state import ProjectState
+from segstudio.core.session.remembered import Remembered
 
 _FIRST_K = 100.0
 _NO_MORE = "No tile with something to judge is left. Add images, or press G to browse freely."
 
 
-class LabelController(QObject):
-    mode_changed = Signal()
-    """`guided` or `range_start` changed."""
-
-    def __init__(self, context: Context, parent: QObject) -> None:
-        super().__init__(parent)
-        self._context, self._state = context, context.state
-        self.cursor = Cursor(context, self)
-        self.guide = Guide(context, self)
-        self.guided, question = context.remembered.place
+class Judging:
+    def __init__(
+        self, state: ProjectState, model: LiveModel, remembered: Remembered, jobs: JobRunner
+    ) -> None:
+        self.mode_changed = Event[()]()
+        """`guided` or `range_start` changed."""
+        self.told = Event[str]()
+        """With news for the user."""
+        self._state, self._remembered = state, remembered
+        self.cursor = Cursor(state, jobs)
+        self.guide = Guide(state, model, jobs)
+        self.guided, question = remembered.place
         self.range_start: int | None = None
         self._visible = False
-        self._arrived = deferred(self, self._after_arriving)
-        self._remember_later = deferred(self, self.remember_place, 1500)
-        self.cursor.moved.connect(self._arrived.start)
+        self._remember_later = jobs.deferred(self.remember_place, 1.5)
+        self.cursor.moved.connect(jobs.deferred(self._after_arriving))
         self.guide.changed.connect(self._fill_gap)
         self._state.settings_changed.connect(self._follow_settings)
         self._state.images_changed.connect(self._follow_images)
@@ -45,6 +46,7 @@ class LabelController(QObject):
             self._go(question)
 
     def set_visible(self, visible: bool) -> None:
+        """Questions are asked only while someone is looking."""
         self._visible = visible
         self.guide.set_active(visible and self.guided)
         question, image = self.cursor.question, self._state.image
@@ -124,7 +126,7 @@ class LabelController(QObject):
             )
 
     def step_tile(self, step: int) -> None:
-        if tile := next_tile(self._state, self.cursor.tile, step):
+        if tile := _next_tile(self._state, self.cursor.tile, step):
             self.open_tile(tile)
 
     def open_image(self, ref: ImageRef) -> None:
@@ -132,9 +134,9 @@ class LabelController(QObject):
         self._state.look_at(ref)
         image = self._state.image
         if image and image.suits(self._state.size):
-            self.open_tile(middle_tile(self._state, image))
+            self.open_tile(_middle_tile(self._state, image))
         elif image:
-            self._go(None, why_no_tile(image))
+            self._go(None, _why_no_tile(image))
 
     def open_tile(self, tile: Tile) -> None:
         question = self.cursor.question or Question(tile, _FIRST_K, Origin.BROWSED, {})
@@ -147,10 +149,10 @@ class LabelController(QObject):
             others = {name: value for name, value in record.parameters.items() if name != "k"}
             self._go(Question(record.tile, record.k, origin, others))
         else:
-            self._context.tell("That verdict names no image of this project.")
+            self.told.emit("That verdict names no image of this project.")
 
     def remember_place(self) -> None:
-        self._context.remembered.place = self.guided, self.cursor.question
+        self._remembered.place = self.guided, self.cursor.question
 
     @property
     def _judgeable(self) -> Shown | None:
@@ -191,10 +193,10 @@ class LabelController(QObject):
         self.set_k(LADDER[(step + bound) // 2]) if abs(bound - step) > 1 else self.step_tile(1)
 
     def _after_arriving(self) -> None:
-        self._remember_later.start()
+        self._remember_later()
         if self.cursor.shown and self.cursor.shown.question.origin is Origin.BROWSED:
             self.cursor.prefetch(
-                filter(None, (next_tile(self._state, self.cursor.tile, step) for step in (1, -1)))
+                filter(None, (_next_tile(self._state, self.cursor.tile, step) for step in (1, -1)))
             )
 
     def _follow_settings(self, before: ProjectSettings) -> None:
@@ -220,11 +222,37 @@ class LabelController(QObject):
         elif shown is None or shown.ladder.request.image != image:
             self.cursor.go(question)
 
-    def _show_retraced(self, step: Edit) -> None:
+    def _show_retraced(self, edit: Edit, _undone: bool) -> None:
         """Go to the tile whose verdicts were undone or redone, if they are all on one."""
-        if not (self._visible and isinstance(step, VerdictEdit)):
+        if not (self._visible and isinstance(edit, VerdictEdit)):
             return
-        records = matching(step.change.removed or step.change.added, self._state.settings.setup)
+        records = matching(edit.change.removed or edit.change.added, self._state.settings.setup)
         if records and records[0].tile and all(record.tile == records[0].tile for record in records):
             well = sorted((record for record in records if record.verdict is Verdict.WELL), key=lambda r: r.k)
             self.open_verdict(well[len(well) // 2] if well else records[0])
+
+
+def _middle_tile(state: ProjectState, image: ProjectImage) -> Tile:
+    size, tile_size = state.size, state.settings.setup.tile_size
+    rows, cols = image.grid(size, tile_size).shape
+    return image.tile(size, tile_size, rows // 2 * cols + cols // 2)
+
+
+def _next_tile(state: ProjectState, tile: Tile | None, step: int) -> Tile | None:
+    """The tile after (1) or before (-1) one of the current image, going on into the other images."""
+    size, tile_size, image = state.size, state.settings.setup.tile_size, state.image
+    if tile and image and image.suits(size):
+        index = tile.row * image.grid(size, tile_size).shape[1] + tile.col + step
+        if 0 <= index < image.tile_count(size, tile_size):
+            return image.tile(size, tile_size, index)
+    other = state.neighbour(step, lambda each: each.suits(size))
+    if other is None:
+        return None
+    return other.tile(size, tile_size, 0 if step > 0 else other.tile_count(size, tile_size) - 1)
+
+
+def _why_no_tile(image: ProjectImage) -> str:
+    if image.state == "present":
+        return f"{image.ref.name} states no pixel size, so it cannot be shown at this working size."
+    happened = "is missing" if image.state == "missing" else "has changed since it was added"
+    return f"{image.ref.name} {happened}. Its verdicts are kept. Use Project › Find missing images."

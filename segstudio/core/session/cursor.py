@@ -4,16 +4,15 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
-
 from segstudio.core._support.progress import Progress
 from segstudio.core.imaging.tiles import K_MAX, K_MIN, LADDER, ladder_step
 from segstudio.core.learning.questions import Question
 from segstudio.core.model.verdicts import Tile
 from segstudio.core.rendering.pictures import Scene
+from segstudio.core.session.events import Event
+from segstudio.core.session.jobs import JobRunner
 from segstudio.core.session.ladders import Ladder, LadderRequest
-from segstudio.ui.label.places import ladder_request
-from segstudio.ui.state.context import Context
+from segstudio.core.session.project_state import ProjectState
 
 
 class Shown(NamedTuple):
@@ -35,14 +34,12 @@ class Shown(NamedTuple):
         return {"k": study.ks[self.step], **study.parameters, **study.features[self.step]}
 
 
-class Cursor(QObject):
+class Cursor:
     """`shown` is None until the question's pictures are ready, and `problem` says if they never will be."""
 
-    moved = Signal()
-
-    def __init__(self, context: Context, parent: QObject) -> None:
-        super().__init__(parent)
-        self._state, self._jobs = context.state, context.jobs
+    def __init__(self, state: ProjectState, jobs: JobRunner) -> None:
+        self.moved = Event[()]()
+        self._state, self._jobs = state, jobs
         self.question: Question | None = None
         self.shown: Shown | None = None
         self.problem = ""
@@ -56,7 +53,7 @@ class Cursor(QObject):
         self._jobs.cancel("tile")
         self.question = question = question and question._replace(k=_snapped(question.k))
         self.shown, self.problem = None, problem
-        if question and (whole := ladder_request(self._state, question.tile, question.parameters)):
+        if question and (whole := self._state.ladder_request(question.tile, question.parameters)):
             requests = whole, (whole if question.k in LADDER else whole._replace(ks=(question.k,)))
             cache = self._state.cache
             ladder, source = map(cache.ready_ladder, requests)
@@ -74,7 +71,7 @@ class Cursor(QObject):
     def prefetch(self, tiles: Iterable[Tile]) -> None:
         """Make other tiles ready, with the present parameters."""
         cache, parameters = self._state.cache, self.question.parameters if self.question else {}
-        requests = (ladder_request(self._state, tile, parameters) for tile in tiles)
+        requests = (self._state.ladder_request(tile, parameters) for tile in tiles)
         missing: list[LadderRequest] = [each for each in requests if each and not cache.ready_ladder(each)]
 
         def work(progress: Progress) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.core.session.jobs import JobRunner
 
 Result = TypeVar("Result")
 

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from PySide6.QtCore import QObject, Signal
-
 from segstudio.core._support.progress import Progress
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.learning.questions import Question, unanswered_steps
-from segstudio.core.learning.study import TileStudy
 from segstudio.core.model.verdicts import ImageRef, Tile
 from segstudio.core.project import ProjectSettings
+from segstudio.core.session.events import Event
+from segstudio.core.session.jobs import JobRunner
 from segstudio.core.session.ladders import LadderRequest
+from segstudio.core.session.live_model import LiveModel
 from segstudio.core.session.planning import Planner
+from segstudio.core.session.project_state import ProjectState
 from segstudio.core.session.sampling import sample_tiles
-from segstudio.ui.label.places import ladder_request
-from segstudio.ui.state.context import Context
-from segstudio.ui.widgets.parts import deferred
 
 _POOL = 200
 """How many tiles with something to judge are studied to choose from, besides one for each question asked."""
@@ -24,14 +23,11 @@ _STRIKING, _MOST_TRIED = 45, 9
 """The first question waits for a tile of this contrast, and asks less of each further one that is tried."""
 
 
-class Guide(QObject):
-    changed = Signal()
-    """A question became ready, or it became clear that none will."""
-
-    def __init__(self, context: Context, parent: QObject) -> None:
-        super().__init__(parent)
-        self._state, self._model, self._jobs = context.state, context.model, context.jobs
-        self._warn = context.warn
+class Guide:
+    def __init__(self, state: ProjectState, model: LiveModel, jobs: JobRunner) -> None:
+        self.changed = Event[()]()
+        """A question became ready, or it became clear that none will."""
+        self._state, self._model, self._jobs = state, model, jobs
         self._studies: dict[Tile, TileStudy] = {}
         self._unreadable: set[ImageRef] = set()
         self._skipped: list[Question] = []
@@ -41,7 +37,7 @@ class Guide(QObject):
         self._asked: list[Question] = []
         self._active = False
         self._plan_outdated = False
-        self._work_soon = deferred(self, self._work)
+        self._work_soon = jobs.deferred(self._work)
         self._state.settings_changed.connect(self._follow_settings)
         self._state.images_changed.connect(self._resample)
         self._state.observer_changed.connect(self._replan)
@@ -56,7 +52,7 @@ class Guide(QObject):
     def set_active(self, active: bool) -> None:
         """Only an active guide computes."""
         self._active = active
-        self._work_soon.start()
+        self._work_soon()
 
     def take(self) -> Question | None:
         """The best question whose pictures are ready."""
@@ -88,7 +84,7 @@ class Guide(QObject):
             for channel in ("study", "prefetch"):
                 self._jobs.cancel(channel)
             self._resample()
-        self._work_soon.start()
+        self._work_soon()
 
     def _is_usable(self, tile: Tile) -> bool:
         image, size = self._state.find(tile.image), tile.working_size
@@ -105,7 +101,7 @@ class Guide(QObject):
 
     def _replan(self) -> None:
         self._plan_outdated = True
-        self._work_soon.start()
+        self._work_soon()
 
     @property
     def _has_reserve(self) -> bool:
@@ -139,7 +135,7 @@ class Guide(QObject):
         return not given or bool(unanswered_steps(study, given)[study.ks.index(question.k)])
 
     def _is_ready(self, subject: Question | TileStudy) -> bool:
-        request = ladder_request(self._state, subject.tile, subject.parameters)
+        request = self._state.ladder_request(subject.tile, subject.parameters)
         return bool(request and self._state.cache.ready_ladder(request))
 
     def _improvise(self) -> Question | None:
@@ -195,7 +191,7 @@ class Guide(QObject):
 
     def _prefetch(self) -> bool:
         for question in self._queue[:_PREFETCHED]:
-            request = ladder_request(self._state, question.tile, question.parameters)
+            request = self._state.ladder_request(question.tile, question.parameters)
             if request and not self._state.cache.ready_ladder(request):
                 self._compute("prefetch", request)
                 return True
@@ -205,7 +201,7 @@ class Guide(QObject):
         if not self._wants_studies:
             return
         for tile, parameters in self._unstudied or ():
-            request = ladder_request(self._state, tile, parameters)
+            request = self._state.ladder_request(tile, parameters)
             if request and tile not in self._studies and tile.image not in self._unreadable:
                 self._compute("study", request)
                 return
@@ -226,7 +222,7 @@ class Guide(QObject):
             self._unreadable.add(image)
             self._studies = {tile: study for tile, study in self._studies.items() if tile.image != image}
             self._queue = [question for question in self._queue if question.tile.image != image]
-            self._warn(message)
+            self._jobs.failed.emit(message)
             self._replan()
 
         self._jobs.submit(
@@ -238,5 +234,5 @@ class Guide(QObject):
         )
 
     def _announce(self) -> None:
-        self._work_soon.start()
+        self._work_soon()
         self.changed.emit()

@@ -1,4 +1,4 @@
-"""The one way that work leaves the GUI thread."""
+"""The one way that work leaves the loop's thread."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
-
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import serial
 from segstudio.core._support.progress import Cancelled, Progress, at_checkpoints, checkpoint
+from segstudio.core.session.events import Event, Loop
 
 Result = TypeVar("Result")
 
@@ -44,30 +43,24 @@ class _Pause:
             raise Cancelled
 
 
-class JobRunner(QObject):
+class JobRunner:
     """Runs one job at a time on each channel. A newer job cancels the older, whose answer is dropped.
 
-    Callbacks run on the GUI thread. Work must not touch Qt: hand it frozen values.
+    Callbacks run on the loop's thread. Work must touch nothing that changes: hand it frozen values.
     """
 
-    failed = Signal(str)
-    """A job with no handler of its own raised a SegstudioError."""
-    changed = Signal()
-    """A job with a title started, advanced or ended."""
-    cancelled = Signal(str)
-
-    _finished = Signal(object, object, object)
-    _advanced = Signal(object)
-
-    def __init__(self, parent: QObject | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, loop: Loop) -> None:
+        self.failed = Event[str]()
+        """A job with no handler of its own raised a SegstudioError."""
+        self.changed = Event[()]()
+        """A job with a title started, advanced or ended."""
+        self.cancelled = Event[str]()
+        self._loop = loop
         self._pool = ThreadPoolExecutor(max_workers=32, thread_name_prefix="segstudio-job")
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
         self._pause = _Pause()
-        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        self._advanced.connect(self._report, Qt.ConnectionType.QueuedConnection)
 
     def submit(
         self,
@@ -96,9 +89,20 @@ class JobRunner(QObject):
         if title:
             self.changed.emit()
 
+    def deferred(self, function: Callable[[], None], seconds: float = 0) -> Callable[..., None]:
+        """Each call of the result puts off one call of `function`, by `seconds` or those that it is given."""
+        latest = None
+
+        def start(delay: float = seconds) -> None:
+            nonlocal latest
+            latest = this = object()
+            self._loop.call_later(delay, lambda: function() if latest is this and not self._closed else None)
+
+        return start
+
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """For work that is quick enough for the GUI thread: a refusal ends it, and is told as a job's is."""
+        """For work that is too quick to need a worker: a refusal ends it, and is told as a job's is."""
         try:
             yield
         except SegstudioError as error:
@@ -117,7 +121,7 @@ class JobRunner(QObject):
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
-        """For work on the GUI thread that takes longer than an answer, such as building a view."""
+        """For work on the loop's thread that takes longer than an answer, such as building a view."""
         self.give_way(_BUILDING_TIME)
         yield
         self.give_way()
@@ -147,7 +151,7 @@ class JobRunner(QObject):
         self._pool.submit(self._run, job)
 
     def _run(self, job: Job) -> None:
-        reported, pause = 0.0, partial(self._pause.sit_out, job)
+        reported, pause, post = 0.0, partial(self._pause.sit_out, job), self._loop.call_soon_threadsafe
 
         def progress(done: int, total: int) -> None:
             nonlocal reported
@@ -157,7 +161,7 @@ class JobRunner(QObject):
             job.progress = done, total
             if (job.title or job.progressed) and time.monotonic() - reported > _REPORT_EVERY:
                 reported = time.monotonic()
-                self._advanced.emit(job)
+                post(partial(self._report, job))
 
         try:
             with ExitStack() as manners:
@@ -166,9 +170,9 @@ class JobRunner(QObject):
                     manners.enter_context(at_checkpoints(pause))
                     pause()
                 result = job.work(progress)
-            self._finished.emit(job, result, None)
-        except Exception as error:  # It is raised again on the GUI thread.
-            self._finished.emit(job, None, error)
+            post(partial(self._deliver, job, result, None))
+        except Exception as error:  # It is raised again on the loop's thread.
+            post(partial(self._deliver, job, None, error))
 
     def _report(self, job: Job) -> None:
         if not job.cancelled:
