@@ -13,9 +13,9 @@ from segstudio.core.imaging.image import Image, plain
 from segstudio.core.imaging.labels import Labels, enlarge
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.limits import check_fits
 from segstudio.core.io.read.masks import clipped_area, limited
 from segstudio.core.io.read.sources.base import Source
+from segstudio.core.io.read.sources.limits import check_fits
 from segstudio.core.io.read.vectors import is_polygon_file
 from segstudio.core.io.read.windows import averaged, placed, strips
 from segstudio.core.io.write.label_files import narrowed, write_strips
@@ -52,7 +52,7 @@ class AreaReader:
         rounded = mean.values.dtype.kind == "f" and np.dtype(info.dtype).kind != "f"
         pixels = (mean.values.round() if rounded else mean.values).astype(info.dtype, copy=False)
         image = placed(pixels, mean.valid, info, self.extent)
-        return limited(image, self._source.path, self._mask, None, is_excerpt=True)
+        return limited(image, self._source.path, self._mask, None, is_cropped=True)
 
     def write_labels(self, path: Path, frame: int, labels: Labels) -> None:
         """Write on the file's own pixel grid, a strip at a time."""

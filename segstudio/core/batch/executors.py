@@ -11,19 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
-from segstudio.core._support.errors import SegstudioError
-from segstudio.core._support.extras import import_extra
+from segstudio.core._support.errors import SegstudioError, import_extra
 from segstudio.core._support.parallel import core_count
 from segstudio.core._support.progress import Cancelled
-from segstudio.core.batch.budget import MemoryBudget
-from segstudio.core.batch.job import FileJob, JobResult, run_job
+from segstudio.core.batch.job import FileJob, JobResult, MemoryBudget, run_job
 
-Outcomes = Generator[tuple[FileJob, JobResult] | None, None, None]
+JobResults = Generator[tuple[FileJob, JobResult] | None, None, None]
 _TICK = 0.1
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 
 
-def on_threads(jobs: list[FileJob], frames: dict[str, tuple[int, int]], memory: int | None) -> Outcomes:
+def on_threads(jobs: list[FileJob], frames: dict[str, tuple[int, int]], memory: int | None) -> JobResults:
     """The kernels hold no GIL, so threads fill the cores. `frames` gets each stem's (done, total)."""
     budget, stopping = MemoryBudget(memory), threading.Event()
 
@@ -44,7 +42,7 @@ def on_threads(jobs: list[FileJob], frames: dict[str, tuple[int, int]], memory: 
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(jobs: list[FileJob], scheduler: str) -> Outcomes:
+def on_cluster(jobs: list[FileJob], scheduler: str) -> JobResults:
     """The scheduler hands a lost worker's jobs to the others."""
     distributed = import_extra("distributed", "cluster", "Running on a Dask cluster")
     # The client would log a lost scheduler as a traceback.

@@ -1,8 +1,10 @@
 """One file's share of a batch, as a thread or a cluster's worker does it."""
 
 import hashlib
-from collections.abc import Collection
-from contextlib import ExitStack
+import threading
+from collections import deque
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,18 +13,51 @@ from segstudio.core._support.parallel import core_count, serial
 from segstudio.core._support.progress import Cancelled, Progress, no_progress
 from segstudio.core._support.warning import gathered_warnings
 from segstudio.core.batch.area import AreaReader
-from segstudio.core.batch.budget import MemoryBudget
 from segstudio.core.batch.delivery import check_replaceable
 from segstudio.core.batch.journal import Entry, History, source_of
 from segstudio.core.batch.outputs import Outputs
-from segstudio.core.batch.recipe import Applier, Recipe
+from segstudio.core.batch.recipe import Recipe, RecipeRunner
 from segstudio.core.io.read.folders import file_digest
-from segstudio.core.io.read.limits import fits, memory_needed
 from segstudio.core.io.read.masks import limited
 from segstudio.core.io.read.ranges import with_range
 from segstudio.core.io.read.sources.choice import open_source
+from segstudio.core.io.read.sources.limits import available_memory, fits, memory_needed
 from segstudio.core.io.write.formats import FORMATS
 from segstudio.core.io.write.region_table import RegionFilter
+
+_SHARE_OF_FREE_MEMORY = 0.7
+
+
+class MemoryBudget:
+    """Admits jobs in order of arrival while they fit together. One that needs more than all runs alone."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._fixed_limit = limit
+        self._limit = self._used = 0
+        self._waiting: deque[object] = deque()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[int]:
+        """Wait for room, and tell how many jobs of this size the budget holds."""
+        ticket = object()
+        with self._changed:
+            self._waiting.append(ticket)
+            self._changed.wait_for(
+                lambda: self._waiting[0] is ticket and (not self._used or self._used + size <= self._limit)
+            )
+            if not self._used:
+                self._limit = self._fixed_limit or int(_SHARE_OF_FREE_MEMORY * available_memory())
+            self._waiting.popleft()
+            self._used += size
+            self._changed.notify_all()
+        try:
+            yield self._limit // max(size, 1)
+        finally:
+            with self._changed:
+                self._used -= size
+                self._changed.notify_all()
+
 
 _PROCESS_BUDGET = MemoryBudget()
 
@@ -61,26 +96,26 @@ class JobResult:
     entry: Entry | None = None
     staged: list[Path] = field(default_factory=list)
     failure: str | None = None
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def run_job(job: FileJob, progress: Progress = no_progress, budget: MemoryBudget | None = None) -> JobResult:
     """Segment every frame of a file. `progress` counts frames. Failures are reported, not raised."""
-    with gathered_warnings() as doubts:
+    with gathered_warnings() as warnings:
         try:
-            outcome = _run(job, progress, budget or _PROCESS_BUDGET)
+            result = _run(job, progress, budget or _PROCESS_BUDGET)
         except Cancelled:
             raise
         except SegstudioError as error:
-            outcome = JobResult(failure=_naming(job.path, str(error)))
+            result = JobResult(failure=_naming(job.path, str(error)))
         except OSError as error:
-            outcome = JobResult(
+            result = JobResult(
                 failure=f"The outputs of {job.path} cannot be written: {error.strerror or error}."
             )
         except Exception as error:  # Whatever one file provokes, the others go on.
             cause = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(":. ")
-            outcome = JobResult(failure=f"{job.path} could not be segmented ({cause}).")
-    return replace(outcome, doubts=[_naming(job.path, message) for message in doubts])
+            result = JobResult(failure=f"{job.path} could not be segmented ({cause}).")
+    return replace(result, warnings=[_naming(job.path, message) for message in warnings])
 
 
 def _naming(path: Path, sentence: str) -> str:
@@ -117,7 +152,7 @@ def _run(job: FileJob, progress: Progress, budget: MemoryBudget) -> JobResult:
             held.enter_context(serial())
 
         bands = recipe.setup.bands
-        apply = Applier(recipe, info.is_video, keep_going, reader.pixel_area if reader else 1)
+        apply = RecipeRunner(recipe, info.is_video, keep_going, reader.pixel_area if reader else 1)
         with Outputs(formats, job.staging, info, reader) as outputs:
             for frame in range(info.frame_count):
                 keep_going()
@@ -138,7 +173,7 @@ def _run(job: FileJob, progress: Progress, budget: MemoryBudget) -> JobResult:
         outputs=digests_by_ending,
         counts=outputs.counts,
         limited=recipe.limits != RegionFilter(),
-        undivided=apply.most_regions <= 1,
+        undivided=apply.undivided,
     )
     return JobResult(entry, list(outputs.staged.values()))
 

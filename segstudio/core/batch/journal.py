@@ -50,13 +50,13 @@ class Entry(BaseModel):
         return Path(os.fsdecode(unquote_to_bytes(self.source)))
 
 
-class _Table(BaseModel):
+class _TableEntry(BaseModel):
     """The digest of a table of counts that was written."""
 
     table: str
 
 
-_LINE: TypeAdapter[Entry | _Table] = TypeAdapter(Entry | _Table)
+_LINE: TypeAdapter[Entry | _TableEntry] = TypeAdapter(Entry | _TableEntry)
 
 
 @dataclass
@@ -113,7 +113,7 @@ class Journal:
         self._append(entry)
 
     def add_table(self, digest: str) -> None:
-        self._append(_Table(table=digest))
+        self._append(_TableEntry(table=digest))
 
     def stems(self, images: dict[Path, Path]) -> dict[Path, str]:
         """A stem of its own for each image, given with its path below the folder that was named.
@@ -155,13 +155,13 @@ class Journal:
         history = self._histories.get(_key(stem))
         return not (history and history.present(self.folder))
 
-    def _append(self, line: Entry | _Table) -> None:
+    def _append(self, line: Entry | _TableEntry) -> None:
         with (self.folder / _FILE_NAME).open("ab") as file:
             file.write(b"\n" + line.model_dump_json().encode())
         self._note(line)
 
-    def _note(self, line: Entry | _Table) -> None:
-        if isinstance(line, _Table):
+    def _note(self, line: Entry | _TableEntry) -> None:
+        if isinstance(line, _TableEntry):
             self.tables.append(line.table)
         elif all(_stays_inside(line.stem + ending) for ending in ("", *line.outputs)):
             self.entries.append(line)

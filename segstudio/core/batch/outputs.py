@@ -7,8 +7,9 @@ from pathlib import Path
 
 from segstudio.core._support.warning import warn
 from segstudio.core.batch.area import AreaReader
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.io.read.sources.base import ImageInfo
-from segstudio.core.io.write.exports import FORMATS, STACK_FORMATS, Segmented, stack_writer, write
+from segstudio.core.io.write.exports import FORMATS, STACK_FORMATS, stack_writer, write
 
 
 class Outputs(ExitStack):
@@ -19,15 +20,15 @@ class Outputs(ExitStack):
     ) -> None:
         super().__init__()
         self._formats, self._staging = formats, staging
-        self._count, self._axes, self._excerpt = info.frame_count, info.axes, reader
+        self._count, self._axes, self._reader = info.frame_count, info.axes, reader
         self._stacked = self._count > 1 and not reader and not info.georeference
-        self._writers: dict[str, Callable[[Segmented], object]] = {}
+        self._writers: dict[str, Callable[[Segmentation], object]] = {}
         self.staged: dict[str, Path] = {}
         self.counts: list[int] = []
         if reader and set(formats) != {"tif"}:
             warn("It is too large to hold, so only the label TIFF has its full size.")
 
-    def add(self, frame: int, result: Segmented) -> None:
+    def add(self, frame: int, result: Segmentation) -> None:
         self.counts.append(int(result.labels.max()))
         for format in self._formats:
             ending = FORMATS[format].suffix
@@ -41,8 +42,8 @@ class Outputs(ExitStack):
                 continue
             if self._count > 1:
                 ending = f".frames/{frame:0{len(str(self._count))}}{ending}"
-            if self._excerpt and format == "tif":
-                self._excerpt.write_labels(self._stage(ending), frame, result.labels)
+            if self._reader and format == "tif":
+                self._reader.write_labels(self._stage(ending), frame, result.labels)
             else:
                 write(format, self._stage(ending), result)
 

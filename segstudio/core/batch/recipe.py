@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -17,21 +17,20 @@ from pydantic import (
 from segstudio.core._support.errors import SegstudioError, first_problem
 from segstudio.core._support.progress import Progress
 from segstudio.core.imaging.image import Image
-from segstudio.core.imaging.labels import enlarge_labels
 from segstudio.core.imaging.lengths import read_scale
-from segstudio.core.imaging.normalised import BandMapping, normalise
-from segstudio.core.imaging.reduction import reduce_image
+from segstudio.core.imaging.normalised import BandMapping
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.io.write.exports import Segmented
 from segstudio.core.io.write.formats import format_name
 from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.checks import refuse_other_bands
 from segstudio.core.model.file import Model, load_model
 from segstudio.core.model.setups import Setup
+from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
+from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.pipeline.target_scale import segment_at_scale
 from segstudio.core.segmenters.registry import AnySegmenter, make_segmenter
-
-if TYPE_CHECKING:
-    from segstudio.core.pipeline.adaptive import AdaptiveResult
 
 
 class Recipe(BaseModel):
@@ -111,48 +110,37 @@ class Recipe(BaseModel):
         return self.working_size or (self.model.default_size if self.model else NATIVE)
 
 
-class Applier:
+class RecipeRunner:
     """Applies a recipe to one file's frames in turn.
 
     With `warm_start`, each frame's search starts from the last one's result. `pixel_area` is the number
     of the file's pixels in one of those given, since the recipe counts in the file's.
-    `most_regions` is the largest number of regions in a frame so far, before the limits drop any.
+    `undivided` says that no frame so far was divided, before the limits dropped any region.
     """
 
     def __init__(self, recipe: Recipe, warm_start: bool, progress: Progress, pixel_area: float = 1) -> None:
         self._recipe, self._setup = recipe, recipe.setup
         self._warm_start, self._progress, self._pixel_area = warm_start, progress, pixel_area
-        self._previous: AdaptiveResult | None = None
-        self.most_regions = 0
+        self._previous: AdaptiveSegmentation | None = None
+        self.undivided = True
 
-    def __call__(self, image: Image) -> Segmented:
-        result = self._at_k(image, self._recipe.k) if self._recipe.k else self._searched(image)
-        self.most_regions = max(self.most_regions, int(result.labels.max()))
-        labels = self._recipe.limits.apply(image, result.labels, self._setup.bands.use, self._pixel_area)
-        return result._replace(labels=labels)
-
-    def _at_k(self, image: Image, k: float) -> Segmented:
-        source = normalise(image, self._setup.bands)
-        normalised = reduce_image(source, self._recipe.size.shape_for(image.shape, image.pixel_size))
-        labels = self._setup.segmenter.prepare(normalised).labels(k, None, **self._recipe.parameters)
-        return Segmented(image, source, enlarge_labels(labels, source.valid), k)
-
-    def _searched(self, image: Image) -> Segmented:
-        from segstudio.core.model.checks import refuse_other_bands
-        from segstudio.core.pipeline.adaptive import PreparedImage, adapt
-
+    def __call__(self, image: Image) -> Segmentation:
         recipe = self._recipe
         if recipe.model:
             refuse_other_bands(recipe.model, image)
         prepared = PreparedImage(image, self._setup, recipe.size)
-        if recipe.model:
-            result = adapt(prepared, recipe.model, self._previous, self._progress)
-            self._previous = result if self._warm_start else None
-            return Segmented(image, prepared.source, result.labels, result.k_map)
-        from segstudio.core.pipeline.target_scale import segment_at_scale
+        found = self._segment(prepared)
+        self.undivided &= found.is_undivided
+        return prepared.keep_objects(found, recipe.limits, self._pixel_area)
 
-        scale = recipe.target_scale
-        assert scale
-        given = scale if isinstance(scale, str) else scale / math.sqrt(self._pixel_area)
-        chosen = segment_at_scale(prepared, given, progress=self._progress)
-        return Segmented(image, prepared.source, chosen.labels, chosen.suggestion.candidate.k)
+    def _segment(self, prepared: PreparedImage) -> Segmentation:
+        recipe, scale = self._recipe, self._recipe.target_scale
+        if recipe.model:
+            found = adapt(prepared, recipe.model, self._previous, self._progress)
+            self._previous = found if self._warm_start else None
+            return found
+        if scale:
+            given = scale if isinstance(scale, str) else scale / math.sqrt(self._pixel_area)
+            return segment_at_scale(prepared, given, progress=self._progress)
+        assert recipe.k
+        return prepared.at_k(recipe.k, **recipe.parameters)

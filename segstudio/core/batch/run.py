@@ -182,8 +182,8 @@ class _Tally:
     objects: int = 0
 
     def add(self, job: FileJob, outcome: JobResult) -> None:
-        for doubt in outcome.doubts:
-            self.warn(doubt)
+        for warning in outcome.warnings:
+            self.warn(warning)
         if not (entry := outcome.entry):
             self.fail(str(outcome.failure))
             return

@@ -14,18 +14,20 @@ from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.metrics.quality import QualityMeter
 from segstudio.core.metrics.supervised import Truths
 from segstudio.core.model.terms import REFERENCE
-from segstudio.core.pipeline.segmentation import Step
+from segstudio.core.segmenters.merge.segmenter import MergeSegmenter
 
 STEP_FEATURES = ("uw", "regions", "q0", *REFERENCE)
 """The features that change with k."""
 
 _BLOCK = 4
-_DARK = 3  # Levels added before a logarithm, so that noise in the black does not count as relief.
+_REFERENCE_K = 1000
+_BRIGHT, _HIGHEST_GAIN = 230, 8
+_DARK = 3  # Added before a logarithm, so that noise in the black does not count as relief.
 _LARGEST_Q0 = 3.0  # Flat drawings reach any value, and would dominate a fit.
 _ROUNDING_VARIANCE = 1 / 12  # Also keeps the logarithms of a constant tile's features finite.
 
 
-def tile_features(tile_levels: NormalisedImage) -> dict[str, float]:
+def tile_features(tile: NormalisedImage) -> dict[str, float]:
     """The features that do not depend on k. All are above 0.
 
     contrast : the deviation of the means of 4 by 4 blocks, which noise hardly reaches
@@ -33,8 +35,8 @@ def tile_features(tile_levels: NormalisedImage) -> dict[str, float]:
     texture : the median gradient at half the resolution
     relief : the deviation of the log brightness of 16 by 16 blocks, which exposure does not change
     """
-    contrast, noise = _variances(tile_levels.values, tile_levels.valid)
-    half = _reduced(tile_levels, 2)
+    contrast, noise = _variances(tile.values, tile.valid)
+    half = _reduced(tile, 2)
     values, valid = half.values, half.valid
     squares = (values[1:, 1:] - values[:-1, 1:]) ** 2 + (values[1:, 1:] - values[1:, :-1]) ** 2
     squares = np.einsum("yxb->yx", squares)[valid[1:, 1:] & valid[:-1, 1:] & valid[1:, :-1]]
@@ -54,25 +56,36 @@ class StepMeter:
     With the tile's crop of a `reference`, also how far a step splits and merges its regions, in bits.
     """
 
-    def __init__(
-        self, tile_levels: NormalisedImage, reference: Labels | None = None, with_q0: bool = True
-    ) -> None:
-        self._reference = None if reference is None else Truths([reference], tile_levels.valid)
-        self._quality = QualityMeter(tile_levels) if with_q0 else None
+    def __init__(self, tile: NormalisedImage, reference: Labels | None = None, with_q0: bool = True) -> None:
+        self._reference = None if reference is None else Truths([reference], tile.valid)
+        self._quality = QualityMeter(tile) if with_q0 else None
 
-    def __call__(self, step: Step) -> dict[str, float]:
-        features = {"uw": step.uw, "regions": float(step.labels.max())}
+    def __call__(self, labels: Labels, uw: float) -> dict[str, float]:
+        features = {"uw": uw, "regions": float(labels.max())}
         if self._quality:
-            features["q0"] = min(self._quality(step.labels).q0 or 0.0, _LARGEST_Q0)
+            features["q0"] = min(self._quality(labels).q0 or 0.0, _LARGEST_Q0)
         if self._reference:
-            features.update(zip(REFERENCE, self._reference.entropies(step.labels), strict=True))
+            features.update(zip(REFERENCE, self._reference.entropies(labels), strict=True))
         return features
 
 
-def nothing_to_judge(tile_levels: NormalisedImage, tile_features: Mapping[str, float]) -> bool:
+def nothing_to_judge(tile: NormalisedImage, tile_features: Mapping[str, float]) -> bool:
     """Whether a tile is mostly invalid, or has no structure above its noise."""
-    mostly_invalid = 2 * np.count_nonzero(tile_levels.valid) < tile_levels.valid.size
+    mostly_invalid = 2 * np.count_nonzero(tile.valid) < tile.valid.size
     return bool(mostly_invalid or tile_features["contrast"] < 0.5 * tile_features["noise"] + 0.25)
+
+
+def reference_regions(normalised: NormalisedImage) -> Labels:
+    """A second opinion on where the objects are, to measure steps against.
+
+    `merge`'s regions at the scale at which people outline photographs, with a dark image brightened.
+    """
+    sample = normalised.values[::4, ::4][normalised.valid[::4, ::4]]
+    brightest = np.percentile(sample, 99) if sample.size else _BRIGHT
+    if brightest < _BRIGHT:
+        gain = np.float32(_BRIGHT / max(brightest, _BRIGHT / _HIGHEST_GAIN))
+        normalised = NormalisedImage(np.minimum(normalised.values * gain, np.float32(255)), normalised.valid)
+    return MergeSegmenter().prepare(normalised).labels(_REFERENCE_K)
 
 
 def _reduced(normalised: NormalisedImage, factor: int) -> NormalisedImage:

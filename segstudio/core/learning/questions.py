@@ -8,8 +8,8 @@ import numpy as np
 
 from segstudio.core._support.progress import checkpoint
 from segstudio.core.imaging.tiles import LADDER, ladder_step
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.learning.ordinal import solve_ordinal
-from segstudio.core.learning.study import TileStudy
 from segstudio.core.learning.table import VerdictTable, fittable, missing_verdicts
 from segstudio.core.model.fits import Fit, OrdinalFit
 from segstudio.core.model.terms import PLANE

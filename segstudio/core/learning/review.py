@@ -13,7 +13,7 @@ from segstudio.core.model.verdicts import ORDERED, VerdictRecord
 
 
 class Review(NamedTuple):
-    """Doubts about one verdict.
+    """What speaks against one verdict.
 
     Attributes
     ----------
@@ -26,7 +26,7 @@ class Review(NamedTuple):
 
 
 def review(records: Sequence[VerdictRecord], fit: Fit | None) -> list[Review]:
-    """Doubts about each of `records`, in their order."""
+    """A review of each of `records`, in their order."""
     classes = np.array([ORDERED.index(r.verdict) if r.verdict in ORDERED else -1 for r in records], int)
     distances = _distances(records, classes, fit) if fit else np.zeros(len(records))
     return list(map(Review, _contradicted(records, classes).tolist(), distances.tolist()))

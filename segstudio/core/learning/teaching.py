@@ -7,21 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segstudio.core._support.parallel import parallel_map
-from segstudio.core.imaging.labels import crop_labels, enlarge
+from segstudio.core.imaging.labels import Labels, enlarge, renumber
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import LADDER, Rect, tile_grid
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.learning.features import nothing_to_judge, tile_features
+from segstudio.core.learning.features import nothing_to_judge, reference_regions, tile_features
+from segstudio.core.learning.ladder import PreparedTile, Swept, TileStudy
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import range_verdicts
-from segstudio.core.learning.reference import reference_regions
-from segstudio.core.learning.study import TileStudy, study_tile
 from segstudio.core.learning.table import VerdictTable
-from segstudio.core.metrics.supervised import Truths
-from segstudio.core.metrics.uncertainty import Uncertainty
+from segstudio.core.metrics.supervised import Truths, TruthScores
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
-from segstudio.core.pipeline.segmentation import Step
 
 DERIVED_OBSERVER = "derived from ground truth"
 DETAIL = 3.0
@@ -61,7 +58,7 @@ class MeasuredLadder:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class MeasuredImage:
     """What one image's ground truths say: its tiles' ladders, and the area covered at each constant k."""
 
     ladders: list[MeasuredLadder]
@@ -72,19 +69,19 @@ class Lesson:
         return [record for ladder in self.ladders for record in ladder.records(setup, detail)]
 
 
-def measure_lesson(
+def measure_image(
     normalised: NormalisedImage,
     image_ref: ImageRef,
     truths: Sequence[ArrayLike],
     setup: Setup,
     working_size: WorkingSize = NATIVE,
     parameters: Mapping[str, float] | None = None,
-) -> Lesson:
+) -> MeasuredImage:
     """Measure up to 48 tiles, leaving out the blank ones and those whose truth is one region.
 
     Parameters
     ----------
-    levels : the image at `working_size`
+    normalised : the image at `working_size`
     truths : label maps of the whole image, at its own size or the working size; masked pixels are unknown
     """
     maps = [enlarge(np.asanyarray(truth), normalised.shape) for truth in truths]
@@ -110,21 +107,21 @@ def measure_lesson(
     if has_surroundings and sum(each.width * each.height for each in contexts) > normalised.valid.size:
         scenes = [(Rect.whole(normalised.shape), tiles)]
     parts = [_measure_scene(scene, inside, normalised, maps, setup, parameters) for scene, inside in scenes]
-    return Lesson(
+    return MeasuredImage(
         [ladder for part in parts for ladder in part.ladders],
         sum((part.covered for part in parts), np.zeros(len(LADDER))),
         sum(part.area for part in parts),
     )
 
 
-def choose_detail(lessons: Sequence[Lesson]) -> float:
+def choose_detail(measured: Sequence[MeasuredImage]) -> float:
     """The detail whose verdicts, fitted with k alone, lead to the k that covers the ground truths best."""
     from scipy.ndimage import gaussian_filter1d
 
-    ladders = [ladder for lesson in lessons for ladder in lesson.ladders]
+    ladders = [ladder for each in measured for ladder in each.ladders]
     steps, log_ks = np.arange(len(LADDER)), np.log(LADDER)
     # Smoothing prefers the middle of a plateau to a chance peak at its edge.
-    covered = gaussian_filter1d(sum(lesson.covered for lesson in lessons), _PLATEAU_STEPS, mode="nearest")
+    covered = gaussian_filter1d(sum(each.covered for each in measured), _PLATEAU_STEPS, mode="nearest")
 
     def covering(detail: float) -> float:
         first, last = np.array([ladder.well_steps(detail) for ladder in ladders]).T[..., None]
@@ -152,29 +149,26 @@ def _measure_scene(
     maps: Sequence[np.ndarray],
     setup: Setup,
     parameters: Mapping[str, float],
-) -> Lesson:
+) -> MeasuredImage:
     """Segment a part of the image along the ladder, and measure it and the tiles in it."""
-    scene_levels, scene_truths = normalised.crop(scene), _truths_in(scene, maps, normalised)
-    prepared = setup.segmenter.prepare(scene_levels)
-    reference = reference_regions(scene_levels) if setup.segmenter.has_reference else None
+    surroundings, scene_truths = normalised.crop(scene), _truths_in(scene, maps, normalised)
+    reference = reference_regions(surroundings) if setup.segmenter.has_reference else None
+    scores: dict[float, TruthScores | None] = {}
 
-    def segmented(k: float) -> tuple[list[np.ndarray], float, int]:
-        labels = prepared.labels(k, None, **parameters)
-        scores = scene_truths.compare(labels)
-        crops = [crop_labels(labels, tile.rect.relative_to(scene)) for tile in tiles]
-        return (crops, scores.covering * scores.weight, scores.weight) if scores else (crops, 0.0, 0)
+    def compare(k: float, labels: Labels) -> None:
+        # Background is numbered for the comparison, or a missed object would cost nothing.
+        scores[k] = scene_truths.compare(renumber(labels, surroundings.valid))
 
-    crops, covered, areas = zip(*parallel_map(segmented, LADDER), strict=True)
+    windows = [tile.rect.relative_to(scene) for tile in tiles]
+    swept = Swept(setup.segmenter.prepare(surroundings), LADDER, parameters, windows, compare)
 
-    def measured(index: int) -> MeasuredLadder:
-        tile = tiles[index]
-        tile_levels, truths = normalised.crop(tile.rect), _truths_in(tile.rect, maps, normalised)
-        uncertainty = Uncertainty(tile_levels)
-        steps = [
-            Step(k, each[index], uncertainty(each[index])) for k, each in zip(LADDER, crops, strict=True)
-        ]
-        splitting, merging = np.array([truths.entropies(step.labels) for step in steps]).T
-        own = None if reference is None else reference[tile.rect.relative_to(scene).slices]
-        return MeasuredLadder(study_tile(tile, tile_levels, steps, parameters, own), splitting, merging)
+    def measured(tile: Tile) -> MeasuredLadder:
+        prepared = PreparedTile(swept, surroundings, tile.rect.relative_to(scene))
+        study, steps = prepared.study(tile, LADDER, parameters, reference)
+        truths, valid = _truths_in(tile.rect, maps, normalised), prepared.normalised.valid
+        splitting, merging = np.array([truths.entropies(renumber(step.labels, valid)) for step in steps]).T
+        return MeasuredLadder(study, splitting, merging)
 
-    return Lesson(parallel_map(measured, range(len(tiles))), np.array(covered), areas[0])
+    found = [scores[k] for k in LADDER]
+    covered = np.array([each.covering * each.weight if each else 0.0 for each in found])
+    return MeasuredImage(parallel_map(measured, tiles), covered, found[0].weight if found[0] else 0)

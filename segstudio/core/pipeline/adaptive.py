@@ -1,33 +1,30 @@
 """Adaptive segmentation: a k for each tile, smoothed into a map, and one segmentation with that map."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.image import ImageLike, as_image
-from segstudio.core.imaging.labels import Labels, enlarge, enlarge_labels
-from segstudio.core.imaging.normalised import normalise
-from segstudio.core.imaging.reduction import reduce_image
-from segstudio.core.imaging.tiles import TileGrid, tile_grid
+from segstudio.core.imaging.labels import enlarge
+from segstudio.core.imaging.segmentation import Segmentation
+from segstudio.core.imaging.tiles import TileGrid
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.model.checks import refuse_other_bands, warn_if_unlike
 from segstudio.core.model.file import Model, as_model
-from segstudio.core.model.setups import Setup
 from segstudio.core.pipeline.k_map import fill_from_neighbours, smooth_map, to_ks
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.pipeline.search import search_tiles
-from segstudio.core.pipeline.tiling import Tiling
 
 
-@dataclass(frozen=True, eq=False)
-class AdaptiveResult:
-    """An adaptive segmentation, and how it came about.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdaptiveSegmentation(Segmentation):
+    """A segmentation by a model, and how its k map came about.
 
     Attributes
     ----------
-    labels, k_map : (H, W) arrays on the source image's pixel grid
     grid : the tiles, in pixels of the working size
     tile_ks : (rows, cols) array, the k that each tile gave to the map
     crossings : (rows, cols) array, the k at which each tile met the optimal line; NaN if it is blank
@@ -36,8 +33,7 @@ class AdaptiveResult:
     tile_segmentations : the search's work: its segmentations of the image, times the tiles
     """
 
-    labels: Labels
-    k_map: np.ndarray
+    k_map: np.ndarray = field()
     grid: TileGrid
     tile_ks: np.ndarray
     crossings: np.ndarray
@@ -46,44 +42,13 @@ class AdaptiveResult:
     working_size: WorkingSize
     tile_segmentations: int
 
-    @property
-    def nbytes(self) -> int:
-        return self.labels.nbytes + self.k_map.nbytes
-
-
-class PreparedImage:
-    """An image with all the work done that no fit affects. Threads may share it.
-
-    Attributes
-    ----------
-    source, levels : the image's levels on its own pixel grid, and at the working size
-    prepared : the segmenter's preparation of `normalised`
-    """
-
-    def __init__(self, image: ImageLike, setup: Setup, working_size: WorkingSize = NATIVE) -> None:
-        self.image = as_image(image)
-        self.setup = setup
-        self.working_size = working_size
-        self.source = normalise(self.image, setup.bands)
-        self.normalised = reduce_image(
-            self.source, working_size.shape_for(self.image.shape, self.image.pixel_size)
-        )
-        self.grid = tile_grid(self.normalised.shape, setup.tile_size)
-        self.tiling = Tiling(self.normalised, self.grid, setup.segmenter)
-        self.prepared = self.tiling.prepared
-
-    @property
-    def nbytes(self) -> int:
-        arrays = (self.image.pixels, self.image.valid, self.source.values, self.normalised.values)
-        return self.prepared.nbytes + sum({id(array): array.nbytes for array in arrays}.values())
-
 
 def adaptive_segment(
     image: ImageLike,
     model: Model | str | Path,
     working_size: WorkingSize | str | int | None = None,
     progress: Progress = no_progress,
-) -> AdaptiveResult:
+) -> AdaptiveSegmentation:
     """Segment an image with the k that a model chooses for each part of it (Frosio and Ratner, 2015).
 
     Parameters
@@ -97,28 +62,28 @@ def adaptive_segment(
 
     Returns
     -------
-    result : AdaptiveResult
+    result : AdaptiveSegmentation
         Its ``labels`` and ``k_map`` lie on the image's own pixel grid. Regions outside the model's
         limits are 0.
     """
     image, model = as_image(image), as_model(model)
     refuse_other_bands(model, image)
     size = model.size_for(working_size, image.pixel_size)
-    result = adapt(PreparedImage(image, model.setup, size), model, progress=progress)
-    return replace(result, labels=model.keep.apply(image, result.labels, model.setup.bands.use))
+    prepared = PreparedImage(image, model.setup, size)
+    return prepared.keep_objects(adapt(prepared, model, progress=progress), model.keep)
 
 
 def adapt(
-    prepared_image: PreparedImage,
+    image: PreparedImage,
     model: Model,
-    previous: AdaptiveResult | None = None,
+    previous: AdaptiveSegmentation | None = None,
     progress: Progress = no_progress,
-) -> AdaptiveResult:
+) -> AdaptiveSegmentation:
     """All of a model's regions, before its limits, in an image prepared with its setup.
 
     The search starts from a `previous` video frame.
     """
-    image, grid = prepared_image, prepared_image.grid
+    grid = image.grid
     refuse_other_bands(model, image.image)
     size = image.working_size
     if size not in model.fits and NATIVE in model.fits and image.normalised.shape == image.source.shape:
@@ -142,8 +107,10 @@ def adapt(
     else:
         k_map = smooth_map(tile_ks, grid, image.normalised.shape)
         labels = image.prepared.labels(k_map, None, **fit.parameters)
-    return AdaptiveResult(
-        labels=enlarge_labels(labels, image.source.valid),
+    return AdaptiveSegmentation(
+        image=image.image,
+        normalised=image.source,
+        labels=image.enlarged(labels),
         k_map=k_map if k_map.shape == image.source.shape else enlarge(k_map, image.source.shape),
         grid=grid,
         tile_ks=tile_ks,

@@ -9,7 +9,8 @@ from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.tiles import LADDER, MOST_SHIFT, Rect
 from segstudio.core.model.file import Model
 from segstudio.core.model.fits import OrdinalFit
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt
+from segstudio.core.pipeline.adaptive import adapt
+from segstudio.core.pipeline.prepared import PreparedImage
 
 _MOST_AIMS = 4
 _NEAR = 0.1
@@ -50,7 +51,7 @@ def _k_for_box(image: PreparedImage, box: Rect, parameters: dict[str, float], pr
         labels = prepared.labels(k, window.relative_to(context), **parameters)
         inside = np.bincount(labels[box.relative_to(window).slices].ravel())[1:]
         unions = np.bincount(labels.ravel())[1 : len(inside) + 1] + box.width * box.height - inside
-        overlaps.append((inside / unions).max())
+        overlaps.append((inside / unions).max(initial=0))
     # A distinct object stays one region over many steps: the middle one suits its fellows best.
     best = np.flatnonzero(np.array(overlaps) >= 0.97 * max(overlaps))
     return LADDER[best[len(best) // 2]]

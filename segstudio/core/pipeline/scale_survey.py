@@ -3,20 +3,20 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from segstudio.core._support.cache import MemoryCache
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core._support.progress import Progress
-from segstudio.core.imaging.labels import Labels, compact, enlarge_labels
+from segstudio.core.imaging.labels import Labels, compact
 from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.tiles import K_MAX, K_MIN, LADDER, Rect
-from segstudio.core.metrics.quality import QualityMeter, ScaleQuality
-from segstudio.core.pipeline.adaptive import PreparedImage
-from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.metrics.quality import QualityMeter, ScaleQuality, scale_offset
+from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.segmenters.base import Prepared, Resizable, ResizableSegmenter, Segmenter
 
 LARGEST_SURVEYED = 1_000_000
 """In pixels. A larger image's candidates are estimated from patches and an overview."""
@@ -54,12 +54,9 @@ class Candidate:
     def scale(self) -> float:
         return self.quality.scale or 0.0
 
-
-class _Resizable(Protocol):
-    """What every segmenter that has a min_size prepares."""
-
-    def labels_above(self, min_size: int, k: float, kept: MemoryCache[np.ndarray]) -> Labels:
-        """Segment under another smallest object. Work that other sizes can share goes into `kept`."""
+    def offset(self, target_scale: float) -> float:
+        """The factor by which it misses a target; infinite if all is background."""
+        return scale_offset(self.scale, target_scale) if self.scale else math.inf
 
 
 class Trials:
@@ -70,7 +67,7 @@ class Trials:
     ) -> None:
         self.normalised = normalised
         self.n_pixels = int(np.count_nonzero(normalised.valid))
-        self.smallest: int | None = getattr(segmenter, "min_size", None)
+        self.smallest = segmenter.min_size if isinstance(segmenter, ResizableSegmenter) else None
         self._prepared = prepared or segmenter.prepare(normalised)
         self._kept: MemoryCache[np.ndarray] = MemoryCache(_KEPT_BYTES)
 
@@ -92,10 +89,10 @@ class Trials:
     def _segment(self, setting: ScaleChoice) -> Labels:
         if setting.min_size is None:
             return self._prepared.labels(setting.k)
-        return cast(_Resizable, self._prepared).labels_above(setting.min_size, setting.k, self._kept)
+        return cast(Resizable, self._prepared).labels_above(setting.min_size, setting.k, self._kept)
 
 
-class Survey:
+class ScaleSurvey:
     """Tries a grid of k and min_size on an image, then fills the gaps between the scales that it gave."""
 
     def __init__(self, image: PreparedImage, whole: Trials, progress: Progress) -> None:
@@ -150,12 +147,12 @@ class Survey:
                 ScaleChoice(max(k / reduction**0.5, K_MIN), size and math.ceil(size / reduction))
             )
             if exact:
-                return Candidate(k, size, meter(enlarge_labels(labels, source.valid)))
+                return Candidate(k, size, meter(self._image.enlarged(labels)))
             quality = meter(labels)
             count, pairs = round(quality.n_regions * gain), round(quality.n_pairs * gain)
-            quality = replace(
-                quality, scale=math.sqrt(self._n_pixels / count), n_regions=count, n_pairs=pairs
-            )
+            area = self._n_pixels * (np.count_nonzero(labels) / trials.n_pixels)  # Without the background.
+            scale = math.sqrt(area / count) if count else None
+            quality = replace(quality, scale=scale, n_regions=count, n_pairs=pairs)
             return Candidate(k, size, quality, estimated=True)
 
         found: list[Candidate] = []

@@ -2,61 +2,18 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core._support.parallel import parallel_map
 from segstudio.core.imaging.image import ImageLike
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.tiles import LADDER, Rect
-from segstudio.core.metrics.uncertainty import Uncertainty
-from segstudio.core.segmenters.base import Prepared, Segmenter
+from segstudio.core.learning.ladder import Step, prepare_tile
+from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
-
-
-class Step(NamedTuple):
-    """A segmentation at one k, with its weighted uncertainty."""
-
-    k: float
-    labels: Labels
-    uw: float
-
-
-class PreparedTile:
-    """A tile that is segmented in its surroundings. Threads may share it.
-
-    `prepared` and `normalised` are those of the surroundings, and `window` is the tile's place in them.
-    """
-
-    def __init__(self, prepared: Prepared, normalised: NormalisedImage, window: Rect) -> None:
-        self.prepared = prepared
-        self.window = window
-        self.uncertainty = Uncertainty(normalised.crop(window))
-
-    @property
-    def nbytes(self) -> int:
-        return self.prepared.nbytes + self.uncertainty.nbytes
-
-    def step(self, k: float, **parameters: float) -> Step:
-        if np.ndim(k):
-            raise SegstudioError("Each k of a sweep is one number, not a map.")
-        labels = self.prepared.labels(k, self.window, **parameters)
-        return Step(float(k), labels, self.uncertainty(labels))
-
-    def sweep(self, ks: Iterable[float] = LADDER, **parameters: float) -> list[Step]:
-        if not np.iterable(ks):
-            raise SegstudioError(f"A sweep takes a list of values of k, not {ks!r}.")
-        return parallel_map(lambda k: self.step(k, **parameters), ks)
-
-
-def prepare_tile(segmenter: Segmenter, normalised: NormalisedImage, rect: Rect) -> PreparedTile:
-    """Prepare the tile `rect` of a whole image, with the surroundings that `segmenter` needs."""
-    context = segmenter.context(rect, normalised.shape)
-    surroundings = normalised.crop(context)
-    return PreparedTile(segmenter.prepare(surroundings), surroundings, rect.relative_to(context))
 
 
 def segment(

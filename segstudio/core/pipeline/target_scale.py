@@ -10,15 +10,15 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core._support.warning import warn
 from segstudio.core.imaging.image import ImageLike, Mask, as_image
-from segstudio.core.imaging.labels import Labels, enlarge_labels
+from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.lengths import read_scale, scale_in_pixels
 from segstudio.core.imaging.normalised import BandMapping
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.metrics.quality import QualityMeter, check_target_scale, scale_offset
+from segstudio.core.metrics.quality import QualityMeter
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.adaptive import PreparedImage
-from segstudio.core.pipeline.scale_survey import Candidate as Candidate
-from segstudio.core.pipeline.scale_survey import ScaleChoice, Survey, Trials
+from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.pipeline.scale_survey import Candidate, ScaleChoice, ScaleSurvey, Trials
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.registry import make_segmenter
 
@@ -38,7 +38,7 @@ class Suggestion:
 
     @property
     def meets_target(self) -> bool:
-        return scale_offset(self.candidate.scale, self.target_scale) <= TOLERANCE
+        return self.candidate.offset(self.target_scale) <= TOLERANCE
 
     @property
     def note(self) -> str:
@@ -52,16 +52,11 @@ class Suggestion:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class ScaleResult:
-    """Labels on the source image's pixel grid, and the suggestion as measured on them."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScaleSegmentation(Segmentation):
+    """A segmentation for a target scale, and the suggestion as measured on it."""
 
-    labels: Labels
     suggestion: Suggestion
-
-    @property
-    def nbytes(self) -> int:
-        return self.labels.nbytes
 
 
 class ScaleCandidates:
@@ -88,7 +83,7 @@ class ScaleCandidates:
             raise SegstudioError("The image has no valid pixel, so it has no scale.")
         self.image = image
         self._trials = Trials(image.setup.segmenter, image.normalised, image.prepared)
-        self.candidates = tuple(Survey(image, self._trials, progress).run(largest_scale))
+        self.candidates = tuple(ScaleSurvey(image, self._trials, progress).run(largest_scale))
         self._eligible = [each for each in self.candidates if each.quality.q0 is not None] or self.candidates
         self.reachable = self._eligible[0].scale, self._eligible[-1].scale
 
@@ -101,10 +96,10 @@ class ScaleCandidates:
 
         Q_0 falls faster than the scale rises, so the highest Q_r of all would ignore the target.
         """
-        check_target_scale(target_scale)
+        target_scale = scale_in_pixels(target_scale, None)
 
         def merit(candidate: Candidate) -> tuple[float, float]:
-            offset = scale_offset(candidate.scale, target_scale)
+            offset = candidate.offset(target_scale)
             return (candidate.quality.q0 or 0) / offset if offset <= TOLERANCE else -1, -offset
 
         best = max(self._eligible, key=merit)
@@ -116,31 +111,37 @@ class ScaleCandidates:
 
     def labels(self, candidate: Candidate) -> Labels:
         """A candidate's labels on the source grid. Only a large image may need segmenting for them."""
-        return enlarge_labels(self._trials.labels(candidate.setting), self.image.source.valid)
+        return self.image.enlarged(self._trials.labels(candidate.setting))
 
-    def resolve(self, target_scale: float, progress: Progress = no_progress) -> ScaleResult:
+    def resolve(self, target_scale: float, progress: Progress = no_progress) -> ScaleSegmentation:
         """The suggestion with its labels. An estimate is measured and, if it then misses, aimed again."""
         suggestion = self.suggest(target_scale)
         candidate = suggestion.candidate
         if not candidate.estimated:
-            return ScaleResult(self.labels(candidate), suggestion)
+            return self._result(self.labels(candidate), suggestion)
         meter, setting = QualityMeter(self.image.source), candidate.setting
         measured: dict[ScaleChoice, Candidate] = {}
         stretch, power = 1.0, 2.0  # The mean area grows about as k and min_size do together.
         while setting not in measured and len(measured) < _MOST_ATTEMPTS:
             progress(len(measured), _MOST_ATTEMPTS)
-            labels = enlarge_labels(self._trials.labels(setting), self.image.source.valid)
+            labels = self.image.enlarged(self._trials.labels(setting))
             found = measured[setting] = Candidate(*setting, meter(labels).at(target_scale))
-            if scale_offset(found.scale, target_scale) <= TOLERANCE or not suggestion.meets_target:
+            if found.offset(target_scale) <= TOLERANCE or not (suggestion.meets_target and found.scale):
                 break
             if stretch != 1 and (stretch > 1) == (found.scale > target_scale):
                 power /= 2
             stretch = (target_scale / found.scale) ** power
             setting = self._trials.stretched(setting, stretch)
-        best = min(measured.values(), key=lambda each: scale_offset(each.scale, target_scale))
+        best = min(measured.values(), key=lambda each: each.offset(target_scale))
         labels = labels if best is found else self.labels(best)
         reachable = min(self.reachable[0], best.scale), max(self.reachable[1], best.scale)
-        return ScaleResult(labels, Suggestion(best, target_scale, reachable))
+        return self._result(labels, Suggestion(best, target_scale, reachable))
+
+    def _result(self, labels: Labels, suggestion: Suggestion) -> ScaleSegmentation:
+        image = self.image
+        return ScaleSegmentation(
+            image.image, image.source, labels, suggestion.candidate.k, suggestion=suggestion
+        )
 
 
 def scale_for_regions(valid: Mask, n_regions: int) -> float:
@@ -159,7 +160,7 @@ def segment_at_scale(
     bands: BandMapping | None = None,
     progress: Progress = no_progress,
     **settings: Any,
-) -> ScaleResult:
+) -> ScaleSegmentation:
     """Segment an image so that its mean region is about as large as a square of side `target_scale`.
 
     Of the settings that come within a factor 1.25, the one with the highest Q_r is taken. With none,
@@ -175,7 +176,7 @@ def segment_at_scale(
 
     Returns
     -------
-    result : ScaleResult
+    result : ScaleSegmentation
         Its ``labels``, and in ``suggestion.candidate`` their ``k``, ``min_size`` and ``quality``.
     """
     read_scale(target_scale)  # Refuses a bad one before the slow work.

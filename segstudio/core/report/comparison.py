@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
-from segstudio.core.imaging.labels import Labels, enlarge_labels, renumber
+from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.segmentation import masked_background
+from segstudio.core.imaging.tally import tally_borders
 from segstudio.core.imaging.tiles import K_MAX, K_MIN
 from segstudio.core.metrics.scores import Scorer, Scores
-from segstudio.core.metrics.tally import tally_borders
 from segstudio.core.model.file import Model
-from segstudio.core.pipeline.adaptive import AdaptiveResult, PreparedImage, adapt
+from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.segmenters.slic.segmenter import SlicSegmenter
 
 METHODS = {"adaptive": "Adaptive", "constant": "Constant k", "slic": "SLIC"}
@@ -30,21 +32,22 @@ _SLIC_SURPLUS = 1.25
 class Comparison:
     """One image by the three methods. `labels`, on the source grid, and `scores` have the keys of METHODS."""
 
-    adaptive: AdaptiveResult
+    adaptive: AdaptiveSegmentation
     constant_k: float
     labels: dict[str, Labels]
     scores: dict[str, Scores]
 
     @property
     def nbytes(self) -> int:
-        return self.adaptive.k_map.nbytes + sum(labels.nbytes for labels in self.labels.values())
+        held = self.adaptive.image.pixels, self.adaptive.k_map, *self.labels.values()
+        return sum(array.nbytes for array in held)
 
 
 def compare_methods(
     image: PreparedImage,
     model: Model,
     truths: Iterable[ArrayLike] = (),
-    adaptive: AdaptiveResult | None = None,
+    adaptive: AdaptiveSegmentation | None = None,
     progress: Progress = no_progress,
 ) -> Comparison:
     """Segment an image adaptively, then with one k and with SLIC into as many regions, and score all three.
@@ -54,7 +57,7 @@ def compare_methods(
     image : PreparedImage
         Prepared with the model's setup. All three methods work at its working size.
     truths : label maps on the source grid
-    adaptive : AdaptiveResult, optional
+    adaptive : AdaptiveSegmentation, optional
         The model's result for this image, if it is at hand.
     """
 
@@ -70,17 +73,17 @@ def compare_methods(
     scores = {}
     for done, method in enumerate(METHODS):
         stage(3)(done, len(METHODS))
-        scores[method] = scorer(labels[method])
+        scores[method] = scorer(masked_background(labels[method]))
     return Comparison(adaptive, constant_k, labels, scores)
 
 
 def constant_like(
-    image: PreparedImage, adaptive: AdaptiveResult, progress: Progress = no_progress
+    image: PreparedImage, adaptive: AdaptiveSegmentation, progress: Progress = no_progress
 ) -> tuple[float, Labels]:
     """The one k whose number of regions comes nearest to an adaptive result's, and its labels."""
     if np.ptp(adaptive.tile_ks) == 0:
         return float(adaptive.tile_ks.flat[0]), adaptive.labels
-    wanted = int(adaptive.labels.max())
+    wanted = max(adaptive.count, 1)
     log_k, step, detours = float(np.log(adaptive.tile_ks).mean()), 0.15, 0
     best: tuple[int, float, Labels] | None = None
     sides: dict[bool, tuple[float, float]] = {}  # By "too many": the latest log k and its miss in log count.
@@ -94,7 +97,7 @@ def constant_like(
         if best[0] <= _COUNT_TOLERANCE * wanted:
             break
         if not detours:
-            sides[count > wanted] = math.log(k), math.log(count / wanted)
+            sides[count > wanted] = math.log(k), math.log(max(count, 0.5) / wanted)
         if len(sides) == 1:
             if k == (K_MAX if count > wanted else K_MIN):
                 break
@@ -108,16 +111,18 @@ def constant_like(
             detours += 1
             log_k = fine + 0.03 * detours * (-1) ** detours
     assert best is not None
-    return best[1], enlarge_labels(best[2], image.source.valid)
+    return best[1], image.enlarged(best[2])
 
 
-def slic_like(image: PreparedImage, adaptive: AdaptiveResult, progress: Progress = no_progress) -> Labels:
+def slic_like(
+    image: PreparedImage, adaptive: AdaptiveSegmentation, progress: Progress = no_progress
+) -> Labels:
     """SLIC's superpixels, as many as an adaptive result has regions.
 
     SLIC's grid allows only certain counts. So a few too many are made, and the smallest join a neighbour,
     as SLIC's own last pass does with fragments.
     """
-    wanted = int(adaptive.labels.max())
+    wanted = max(adaptive.count, 1)
     prepared = SlicSegmenter(sigma=0).prepare(image.normalised)
     area, runs = np.count_nonzero(image.normalised.valid) / (1.1 * wanted), []
     for done in range(_MOST_SLIC_RUNS):
@@ -129,7 +134,7 @@ def slic_like(image: PreparedImage, adaptive: AdaptiveResult, progress: Progress
             break
         area *= count / (1.1 * wanted + 1)
     labels = min(runs, key=lambda run: (run.max() < wanted, abs(int(run.max()) - wanted)))
-    return enlarge_labels(_absorb_smallest(labels, wanted), image.source.valid)
+    return image.enlarged(_absorb_smallest(labels, wanted))
 
 
 def _absorb_smallest(labels: Labels, wanted: int) -> Labels:

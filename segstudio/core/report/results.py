@@ -19,14 +19,14 @@ from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.read.folders import scan_images
 from segstudio.core.io.read.images import probe_image, read_image, sample_frames
-from segstudio.core.io.read.limits import check_fits
+from segstudio.core.io.read.sources.limits import check_fits
 from segstudio.core.io.read.truths import TruthFolder, read_truths
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model.checks import refuse_other_bands
 from segstudio.core.model.file import Model
 from segstudio.core.model.verdicts import frame_name
-from segstudio.core.pipeline.adaptive import PreparedImage
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.report.comparison import METHODS, compare_methods
 from segstudio.core.report.pictures import Pictures, draw_pictures
 
@@ -228,20 +228,20 @@ def _attempt(
         image = read_image(source.path, source.frame)
         refuse_other_bands(model, image)
         prepared = PreparedImage(image, model.setup, size)
-        with gathered_warnings() as doubts:
+        with gathered_warnings() as warnings:
             comparison = compare_methods(prepared, model, _truths(source, image.shape), progress=progress)
     except SegstudioError as error:
         return None, [problem_with(source, error)]
     except MemoryError:
         return None, [problem_with(source, "There is not enough memory for it.")]
-    if comparison.labels["adaptive"].max() == 1:
-        doubts.append("The whole image is one region, so nothing was found.")
+    if comparison.adaptive.is_undivided:
+        warnings.append("The whole image is one region, so nothing was found.")
     ks = comparison.adaptive.tile_ks
     pictures = draw_pictures(prepared.source, comparison) if with_pictures else None
     row = ReportRow(
         source, comparison.scores, comparison.constant_k, (float(ks.min()), float(ks.max())), pictures
     )
-    return row, [problem_with(source, message, left_out=False) for message in doubts]
+    return row, [problem_with(source, message, left_out=False) for message in warnings]
 
 
 def _truths(source: ReportImage, shape: tuple[int, int]) -> list[Truth]:

@@ -6,17 +6,16 @@ from segstudio.core._support.cache import MemoryCache
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core.imaging.intensity_range import Range
-from segstudio.core.imaging.labels import Labels, crop_labels
+from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import BandMapping, NormalisedImage, normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.read.images import read_normalised, read_overview
-from segstudio.core.learning.reference import reference_regions
-from segstudio.core.learning.study import study_tile
+from segstudio.core.learning.features import reference_regions
+from segstudio.core.learning.ladder import PreparedTile, Swept
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.adaptive import PreparedImage
-from segstudio.core.pipeline.segmentation import PreparedTile
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.rendering.pictures import AUTOMATIC, Scene, automatic_contrast, display_rgb
 from segstudio.core.segmenters.base import Prepared
@@ -36,7 +35,7 @@ class ImageCache:
     def __init__(self) -> None:
         self._normalised: MemoryCache[NormalisedImage] = MemoryCache(128 * MEGABYTE)
         self._surroundings: MemoryCache[Prepared] = MemoryCache(96 * MEGABYTE)
-        self._sweeps: MemoryCache[_Swept] = MemoryCache(128 * MEGABYTE)
+        self._sweeps: MemoryCache[Swept] = MemoryCache(128 * MEGABYTE)
         self._references: MemoryCache[Labels] = MemoryCache(16 * MEGABYTE)
         self._ladders: MemoryCache[Ladder] = MemoryCache(304 * MEGABYTE)
         self._overviews: MemoryCache[np.ndarray] = MemoryCache(32 * MEGABYTE)
@@ -124,8 +123,7 @@ class ImageCache:
         inside, parameters = tile.rect.relative_to(context), dict(request.parameters)
         if context == Rect.whole(shape) and shape[0] * shape[1] <= _LARGEST_SWEPT_WHOLE and not parameters:
             key = image.ref, size, setup, request.ks
-            prepared = self._sweeps.get(key, lambda: _Swept(prepared, request.ks))
-        steps = PreparedTile(prepared, surroundings, inside).sweep(request.ks, **parameters)
+            prepared = self._sweeps.get(key, lambda: Swept(prepared, request.ks, parameters))
         normalised = self._window(image, setup.bands, size, shown)
         rgb = display_rgb(normalised, self._contrast(request))
         original = Scene.of(rgb, normalised.valid, tile.rect.relative_to(shown))
@@ -133,19 +131,10 @@ class ImageCache:
         if setup.segmenter.has_reference:
             reference = self._references.get(
                 (image.ref, size, setup.bands, context), lambda: reference_regions(surroundings)
-            )[inside.slices]
-        study = study_tile(tile, surroundings.crop(inside), steps, parameters, reference)
+            )
+        study, steps = PreparedTile(prepared, surroundings, inside).study(
+            tile, request.ks, parameters, reference
+        )
         return Ladder(
             request, study, original, parallel_map(lambda step: original.with_regions(step.labels), steps)
         )
-
-
-class _Swept:
-    """A small image's labels along a ladder, from which each of its tiles is cropped at no further cost."""
-
-    def __init__(self, prepared: Prepared, ks: tuple[float, ...]) -> None:
-        self._labels = dict(zip(ks, parallel_map(prepared.labels, ks), strict=True))
-        self.nbytes = sum(labels.nbytes for labels in self._labels.values())
-
-    def labels(self, k: float | np.ndarray, window: Rect | None = None, **parameters: float) -> Labels:
-        return crop_labels(self._labels[float(k)], window)

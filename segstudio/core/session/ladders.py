@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from segstudio.core.imaging.tiles import LADDER
-from segstudio.core.learning.study import TileStudy
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import Origin, Tile, Verdict, VerdictRecord
 from segstudio.core.project.entries import ProjectImage

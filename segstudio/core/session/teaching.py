@@ -10,7 +10,7 @@ from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.zero import Zero
 from segstudio.core.io.read.images import probe_image, read_normalised
 from segstudio.core.io.read.truths import TruthSource, read_truths, truth_source
-from segstudio.core.learning.teaching import Lesson, choose_detail, measure_lesson
+from segstudio.core.learning.teaching import MeasuredImage, choose_detail, measure_image
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import VerdictRecord
 from segstudio.core.project.entries import ProjectImage, require_unchanged
@@ -52,19 +52,19 @@ def teach_project(
     """
     frame_counts = Counter(image.path for image in images)
     source = truth_source(truth, frame_counts)
-    lessons: list[tuple[Lesson, Setup]] = []
+    measured: list[tuple[MeasuredImage, Setup]] = []
     problems: dict[str, None] = {}
     for done, image in enumerate(images):
         progress(done, len(images))
         try:
-            lessons += _lessons(image, source, settings, zero, is_frame=frame_counts[image.path] > 1)
+            measured += _measure(image, source, settings, zero, is_frame=frame_counts[image.path] > 1)
         except SegstudioError as error:
             problems[str(error)] = None
-    if not any(lesson.ladders for lesson, _ in lessons):
+    if not any(each.ladders for each, _ in measured):
         blank = f"No verdict follows from {truth}: every tile is blank or lies within one true region."
-        raise SegstudioError(next(iter(problems)) if problems and not lessons else blank)
-    detail = detail or choose_detail([lesson for lesson, _ in lessons])
-    records = [record for lesson, setup in lessons for record in lesson.records(setup, detail)]
+        raise SegstudioError(next(iter(problems)) if problems and not measured else blank)
+    detail = detail or choose_detail([each for each, _ in measured])
+    records = [record for each, setup in measured for record in each.records(setup, detail)]
     return Teaching(records, detail, list(problems))
 
 
@@ -81,18 +81,18 @@ def require_one_truth(files: Sequence[Path], truth: Path) -> None:
     raise problems[0]
 
 
-def _lessons(
+def _measure(
     image: ProjectImage, truth: TruthSource, settings: ProjectSettings, zero: Zero, is_frame: bool
-) -> list[tuple[Lesson, Setup]]:
+) -> list[tuple[MeasuredImage, Setup]]:
     require_unchanged(image)
     truths = read_truths(truth, image.path, image.shape, image.ref.frame if is_frame else None, zero)
     setup = image.setup_under(settings.setup)
-    lessons = []
+    measured = []
     for size in settings.working_sizes:
         normalised = read_normalised(
             image.path, image.ref.frame, setup.bands, size, pixel_size=image.ref.pixel_size
         )
         # Further parameters differ from image to image, so that the fit can learn their effect.
         parameters = next((values for _, values in sample_tiles([image], [size], setup)), None)
-        lessons.append((measure_lesson(normalised, image.ref, truths, setup, size, parameters), setup))
-    return lessons
+        measured.append((measure_image(normalised, image.ref, truths, setup, size, parameters), setup))
+    return measured

@@ -17,9 +17,9 @@ from segstudio.ui.tune.inspection import Inspection
 from segstudio.ui.tune.layers import (
     TITLES,
     Adapted,
-    Layer,
+    PaneLayer,
     Picture,
-    Regions,
+    RegionLayer,
     Subject,
     apply_model,
     constant_layer,
@@ -63,7 +63,7 @@ class TuneController(QObject):
         self.model: Model | None = None
         self.picture: Picture | None = None
         self.adapted: Adapted | None = None
-        self.layers: dict[str, Layer] = {}
+        self.layers: dict[str, PaneLayer] = {}
         self.scores: dict[str, Scores] = {}
         self.problems: list[str] = []
         self.is_renewing = False
@@ -83,16 +83,16 @@ class TuneController(QObject):
         return TITLES | {key: layer.title for key, layer in self.files.layers.items()}
 
     @property
-    def results(self) -> dict[str, Regions]:
+    def results(self) -> dict[str, RegionLayer]:
         """The present image's segmentations, by key."""
         return {
-            key: layer.regions
+            key: layer
             for key, layer in self.layers.items()
-            if layer.regions and layer.regions.picture is self.picture and not layer.k_range
+            if isinstance(layer, RegionLayer) and layer.picture is self.picture and not layer.k_range
         }
 
     @property
-    def results_in_order(self) -> dict[str, Regions]:
+    def results_in_order(self) -> dict[str, RegionLayer]:
         """Those on the screen first."""
         results = self.results
         return {key: results[key] for key in (*self.arrangement.keys, *results) if key in results}
@@ -135,7 +135,7 @@ class TuneController(QObject):
         self.layers = {key: self.layers[key] for key in TITLES if key in self.layers} | self.files.layers
         self.layers.pop("original", None)
         if picture:
-            self.layers["original"] = Layer(TITLES["original"], TITLES["original"], picture.scene)
+            self.layers["original"] = PaneLayer(TITLES["original"], TITLES["original"], picture.scene)
             self.arrangement.keep_to(set(self.titles))
         self.scores = self._plan_scores(picture) if picture else {}
 
@@ -157,7 +157,7 @@ class TuneController(QObject):
         )
         if outcome.value:
             self.frames.count = outcome.value.info.frame_count
-            if upcoming := self.frames.upcoming:  # The library keeps it until its turn.
+            if upcoming := self.frames.upcoming:  # The cache keeps it until its turn.
                 ahead = upcoming, setup, subject.size
                 self.queue.need("next frame", ahead, lambda _: cache.prepared_image(*ahead))
         elif outcome.is_over:
@@ -165,7 +165,7 @@ class TuneController(QObject):
         self.problems += filter(None, [outcome.problem])
         return outcome
 
-    def _plan_methods(self, picture: Picture) -> dict[str, WorkState[Layer]]:
+    def _plan_methods(self, picture: Picture) -> dict[str, WorkState[PaneLayer]]:
         if self.model is None:
             self.adapted = None
             return {}
@@ -189,7 +189,7 @@ class TuneController(QObject):
             outcomes[key] = self.queue.need(key, adapted, partial(make, adapted), title, wanted)
         return outcomes
 
-    def _keep(self, outcomes: dict[str, WorkState[Layer]], keys: Iterable[str], renewing: bool) -> None:
+    def _keep(self, outcomes: dict[str, WorkState[PaneLayer]], keys: Iterable[str], renewing: bool) -> None:
         """Take in finished layers. One that is on the screen stays there while it is being renewed."""
         for key in keys:
             outcome = outcomes.get(key, WorkState(None))
@@ -204,6 +204,6 @@ class TuneController(QObject):
 
     def _plan_scores(self, picture: Picture) -> dict[str, Scores]:
         results = self.results
-        truths = [regions for key, regions in results.items() if key in self.files.truths]
+        truths = [layer for key, layer in results.items() if key in self.files.truths]
         scores = plan_scores(self.queue, picture, results, truths, start=not self.frames.playing)
         return {key: each.at(self.target.scale) for key, each in scores.items()}

@@ -13,7 +13,7 @@ from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.ui.services.screen_pictures import rgb_of, write_drawing
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.layers import Regions
+from segstudio.ui.tune.layers import RegionLayer
 from segstudio.ui.tune.limits import LimitsDialog
 from segstudio.ui.widgets.filter_fields import read_filter
 
@@ -29,7 +29,7 @@ class ExportDialog(LimitsDialog):
         super().__init__(context, controller, view, "Save as…", choices)
         self.format, self.segmentation = choices.values()
         self._view = view
-        self._results: list[Regions] = []
+        self._results: list[RegionLayer] = []
         self.setWindowTitle("Export")
         for name, each in _FORMATS.items():
             self.format.addItem(each.description, name)
@@ -45,17 +45,17 @@ class ExportDialog(LimitsDialog):
             return
         self._results = list(results.values())
         self.segmentation.clear()
-        self.segmentation.addItems([controller.layers[key].caption for key in results])
+        self.segmentation.addItems([each.caption for each in self._results])
         if controller.arrangement.keys[0] == "kmap":
             self.format.setCurrentIndex(self.format.findData("kmap"))
         self.format.setFocus()
         super().ask()
 
     def accept(self) -> None:
-        name, regions = self.format.currentData(), self._results[self.segmentation.currentIndex()]
+        name, result = self.format.currentData(), self._results[self.segmentation.currentIndex()]
 
         def read() -> RegionFilter:
-            if name == "kmap" and regions.k_map is None:
+            if name == "kmap" and result.found.k_map is None:
                 raise SegstudioError("That result has no k map.")
             return RegionFilter() if name in _UNFILTERED else read_filter(self.limits)
 
@@ -64,12 +64,12 @@ class ExportDialog(LimitsDialog):
         shot = rgb_of(self._view.grab().toImage()) if name == "view" else None
         if name not in _UNFILTERED:
             self._context.model.set_limits(keep)
-        (suffix, description), picture = _FORMATS[name], regions.picture
+        (suffix, description), picture = _FORMATS[name], result.picture
         image = picture.subject.image
         frame = f"-{image.ref.frame}" if picture.info.frame_count > 1 else ""
         kind = f"{description} (*{Path(f'x{suffix}').suffix})"
         if path := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
-            write = partial(_write, name, regions, keep) if shot is None else partial(write_drawing, shot)
+            write = partial(_write, name, result, keep) if shot is None else partial(write_drawing, shot)
             loaded = self._controller.files.paths
             self._context.export(path, lambda inputs: write(path, inputs + loaded))
 
@@ -80,12 +80,11 @@ class ExportDialog(LimitsDialog):
         self._show_count()
 
     def _choose_result(self, index: int) -> None:
-        self._regions = self._results[index]
+        self._result = self._results[index]
         self._show_count()
 
 
-def _write(name: str, regions: Regions, keep: RegionFilter, path: Path, inputs: list[Path]) -> str:
-    prepared = regions.picture.prepared
-    labels = keep.apply(prepared.image, regions.labels, prepared.setup.bands.use)
-    export(name, path, prepared.image, prepared.source, labels, regions.k_map, inputs)
-    return "the k map" if name == "kmap" else counted(int(labels.max()), "region")
+def _write(name: str, result: RegionLayer, keep: RegionFilter, path: Path, inputs: list[Path]) -> str:
+    kept = result.picture.prepared.keep_objects(result.found, keep)
+    export(name, path, kept.image, kept.normalised, kept.labels, kept.k_map, inputs)
+    return "the k map" if name == "kmap" else counted(kept.count, "region")

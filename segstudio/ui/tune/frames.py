@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from segstudio.core.project import ProjectImage
-from segstudio.ui.state.project_state import ProjectState
+from segstudio.core.session.project_state import ProjectState
 from segstudio.ui.tune.work_queue import WorkQueue
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QPushButton, QWidget
 
@@ -12,7 +11,7 @@ from segstudio.core._support.words import counted
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.layers import Regions
+from segstudio.ui.tune.layers import RegionLayer
 from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 
@@ -32,7 +31,7 @@ class LimitsDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self._context, self._controller = context, controller
-        self._regions: Regions | None = None
+        self._result: RegionLayer | None = None
         self.setWindowTitle("Object limits")
         self.setMinimumWidth(420)
         form = QFormLayout(verticalSpacing=8, horizontalSpacing=12, labelAlignment=Qt.AlignmentFlag.AlignLeft)
@@ -51,7 +50,7 @@ class LimitsDialog(QDialog):
 
     def ask(self) -> None:
         self._controller.frames.playing = False
-        self._regions = next(iter(self._controller.results_in_order.values()), None)
+        self._result = next(iter(self._controller.results_in_order.values()), None)
         show_filter(self.limits, self._context.model.limits)
         self._show_count()
         self.problem.hide()
@@ -75,7 +74,7 @@ class LimitsDialog(QDialog):
     def _show_count(self) -> None:
         self.count.setText(_NOTE)
         with suppress(SegstudioError):  # It may be half typed.
-            keep, regions = read_filter(self.limits), self._regions
-            if regions and keep != RegionFilter() and self.limits["min_area"].isEnabled():
-                kept = np.count_nonzero(regions.kept_by(keep))
-                self.count.setText(f"These limits keep {kept:,} of {counted(regions.count, 'region')}.")
+            keep, result = read_filter(self.limits), self._result
+            if result and keep != RegionFilter() and self.limits["min_area"].isEnabled():
+                kept, count = result.count_kept(keep), result.found.count
+                self.count.setText(f"These limits keep {kept:,} of {counted(count, 'region')}.")

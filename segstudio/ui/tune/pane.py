@@ -7,7 +7,7 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.rendering.pictures import Scene
 from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.colour_bar import BAR_HEIGHT, draw_colour_bar
-from segstudio.ui.tune.layers import Layer
+from segstudio.ui.tune.layers import PaneLayer
 from segstudio.ui.widgets.canvas import Canvas, draw_caption
 from segstudio.ui.widgets.drawn_view import DrawnView
 
@@ -23,15 +23,17 @@ class Pane(Canvas):
         """With `key`, a heat map carries its colour bar."""
         super().__init__(name, viewport, style)
         self._has_key = key
-        self.layer: Layer | None = None
-        self.under: Layer | None = None
+        self.layer: PaneLayer | None = None
+        self.under: PaneLayer | None = None
         self.wipe = 0.5
         self._tile: QRectF | None = None
         self._drawing = self._wiping = False
         self._box: tuple[QPointF, QPointF] | None = None
         self._under_highlight, self._under_drawn = 0, DrawnView()
 
-    def show_layer(self, layer: Layer | None, under: Layer | None = None, placeholder: str = "") -> None:
+    def show_layer(
+        self, layer: PaneLayer | None, under: PaneLayer | None = None, placeholder: str = ""
+    ) -> None:
         """`under` shows to the right of the wipe."""
         if (layer, under, placeholder) != (self.layer, self.under, self.placeholder):
             self.layer, self.under, self._under_highlight = layer, under, 0
@@ -43,7 +45,7 @@ class Pane(Canvas):
             self.setCursor(Qt.CursorShape.CrossCursor if drawing else Qt.CursorShape.ArrowCursor)
             self.update()
 
-    def layer_at(self, x: int) -> Layer | None:
+    def layer_at(self, x: int) -> PaneLayer | None:
         """The layer that shows in a column of the picture."""
         return self.under if self.under and x >= self.to_picture(QPointF(self._divide, 0)).x() else self.layer
 
@@ -118,7 +120,7 @@ class Pane(Canvas):
         side = min(self.width(), self.height()) / 4
         return QRectF((self.width() - side) / 2, (self.height() - side) / 2, side, side)
 
-    def _draw_wipe(self, painter: QPainter, under: Layer) -> None:
+    def _draw_wipe(self, painter: QPainter, under: PaneLayer) -> None:
         x, middle = self._divide, self.height() / 2
         painter.fillRect(QRectF(x - 2, 0, 4, self.height()), _SHADE)
         painter.fillRect(QRectF(x - 1, 0, 2, self.height()), QColor("white"))

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from segstudio.core.imaging.tiles import Rect
 from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.layers import Layer
+from segstudio.ui.tune.layers import PaneLayer, RegionLayer
 from segstudio.ui.tune.pane import Pane
 from segstudio.ui.widgets.parts import deferred
 
@@ -85,7 +85,7 @@ class Panes(QWidget):
         self._place()
         self._hover(*self._hovered)
 
-    def _layer(self, key: str) -> Layer | None:
+    def _layer(self, key: str) -> PaneLayer | None:
         """Until a layer is there, the original stands in, and says so."""
         controller = self._controller
         original = controller.layers.get("original")
@@ -137,7 +137,7 @@ class Panes(QWidget):
             pane.highlight_at(x, y)
         layer = source.layer_at(x)
         label = layer.scene.label_at(x, y) if layer else 0
-        self.region_told.emit(layer.shown.describe(label) if layer and layer.shown and label else "")
+        self.region_told.emit(layer.describe(label) if isinstance(layer, RegionLayer) and label else "")
 
     def _tell_middle(self) -> None:
         """Without a mouse, the region in the middle of a zoomed view counts as hovered."""

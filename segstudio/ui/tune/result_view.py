@@ -116,10 +116,10 @@ class _Notice(QFrame):
         untaught = bool(picture) and controller.model is None and not self._live.is_stale
         sentences = [
             *(controller.problems if picture else ()),
-            *(controller.adapted.doubts if controller.adapted else ()),
+            *(controller.adapted.warnings if controller.adapted else ()),
         ]
         lone = [key for key in ("adaptive", "target") if key in controller.arrangement.keys]
-        if any(regions.count == 1 for key in lone if (regions := controller.results.get(key))):
+        if any(result.found.is_undivided for key in lone if (result := controller.results.get(key))):
             sentences.append(_ONE_REGION)
         if controller.problems and not picture:
             sentences.append("This image cannot be previewed.")

@@ -32,9 +32,9 @@ class ScoresPage(QWidget):
         self._listed: list[str] = []
         self.rank_by = Menu("Rank by", "The score that orders the results.", letters=8)
         self.rank_by.chosen.connect(self._choose_score)
-        self.ranking = _Table("Ranking", stretched=1)
+        self.ranking = _ScoreTable("Ranking", stretched=1)
         self.ranking.currentCellChanged.connect(self._show_result)
-        self.scores = _Table("Scores", stretched=0)
+        self.scores = _ScoreTable("Scores", stretched=0)
         self.scores.currentCellChanged.connect(self._explain)
         self.explanation = text(role="muted", wrap=True)
         self.explanation.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
@@ -86,7 +86,7 @@ class ScoresPage(QWidget):
             (
                 str(places.get(key) or "–"),
                 controller.titles[key],
-                f"{results[key].count:,}",
+                f"{results[key].found.count:,}",
                 self._figure(key, score),
             )
             for key in self._ranked
@@ -124,7 +124,7 @@ def _explanation(score: str) -> str:
     return f"{_title(score)}: {typeset(SCORE_INFO[score].explanation)}"
 
 
-class _Table(QTableWidget):
+class _ScoreTable(QTableWidget):
     """Read-only rows of text. The column `stretched` holds names, and the others figures."""
 
     def __init__(self, name: str, stretched: int) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from segstudio.core.metrics.scores import Scorer, Scores
 from segstudio.core.model.verdicts import ImageRef
-from segstudio.ui.tune.layers import Layer, Picture, Regions, file_layers
+from segstudio.ui.tune.layers import Picture, RegionLayer, file_layers
 from segstudio.ui.tune.work_queue import WorkQueue
 
 
@@ -16,7 +16,7 @@ class LabelFiles:
     def __init__(self, queue: WorkQueue, warn: Callable[[str], None]) -> None:
         self._queue, self._warn = queue, warn
         self._files: dict[ImageRef, dict[Path, tuple[bool, object]]] = {}
-        self.layers: dict[str, Layer] = {}
+        self.layers: dict[str, RegionLayer] = {}
         self.truths: set[str] = set()
 
     @property
@@ -53,26 +53,30 @@ class LabelFiles:
 
 
 def plan_scores(
-    queue: WorkQueue, picture: Picture, results: Mapping[str, Regions], truths: list[Regions], start: bool
+    queue: WorkQueue,
+    picture: Picture,
+    results: Mapping[str, RegionLayer],
+    truths: list[RegionLayer],
+    start: bool,
 ) -> dict[str, Scores]:
     """The scores that are ready, by key. Results take turns, so that the first is there soonest."""
     scorer = queue.need(
         "scorer",
         (picture, truths),
-        lambda _: Scorer(picture.prepared.source, [truth.given for truth in truths]),
+        lambda _: Scorer(picture.prepared.source, [truth.scored for truth in truths]),
         "Scoring",
         start and bool(results),
     ).value
     scores: dict[str, Scores] = {}
     if scorer is None:
         return scores
-    for key, regions in results.items():
-        outcome = queue.need(f"scores {key}", (scorer, regions), _scoring(scorer, regions), "Scoring", start)
+    for key, layer in results.items():
+        outcome = queue.need(f"scores {key}", (scorer, layer), _scoring(scorer, layer), "Scoring", start)
         start &= outcome.is_over
         if outcome.value is not None:
             scores[key] = outcome.value
     return scores
 
 
-def _scoring(scorer: Scorer, regions: Regions) -> Callable[[object], Scores]:
-    return lambda _: scorer(regions.given)
+def _scoring(scorer: Scorer, layer: RegionLayer) -> Callable[[object], Scores]:
+    return lambda _: scorer(layer.scored)

@@ -6,7 +6,7 @@ from segstudio.core._support.progress import Progress
 from segstudio.core.pipeline.target_scale import ScaleCandidates, Suggestion, scale_for_regions
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
-from segstudio.ui.tune.layers import TITLES, Layer, Picture, region_layer
+from segstudio.ui.tune.layers import TITLES, PaneLayer, Picture, RegionLayer, region_layer
 from segstudio.ui.tune.work_queue import WorkQueue, WorkState
 from segstudio.ui.widgets.parts import deferred
 
@@ -63,14 +63,14 @@ class Target:
             self._arrangement.show_first("target")
         self._queue.restart()
 
-    def plan(self, picture: Picture | None, adaptive: Layer | None, calm: bool) -> WorkState[Layer]:
+    def plan(self, picture: Picture | None, adaptive: PaneLayer | None, calm: bool) -> WorkState[PaneLayer]:
         """The layer of the candidate jumped to. The candidates wait for a `calm` moment unless asked for."""
         if picture is not self._picture:
             self._picture, self._aim = picture, None
         self.candidates, self.suggestion, self.problem = None, None, ""
         if picture is None:
             return WorkState(None)
-        count = adaptive.regions.count if adaptive and adaptive.regions else _USUAL_REGIONS
+        count = adaptive.found.count if isinstance(adaptive, RegionLayer) else _USUAL_REGIONS
         self.scale = self.chosen or max(math.sqrt(picture.pixel_count / max(count, 1)), 1.0)
         wanted = "target" in self._arrangement.keys
         survey = self._queue.need(
@@ -96,10 +96,9 @@ class Target:
 
     def _plan_result(
         self, picture: Picture, candidates: ScaleCandidates, aim: Suggestion
-    ) -> WorkState[Layer]:
-        def work(progress: Progress) -> Layer:
-            found = candidates.resolve(aim.target_scale, progress)
-            return region_layer(picture, TITLES["target"], found.labels, found.suggestion.candidate.k)
+    ) -> WorkState[PaneLayer]:
+        def work(progress: Progress) -> PaneLayer:
+            return region_layer(picture, TITLES["target"], candidates.resolve(aim.target_scale, progress))
 
         return self._queue.need(
             "target", (candidates, _identity(aim)), work, "Segmenting at the target scale"

@@ -1,6 +1,9 @@
 """The side page for one tile: its search on the scatter and as pictures, and the verdict buttons."""
 
+import math
+
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
@@ -9,19 +12,22 @@ from segstudio.core._support.words import counted, format_k
 from segstudio.core.model.verdicts import ORDERED, Verdict
 from segstudio.core.rendering.pictures import Scene
 from segstudio.core.session.assessment import Plane
-from segstudio.ui.services.theme import VERDICT_COLOURS
+from segstudio.ui.services.theme import VERDICT_COLOURS, colours
 from segstudio.ui.services.viewing import Viewport
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.inspection import Inspected
-from segstudio.ui.tune.search_scatter import SearchScatter
+from segstudio.ui.tune.scale_plot import log_ticks
 from segstudio.ui.widgets.canvas import Canvas
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.parts import column, deferred, describe, follow_action, holder, row, text
+from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.verdict_marks import draw_marker, verdict_button
 
 _COLUMNS = 5
 _CHOSEN = "★"
+_MARGIN = 0.8
+"""Of the scatter round the steps, in log k."""
 
 
 class TilePage(QWidget):
@@ -150,3 +156,43 @@ def _story(shown: Inspected) -> str:
         return f"No search was needed: this model gives k {k} without trying any. Other k are for comparison."
     steps = counted(len(shown.search), "step")
     return f"{steps} towards the green line gave this tile k {k} ({_CHOSEN}). Hold H to see the original."
+
+
+class SearchScatter(Scatter):
+    """The scatter, with a search's steps numbered along the tile's curve."""
+
+    def __init__(self) -> None:
+        self._numbers: list[pg.TextItem] = []
+        super().__init__()
+        self.setMinimumHeight(150)
+
+    def show_search(self, shown: Inspected | None, step: int) -> None:
+        for item in self._numbers:
+            self.getViewBox().removeItem(item)
+        self._numbers = []
+        if shown is None:
+            self.show_curve([])
+            return
+        study = shown.ladder.study
+        points = list(zip(study.columns["k"], study.columns["uw"], strict=True))
+        self.show_curve(sorted(shown.search or points), [points[step]])
+        fit = shown.adapted.model.fit_at(study.tile.working_size)
+        self.show_fit(fit, None, study)
+        low, high = math.log(min(study.ks)) - _MARGIN, math.log(max(study.ks)) + _MARGIN
+        self.setXRange(low, high, padding=0)
+        self.getAxis("bottom").setTicks([log_ticks(low, high)])
+        placed: list[float] = []
+        for number, (k, uw) in enumerate(shown.search, 1):
+            # Late steps lie close together: one that crowds an earlier one goes below the curve, or unnamed.
+            crowd = sum(abs(math.log(k) - other) < (high - low) / 28 for other in placed)
+            if crowd < 2:
+                placed.append(math.log(k))
+                item = pg.TextItem(str(number), colours().text, anchor=(0.5, -0.15 if crowd else 1.15))
+                item.setPos(math.log(k), uw)
+                self.getViewBox().addItem(item, ignoreBounds=True)
+                self._numbers.append(item)
+
+    def restyle(self) -> None:
+        super().restyle()
+        for item in self._numbers:
+            item.setColor(colours().text)

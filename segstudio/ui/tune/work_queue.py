@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from segstudio.core._support.progress import Progress
-from segstudio.ui.services.jobs import JobRunner
+from segstudio.core.session.jobs import JobRunner
 from segstudio.ui.widgets.parts import deferred
 
 Value = TypeVar("Value")

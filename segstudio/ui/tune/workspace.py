@@ -10,14 +10,15 @@ from segstudio.core.io.read.label_maps import LABEL_SUFFIXES
 from segstudio.core.io.read.pairing import TRUTH_SUFFIXES
 from segstudio.core.model.verdicts import Verdict
 from segstudio.ui.state.context import Context, Workspace
+from segstudio.ui.state.image_list import ImagePanel
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.exporting import ExportDialog
+from segstudio.ui.tune.layers import RegionLayer
 from segstudio.ui.tune.limits import LimitsDialog
 from segstudio.ui.tune.result_view import ResultView
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage
 from segstudio.ui.tune.tile_page import TilePage
-from segstudio.ui.widgets.image_list import ImagePanel
 from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, panel, row, splitter
 
 _PAGE_TIPS = {
@@ -153,4 +154,4 @@ class TuneWorkspace(Workspace):
         for name in ("draw_box", "jump", "load_labels", "load_truth"):
             allow(name, bool(controller.layers))
         allow("clear_labels", bool(controller.files.layers))
-        allow("export_result", any(each.regions for each in controller.layers.values()))
+        allow("export_result", any(isinstance(each, RegionLayer) for each in controller.layers.values()))

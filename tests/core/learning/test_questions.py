@@ -6,14 +6,14 @@ import pytest
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import LADDER, Rect
 from segstudio.core.imaging.working_size import NATIVE
+from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.learning.questions import (
     next_questions,
     range_verdicts,
     shuffled_questions,
     unanswered_steps,
 )
-from segstudio.core.learning.study import TileStudy
-from segstudio.core.learning.teaching import MeasuredLadder, measure_lesson
+from segstudio.core.learning.teaching import MeasuredLadder, measure_image
 from segstudio.core.learning.training import fit_verdicts, missing_verdicts
 from segstudio.core.model.setups import FitOptions, Setup
 from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
@@ -99,7 +99,7 @@ def test_tiles_whose_truth_is_one_region_give_no_verdicts():
     pixels = (
         np.random.default_rng(0).normal(60 + 60 * truth + np.arange(120)[:, None] / 3, 2).astype(np.uint8)
     )
-    records = measure_lesson(normalise(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
+    records = measure_image(normalise(pixels), ImageRef("a"), [truth], Setup()).records(Setup())
     assert [(record.tile.col, record.k) for record in records] == [(1, k) for k in LADDER]
     assert (records[0].verdict, records[-1].verdict) == (Verdict.OVER, Verdict.WELL)
 

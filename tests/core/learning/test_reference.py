@@ -8,8 +8,8 @@ from skimage.metrics import adapted_rand_error, variation_of_information
 from segstudio.core import Model, adaptive_segment, segment
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import ladder_step
-from segstudio.core.learning.reference import reference_regions
-from segstudio.core.learning.teaching import measure_lesson
+from segstudio.core.learning.features import reference_regions
+from segstudio.core.learning.teaching import measure_image
 from segstudio.core.learning.training import fit_verdicts, train
 from segstudio.core.model.fits import OrdinalFit
 from segstudio.core.model.setups import FitOptions, Setup
@@ -30,7 +30,7 @@ def lessons():
     """Of five pictures, whose truth is much like their reference."""
     pictures = [PHOTO, *(coffee()[y : y + 240, x : x + 320] for y in (0, 160) for x in (0, 280))]
     return [
-        measure_lesson(normalise(each), ImageRef(str(number)), [segment(each, 500, "merge")], SETUP)
+        measure_image(normalise(each), ImageRef(str(number)), [segment(each, 500, "merge")], SETUP)
         for number, each in enumerate(pictures)
     ]
 

@@ -14,9 +14,10 @@ from segstudio.core.learning.training import train
 from segstudio.core.model.fits import OrdinalFit
 from segstudio.core.model.setups import FitOptions, Setup
 from segstudio.core.pipeline import search
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt
-from segstudio.core.pipeline.bisection import find_crossings
+from segstudio.core.pipeline.adaptive import adapt
 from segstudio.core.pipeline.k_map import smooth_map, stepped_map
+from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.pipeline.search import find_crossings
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -111,7 +112,7 @@ def test_features_measure_noise_and_contrast_apart():
     assert tile_features(split)["contrast"] == pytest.approx(10, rel=0.05)
     assert [nothing_to_judge(tile, tile_features(tile)) for tile in (blank, split)] == [True, False]
     step = sweep(split, [1000], min_size=500)[0]
-    features = StepMeter(split)(step)
+    features = StepMeter(split)(step.labels, step.uw)
     assert (features["uw"], features["regions"], features["q0"] > 0) == (step.uw, 2, True)
 
 

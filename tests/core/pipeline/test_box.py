@@ -6,8 +6,8 @@ from segstudio.core import SegstudioError, WorkingSize, adaptive_segment, starte
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.adaptive import PreparedImage
 from segstudio.core.pipeline.box import model_for_box
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.segmenters.registry import make_segmenter
 
 FIRST_CELL = Rect(10, 10, 21, 21)

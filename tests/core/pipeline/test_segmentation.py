@@ -10,8 +10,8 @@ from sklearn.metrics import normalized_mutual_info_score
 from segstudio.core import SegstudioError, segment, sweep, weighted_uncertainty
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.tiles import Rect
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.metrics.uncertainty import Uncertainty
-from segstudio.core.pipeline.segmentation import prepare_tile
 from segstudio.core.segmenters.registry import make_segmenter
 
 PHOTO = skimage.data.chelsea()

@@ -6,7 +6,7 @@ from segstudio.core import Image, SegstudioError, WorkingSize, scale_quality, se
 from segstudio.core._support.errors import SegstudioWarning
 from segstudio.core._support.progress import Cancelled
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.adaptive import PreparedImage
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.pipeline.target_scale import ScaleCandidates, scale_for_regions
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 

@@ -7,7 +7,8 @@ from skimage.measure import label
 
 from segstudio.core import Image, WorkingSize, score_all, segment, starter_model
 from segstudio.core._support.progress import Cancelled
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt
+from segstudio.core.pipeline.adaptive import adapt
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.report.comparison import METHODS, compare_methods
 
 MODEL = starter_model("graph")

@@ -10,7 +10,7 @@ from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.regions import region_statistics
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.pipeline.segmentation import prepare_tile
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.segmenters.registry import make_segmenter
 
 PHOTO = skimage.data.chelsea()

@@ -14,7 +14,7 @@ from segstudio.core._support.cache import MemoryCache
 from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.tiles import Rect, tile_grid
-from segstudio.core.pipeline.segmentation import prepare_tile
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.segmenters.graph import segmenter as graph
 from segstudio.core.segmenters.registry import make_segmenter
 from segstudio.core.segmenters.smoothing import smooth_planes

@@ -11,8 +11,8 @@ from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.tiles import K_MAX, LADDER, Rect
 from segstudio.core.io.read.label_maps import read_label_maps
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.metrics.supervised import compare_with_truth, pool
-from segstudio.core.pipeline.segmentation import prepare_tile
 from segstudio.core.segmenters.merge.leaves import BLOCK
 from segstudio.core.segmenters.registry import make_segmenter
 

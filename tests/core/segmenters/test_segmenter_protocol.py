@@ -13,7 +13,7 @@ from segstudio.core._support import parallel
 from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import LADDER, Rect, tile_grid
-from segstudio.core.pipeline.segmentation import prepare_tile
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 
 PHOTO = skimage.data.astronaut()[30:230, 100:380].copy()

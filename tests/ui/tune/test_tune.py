@@ -10,14 +10,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QSlider
 
+from benchmarks.driver import on_screen, open_tune, pause, settle, shown_labels, wait_until
 from segstudio.core import adaptive_segment, load_model, read_image, scale_quality, starter_model
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.model.file import save_model
 from segstudio.core.segmenters.graph.segmenter import GraphSegmenter
 from segstudio.core.segmenters.registry import SEGMENTERS
 from segstudio.ui.tune import controller, layers
-from tests.ui.driver import pause, wait_until
-from tests.ui.tuning import on_screen, open_tune, settle, shown_labels
 
 
 @pytest.fixture
@@ -269,7 +268,7 @@ def test_work_can_be_cancelled_and_started_again(opened, monkeypatch):
 
 
 def test_too_large_an_image_is_refused_from_its_header(opened, monkeypatch):
-    monkeypatch.setattr("segstudio.core.io.read.limits.MAX_PIXELS", 1000)
+    monkeypatch.setattr("segstudio.core.io.read.sources.limits.MAX_PIXELS", 1000)
     monkeypatch.setattr(type(opened.state.cache), "prepared_image", None)
     tune = open_tune(opened)
     assert "is 320×240 pixels" in tune.stage.panes.panes[0].placeholder

@@ -6,14 +6,13 @@ import skimage.data
 import tifffile
 from PIL import Image
 
+from benchmarks.driver import open_tune, settle, shown_labels, wait_until
 from segstudio.core import read_image
 from segstudio.core.batch import Recipe, run_batch
 from segstudio.core.io.write.formats import FORMATS
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.metrics.scores import score_all
 from segstudio.ui.widgets.sentences import typeset
-from tests.ui.driver import wait_until
-from tests.ui.tuning import open_tune, settle, shown_labels
 
 
 def cells(table):
