@@ -2,7 +2,7 @@
 
     python3 run.py                 opens the window
     python3 run.py COMMAND ...     runs a segstudio command
-    python3 run.py test ...        runs pytest
+    python3 run.py test ...        runs pytest on all cores
 
 It needs only the standard library, and an old Python must get as far as the version check.
 """
@@ -33,7 +33,8 @@ def main(arguments: list[str]) -> None:
     install_project("dev" if testing else "video")
     if testing:
         os.chdir(ROOT)
-    command = [PYTHON, "-P", "-m", *(["pytest", *arguments[1:]] if testing else ["segstudio", *arguments])]
+    words = ["pytest", "-n", "logical", *arguments[1:]] if testing else ["segstudio", *arguments]
+    command = [PYTHON, "-P", "-m", *words]
     if sys.platform == "win32":  # There, exec would not wait for the command.
         sys.exit(subprocess.call(command))
     os.execv(PYTHON, command)

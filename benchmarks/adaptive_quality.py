@@ -18,7 +18,8 @@ from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
 from segstudio.core.metrics.supervised import Truths, TruthScores, pool
 from segstudio.core.model.file import Model, starter_model
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt
+from segstudio.core.pipeline.adaptive import adapt
+from segstudio.core.pipeline.prepared import PreparedImage
 
 CONSTANTS = LADDER[17:27]
 

@@ -18,7 +18,8 @@ from segstudio.core.model.file import starter_model
 from segstudio.core.model.setups import FitOptions
 from segstudio.core.model.terms import REFERENCE
 from segstudio.core.model.verdicts import Origin
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt, adaptive_segment
+from segstudio.core.pipeline.adaptive import adapt, adaptive_segment
+from segstudio.core.pipeline.prepared import PreparedImage
 
 
 def photograph(size: tuple[int, int]) -> np.ndarray:

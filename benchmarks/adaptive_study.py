@@ -14,7 +14,7 @@ from segstudio.core._support.parallel import parallel_map
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.io.read.label_maps import read_label_maps
-from segstudio.core.learning.teaching import measure_lesson
+from segstudio.core.learning.teaching import measure_image
 from segstudio.core.learning.training import train
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.model.file import Model
@@ -40,7 +40,7 @@ def verdicts(setup: Setup) -> list[VerdictRecord]:
         truths = [each.regions for each in read_label_maps(bsds_truth(path))]
         reduced = {size: reduce_image(normalised, size.shape_for(normalised.shape)) for size in SIZES}
         reference = ImageRef(path.stem)
-        lessons = (measure_lesson(reduced[size], reference, truths, setup, size) for size in SIZES)
+        lessons = (measure_image(reduced[size], reference, truths, setup, size) for size in SIZES)
         return [record for lesson in lessons for record in lesson.records(setup)]
 
     return [record for records in parallel_map(derive, bsds_images("train")[::4]) for record in records]

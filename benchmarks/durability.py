@@ -22,8 +22,8 @@ class Outcome(NamedTuple):
 
 def judge_until_killed(folder: Path, project: Path) -> None:
     """Print a line for each verdict as soon as the window has taken it."""
+    from benchmarks.driver import Driver
     from segstudio.ui.shell.app import make_application
-    from tests.ui.driver import Driver
 
     make_application()
     driver = Driver()

@@ -22,7 +22,7 @@ from skimage.segmentation import felzenszwalb
 from benchmarks.common import bsds_images, bsds_truth, large_photograph, print_table, race
 from benchmarks.lessons import lesson, project_setup
 from segstudio import core
-from segstudio.core.learning.teaching import Lesson
+from segstudio.core.learning.teaching import MeasuredImage
 from segstudio.core.model.verdicts import ImageRef
 from segstudio.core.project.adding import add_images
 from segstudio.core.project.exchange import import_verdicts
@@ -32,7 +32,7 @@ from segstudio.core.session.teaching import teach_project
 
 
 @cache
-def _lesson(number: int) -> Lesson:
+def _lesson(number: int) -> MeasuredImage:
     return lesson(bsds_images("val")[number], "graph")
 
 

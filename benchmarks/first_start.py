@@ -10,11 +10,11 @@ from benchmarks.common import print_table
 START = """
 import sys, time
 start = time.perf_counter()
-from segstudio.core.session import warm_up as rehearsal
+from segstudio.core.session import warm_up
 if sys.argv[1:]:
-    rehearsal.compile_ahead()
-rehearsal.rehearse_drawing()
-rehearsal.rehearse_question()
+    warm_up.compile_ahead()
+warm_up.warm_up_drawing()
+warm_up.warm_up_question()
 print(time.perf_counter() - start)
 """
 
@@ -26,7 +26,7 @@ def seconds(cache, *arguments):
 
     taken = float(python("-c", START, *arguments).stdout)
     if arguments:
-        python("-m", "segstudio.core.session.warm_up")  # Waits for the rest, which would slow the next run.
+        python("-m", "segstudio.core.rehearsal")  # Waits for the rest, which would slow the next run.
     return taken
 
 

@@ -28,7 +28,8 @@ from segstudio.core.learning.validation import has_settled
 from segstudio.core.metrics.supervised import Truths
 from segstudio.core.model.file import Model, starter_model, starter_names
 from segstudio.core.model.verdicts import VerdictRecord
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt, adaptive_segment
+from segstudio.core.pipeline.adaptive import adapt, adaptive_segment
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.project.adding import describe_file, spread
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.session.assessment import fit_planes
@@ -102,7 +103,7 @@ class Collection:
             yield records[-1]
             on_screen = following
             like = fits if len(records) % 10 else {}  # Features are chosen anew in the observer's pauses.
-            planes = fit_planes(records, self.settings, like, {})
+            planes = fit_planes(records, self.settings, like)
             fits = {size: plane.fit for size, plane in planes.items() if plane.fit}
 
     def exported(self, records: Sequence[VerdictRecord]) -> Model:

@@ -52,7 +52,7 @@ def subject(setup, tile, observer, parameters) -> tuple:
 
 class RandomUser:
     def __init__(self, folder: Path, project: Path, seed: int) -> None:
-        from tests.ui.driver import Driver
+        from benchmarks.driver import Driver
 
         self.rng, self.replay, self.driver = random.Random(seed), Replay(), Driver()
         self.place = folder, project
@@ -83,7 +83,7 @@ class RandomUser:
         assert held == self.replay.held, "the project differs from the replay"
 
     def judge(self) -> None:
-        from tests.ui.driver import KEYS, by_scale
+        from benchmarks.driver import KEYS, by_scale
 
         if shown := self._in_label():
             verdict = by_scale(shown) if self.rng.random() < 0.8 else self.rng.choice(list(KEYS))
@@ -110,7 +110,7 @@ class RandomUser:
             self.driver.press(key)
 
     def wait(self) -> None:
-        from tests.ui.driver import pause
+        from benchmarks.driver import pause
 
         pause(self.rng.choice((0, 5, 40, 250)))
 

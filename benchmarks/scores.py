@@ -8,7 +8,7 @@ import PIL.Image
 from benchmarks.common import bsds_images, data_folder, print_table, race
 from segstudio.core import read_image, score_all, segment
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.adaptive import PreparedImage
+from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.pipeline.target_scale import ScaleCandidates
 
 K = 100

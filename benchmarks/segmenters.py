@@ -19,7 +19,7 @@ from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.io.read.label_maps import read_label_maps
-from segstudio.core.learning.teaching import choose_detail, measure_lesson
+from segstudio.core.learning.teaching import choose_detail, measure_image
 from segstudio.core.learning.training import train
 from segstudio.core.metrics.supervised import Truths, pool
 from segstudio.core.model.file import starter_names
@@ -88,7 +88,7 @@ def constant_row(name, prepare, scales):
 def taught_model(name):
     setup = Setup(segmenter=make_segmenter(name))
     lessons = [
-        measure_lesson(each.normalised, ImageRef(each.name), each.maps, setup)
+        measure_image(each.normalised, ImageRef(each.name), each.maps, setup)
         for each in pictures("train")[::2]
     ]
     detail = choose_detail(lessons)

@@ -10,7 +10,7 @@ from benchmarks.common import bsds_images, data_folder, print_table
 from segstudio.core import read_image
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import tile_grid
-from segstudio.core.pipeline.segmentation import prepare_tile
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
 
 KS = (100, 316, 1000)

@@ -21,7 +21,7 @@ def frame_times(move: Callable[[int], None]) -> list[str]:
     """Milliseconds from each input to the end of the painting that it causes."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from tests.ui.driver import pause
+    from benchmarks.driver import pause
 
     times = []
     for frame in range(_FRAMES):
@@ -37,10 +37,9 @@ def measure(scratch: Path, screen: tuple[int, ...]) -> None:
     from PySide6.QtCore import QPoint, Qt
     from PySide6.QtTest import QTest
 
+    from benchmarks.driver import Driver, pause, settle, wait_until
     from segstudio.core.imaging.working_size import NATIVE
     from segstudio.ui.shell.app import make_application
-    from tests.ui.driver import Driver, pause, wait_until
-    from tests.ui.tuning import settle
 
     make_application()
     driver = Driver()

@@ -12,7 +12,8 @@ from PIL import Image as Pillow
 from benchmarks.common import bsds_images, data_folder, print_table
 from segstudio.core import load_model, read_frames, read_image, starter_model
 from segstudio.core.imaging.tiles import LADDER
-from segstudio.core.pipeline.adaptive import PreparedImage, adapt
+from segstudio.core.pipeline.adaptive import adapt
+from segstudio.core.pipeline.prepared import PreparedImage
 
 LADDER_STEP = math.log(LADDER[1] / LADDER[0])
 COLD_EVERY = 12

@@ -69,7 +69,7 @@ def start_up() -> list:
 
 def give_verdicts(driver, count: int, gap: int) -> tuple[list[float], list[float]]:
     """Seconds from each key to the next tile painted, and to the new lines painted."""
-    from tests.ui.driver import KEYS, by_scale, pause, wait_until
+    from benchmarks.driver import KEYS, by_scale, pause, wait_until
 
     model, to_tile, to_lines = driver.context.model, [], []
     paints, refitted = Paints(driver.label.model_panel.scatter.viewport()), []
@@ -125,8 +125,8 @@ def milliseconds(seconds: list[float]) -> str:
 def main() -> None:
     with virtual_screen() as scratch:
         rows = [start_up()]
+        from benchmarks.driver import Driver, pause, wait_until
         from segstudio.ui.shell.app import make_application
-        from tests.ui.driver import Driver, pause, wait_until
 
         make_application()
         folder, driver = many_images(scratch, 2000), Driver()

@@ -16,14 +16,13 @@ from PIL import Image
 from PySide6.QtCore import Qt
 
 from benchmarks.common import print_table
+from benchmarks.driver import Driver, pause, settle, wait_until
 from benchmarks.window import add_verdicts
 from benchmarks.window_setting import Stalls, large_photo, virtual_screen
 from segstudio.core.imaging.working_size import NATIVE
-from segstudio.ui.dialogs.files import FileChooser
 from segstudio.ui.dialogs.task import TaskDialog
+from segstudio.ui.services.files import FileChooser
 from segstudio.ui.shell.app import make_application
-from tests.ui.driver import Driver, pause, wait_until
-from tests.ui.tuning import settle
 
 
 class Sweep(Driver):

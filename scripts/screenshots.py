@@ -13,10 +13,10 @@ FEWEST_REGIONS, MOST_REGIONS = 4, 14
 
 
 def main() -> None:
+    from benchmarks.driver import Driver, pause, wait_until
     from segstudio.core.model.verdicts import ORDERED
     from segstudio.ui.services.theme import apply_theme
     from segstudio.ui.shell.app import make_application
-    from tests.ui.driver import Driver, pause, wait_until
 
     rng = random.Random(1)
 

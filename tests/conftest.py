@@ -10,14 +10,26 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+DATA = Path(os.environ.get("SEGSTUDIO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if a test skips though the data is there")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and DATA.is_dir() and reporter.stats.get("skipped"):
+        reporter.write_line("\nFailed: the test data is there, so no test may be skipped.", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of public test data, which is not part of the repository."""
-    folder = Path(os.environ.get("SEGSTUDIO_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("needs the public test data: set SEGSTUDIO_DATA to its folder")
-    return folder.resolve()
+    return DATA.resolve()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The wheel, the launcher, and Qt's system libraries."""
+"""The wheel, the launcher, the checks, and Qt's system libraries."""
 
 import importlib.util
 import os
@@ -70,7 +70,7 @@ def test_the_launcher_installs_only_when_it_must_and_retries_a_failed_install(ch
     assert launch("score", PIP_BREAKS="1") == (1, "", [".[video]"])
     assert launch("score", "a b.png") == (0, "segstudio score a b.png", [".[video]"])
     assert launch("fail") == (1, "segstudio fail", [])
-    assert launch("test", "-x") == (0, "pytest -x", [".[dev]"])
+    assert launch("test", "-x") == (0, "pytest -n logical -x", [".[dev]"])
     assert launch() == (0, "segstudio", [])
     with (checkout / "pyproject.toml").open("a") as file:
         file.write("# Edited.\n")
@@ -79,6 +79,17 @@ def test_the_launcher_installs_only_when_it_must_and_retries_a_failed_install(ch
     assert launch() == (0, "segstudio", [".[video]"])
     shutil.rmtree(checkout / ".venv" / ("Scripts" if sys.platform == "win32" else "bin"))
     assert launch() == (0, "segstudio", [".[video]"])
+
+
+@pytest.mark.parametrize(("has_data", "status"), [(True, 1), (False, 0)])
+def test_a_skip_fails_the_checks_only_while_the_data_is_there(tmp_path, has_data, status):
+    shutil.copy(ROOT / "tests" / "conftest.py", tmp_path)
+    (tmp_path / "test_one.py").write_text("import pytest\ndef test_one(): pytest.skip()")
+    environment = os.environ | {"SEGSTUDIO_DATA": str(tmp_path if has_data else tmp_path / "nowhere")}
+    command = [sys.executable, "-m", "pytest", "-n", "1", "--no-skips"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "1 skipped" in done.stdout
+    assert done.returncode == status
 
 
 @linux_only

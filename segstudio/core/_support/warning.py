@@ -7,11 +7,11 @@ from contextvars import ContextVar
 
 from segstudio.core._support.errors import SegstudioWarning
 
-_gathered: ContextVar[list[str] | None] = ContextVar("doubts", default=None)
+_gathered: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 def warn(message: str) -> None:
-    """Give a reason to doubt a result: to whoever gathers them, or else as a `SegstudioWarning`."""
+    """Warn about a result: to whoever gathers warnings, or else as a `SegstudioWarning`."""
     gathered = _gathered.get()
     if gathered is None:
         warnings.warn(message, SegstudioWarning, stacklevel=3)
@@ -21,7 +21,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def gathered_warnings() -> Iterator[list[str]]:
-    """Collect this thread's doubts, each once."""
+    """Collect this thread's warnings, each once."""
     messages: list[str] = []
     token = _gathered.set(messages)
     try:

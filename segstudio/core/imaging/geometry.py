@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segstudio.core._support.gdal import gdal
+
 Transform = tuple[float, float, float, float, float, float]
 Sides = tuple[float, float]
 """A pixel's width and height in metres."""
@@ -52,18 +54,14 @@ class Georeference:
     def to_map(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The map coordinates of points in pixels, where the first pixel's centre is (0.5, 0.5)."""
         if self.is_warped and len(x):
-            from segstudio.core.imaging.ground import warped
-
-            return warped(self, x, y)
+            return _warped(self, x, y)
         a, b, c, d, e, f = self.transform
         return a * x + b * y + c, d * x + e * y + f
 
     def to_pixels(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of `to_map`."""
         if self.is_warped and len(x):
-            from segstudio.core.imaging.ground import warped
-
-            return warped(self, x, y, back=True)
+            return _warped(self, x, y, back=True)
         a, b, c, d, e, f = self.transform
         x, y, determinant = x - c, y - f, a * e - b * d
         return (e * x - b * y) / determinant, (a * y - d * x) / determinant
@@ -92,6 +90,39 @@ class Georeference:
             ),
             rpcs=tuple(rpcs.items()),
         )
+
+
+def _warped(
+    place: Georeference, x: np.ndarray, y: np.ndarray, back: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """From pixels to the map, or `back`, by GDAL's polynomial or by the RPCs at the scene's mean height."""
+    from rasterio.control import GroundControlPoint
+    from rasterio.crs import CRS
+    from rasterio.rpc import RPC
+    from rasterio.transform import GCPTransformer, RPCTransformer
+
+    with gdal():
+        if points := place.control_points:
+            eastings = np.array([point.x for point in points])
+            if place.crs and CRS.from_wkt(place.crs).is_geographic:
+                eastings = unwrapped(eastings)
+            ties = [GroundControlPoint(*p._replace(x=east)) for p, east in zip(points, eastings, strict=True)]
+            transformer, height = GCPTransformer(ties), 0
+        else:
+            rpcs = RPC.from_gdal(dict(place.rpcs))
+            transformer, height = RPCTransformer(rpcs, RPC_PIXEL_ERROR_THRESHOLD=0.001), rpcs.height_off
+        with transformer:
+            heights = np.full(len(x), float(height))
+            if back:
+                y, x = transformer.rowcol(x, y, heights, op=np.positive)
+            else:
+                x, y = transformer.xy(y, x, heights, offset="ul")
+    return np.asarray(x, float), np.asarray(y, float)
+
+
+def unwrapped(longitudes: np.ndarray) -> np.ndarray:
+    """Across the antimeridian longitudes count on past 180."""
+    return longitudes % 360 if np.ptp(longitudes) > 180 > np.ptp(longitudes % 360) else longitudes
 
 
 def size_and_aspect(sides: Sides | None) -> tuple[float | None, float]:

@@ -1,4 +1,4 @@
-"""Pixels on the ground: their true size in any projection, and their place under control points or RPCs."""
+"""Pixels on the ground: their true size, and their longitude and latitude, in any projection."""
 
 import math
 from dataclasses import replace
@@ -7,54 +7,16 @@ from functools import lru_cache
 import numpy as np
 from rasterio import warp
 from rasterio._err import CPLE_AppDefinedError, CPLE_BaseError
-from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
-from rasterio.rpc import RPC
-from rasterio.transform import GCPTransformer, RPCTransformer
 
+from segstudio.core._support.gdal import gdal
 from segstudio.core.imaging.geometry import Georeference
-from segstudio.core.io.read.sources.offline import gdal
 
 WGS84 = "EPSG:4326"
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 # Areas this close count as equal, so that a 10 m pixel in UTM has 100 m².
 _TOLERANCE = 0.005
 _NODES = 65
-
-
-def warped(
-    place: Georeference, x: np.ndarray, y: np.ndarray, back: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """From pixels to the map, or `back`, by GDAL's polynomial or by the RPCs at the scene's mean height."""
-    with gdal():
-        if points := place.control_points:
-            eastings = np.array([point.x for point in points])
-            if place.crs and CRS.from_wkt(place.crs).is_geographic:
-                eastings = unwrapped(eastings)
-            transformer, height = (
-                GCPTransformer(
-                    [
-                        GroundControlPoint(*p._replace(x=east))
-                        for p, east in zip(points, eastings, strict=True)
-                    ]
-                ),
-                0,
-            )
-        else:
-            rpcs = RPC.from_gdal(dict(place.rpcs))
-            transformer, height = RPCTransformer(rpcs, RPC_PIXEL_ERROR_THRESHOLD=0.001), rpcs.height_off
-        with transformer:
-            heights = np.full(len(x), float(height))
-            if back:
-                y, x = transformer.rowcol(x, y, heights, op=np.positive)
-            else:
-                x, y = transformer.xy(y, x, heights, offset="ul")
-    return np.asarray(x, float), np.asarray(y, float)
-
-
-def unwrapped(longitudes: np.ndarray) -> np.ndarray:
-    """Across the antimeridian longitudes count on past 180."""
-    return longitudes % 360 if np.ptp(longitudes) > 180 > np.ptp(longitudes % 360) else longitudes
 
 
 def with_nearest_affine(place: Georeference, shape: tuple[int, int]) -> Georeference | None:

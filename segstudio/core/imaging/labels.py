@@ -41,7 +41,10 @@ def compact(labels: Labels) -> np.ndarray:
 
 def enlarge_labels(labels: Labels, valid: Mask) -> Labels:
     """Bring labels made at a working size to the source's pixel grid, whose mask is `valid`."""
-    return labels if labels.shape == valid.shape else renumber(enlarge(labels, valid.shape), valid)
+    if labels.shape == valid.shape:
+        return labels
+    enlarged = enlarge(labels, valid.shape)
+    return renumber(enlarged, valid & (enlarged > 0))
 
 
 def enlarge(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -11,7 +11,7 @@ from segstudio.core._support.jit import inlined, kernel
 from segstudio.core.imaging.image import Mask, plain
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.normalised import NormalisedImage
-from segstudio.core.metrics.tally import Tally, tally_borders
+from segstudio.core.imaging.tally import Tally, tally_borders
 
 _ROUNDING = 1e-3
 """Distances below this, in levels, are float32's error and count as 0."""

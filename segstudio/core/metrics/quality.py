@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.jit import kernel
 from segstudio.core.imaging.image import ImageLike
 from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.lengths import scale_in_pixels
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics.saliency import Saliency
@@ -49,19 +49,13 @@ class ScaleQuality:
 
     def at(self, target_scale: float | None) -> "ScaleQuality":
         """The same measurements for another target."""
-        check_target_scale(target_scale)
-        return replace(self, target_scale=target_scale)
+        pixels = None if target_scale is None else scale_in_pixels(target_scale, None)
+        return replace(self, target_scale=pixels)
 
 
 def scale_offset(scale: float, target_scale: float) -> float:
     """The factor, 1 or more, between two scales."""
     return max(scale, target_scale) / min(scale, target_scale)
-
-
-def check_target_scale(target_scale: float | None) -> None:
-    """Refuse a target that is no length."""
-    if target_scale is not None and not 0 < target_scale < math.inf:
-        raise SegstudioError(f"The target scale is a number of pixels above 0, not {target_scale:g}.")
 
 
 class QualityMeter:

@@ -14,7 +14,7 @@ from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.regions import RegionStatistics, known_pixels, region_statistics
 from segstudio.core.metrics import classic
-from segstudio.core.metrics.quality import QualityMeter, ScaleQuality, check_target_scale
+from segstudio.core.metrics.quality import QualityMeter, ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES
 from segstudio.core.metrics.supervised import Truths, TruthScores
 from segstudio.core.metrics.uncertainty import Uncertainty
@@ -82,7 +82,6 @@ class Scorer:
 
     def __call__(self, labels: ArrayLike, target_scale: float | None = None) -> Scores:
         """Score any integers. Masked pixels are left out, but a truth still counts those that are 0."""
-        check_target_scale(target_scale)
         valid = known_pixels(labels, self.normalised.valid)
         if valid is not self.normalised.valid:  # They must stay out of the blur too.
             values = np.asarray(labels)

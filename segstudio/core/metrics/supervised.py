@@ -11,8 +11,8 @@ from segstudio.core._support.words import dimensions
 from segstudio.core.imaging.image import Mask, plain
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.regions import known_pixels
+from segstudio.core.imaging.tally import tally_overlaps
 from segstudio.core.imaging.truth import as_truth
-from segstudio.core.metrics.tally import tally_overlaps
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,22 @@ from numpy import int64, uint64
 from segstudio.core._support.jit import inlined, kernel
 from segstudio.core.imaging.image import Mask, plain
 from segstudio.core.imaging.labels import Labels
-from segstudio.core.segmenters.graph.edges import SortedEdges
-from segstudio.core.segmenters.graph.hints import BLOCK, choose, edge_ends
+
+_BLOCK = 256
 
 
-def absorb_small_regions(graph: SortedEdges, labels: Labels, sizes: np.ndarray, min_size: int) -> None:
-    """Join regions across each edge in turn while either has under `min_size` pixels, in place."""
+def absorb_small_regions(
+    graph: tuple[np.ndarray, ...], labels: Labels, sizes: np.ndarray, min_size: int
+) -> None:
+    """Join regions across `SortedEdges` in turn while either has under `min_size` pixels, in place."""
     if min_size == 1:
         return
+    edges, _, offsets = graph
     flat = labels.ravel()
     open_ways = np.zeros(flat.size, np.uint8)
-    _mark_open_ways(flat, sizes, min_size, graph.offsets, np.empty(flat.size, np.uint8), open_ways)
+    _mark_open_ways(flat, sizes, min_size, offsets, np.empty(flat.size, np.uint8), open_ways)
     parents = np.arange(sizes.size, dtype=np.int32)
-    _absorb(graph.edges, graph.offsets, open_ways, flat, min_size, parents, sizes)
+    _absorb(edges, offsets, open_ways, flat, min_size, parents, sizes)
     _follow_parents(parents, np.zeros(sizes.size, np.int32), flat)
 
 
@@ -71,10 +74,10 @@ def _join(parents: np.ndarray, sizes: np.ndarray, one: int64, other: int64, min_
     a, b = _eldest(parents, one), _eldest(parents, other)
     size_a, size_b = sizes[uint64(a)], sizes[uint64(b)]
     joins = (a != b) & (min(size_a, size_b) < min_size)
-    root = choose(size_a >= size_b, a, b)
+    root = a if size_a >= size_b else b
     child = a ^ b ^ root
-    parents[uint64(child)] = choose(joins, root, child)
-    sizes[uint64(root)] += choose(joins, min(size_a, size_b), 0)
+    parents[uint64(child)] = root if joins else child
+    sizes[uint64(root)] += min(size_a, size_b) if joins else 0
     return joins
 
 
@@ -88,15 +91,16 @@ def _absorb(
     parents: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
-    firsts, seconds = np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
-    for first in range(0, edges.size, BLOCK):
+    firsts, seconds = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
+    for first in range(0, edges.size, _BLOCK):
         crossing = 0
-        for i in range(first, min(first + BLOCK, edges.size)):
+        for i in range(first, min(first + _BLOCK, edges.size)):
             number = int64(edges[uint64(i)].number)
             firsts[uint64(crossing)] = number
             crossing += open_ways[number >> 2] >> (number & 3) & 1
         for i in range(crossing):
-            u, v = edge_ends(firsts[i], offsets)
+            u = int64(firsts[i]) >> 2
+            v = u + offsets[int64(firsts[i]) & 3]
             firsts[i], seconds[i] = labels[uint64(u)], labels[uint64(v)]
 
         count = 0
@@ -126,6 +130,6 @@ def _follow_parents(parents: np.ndarray, numbers: np.ndarray, labels: np.ndarray
     for region in range(1, parents.size):
         eldest = uint64(_eldest(parents, region))
         count += numbers[eldest] == 0
-        numbers[region] = numbers[eldest] = choose(numbers[eldest] == 0, count, numbers[eldest])
+        numbers[region] = numbers[eldest] = count if numbers[eldest] == 0 else numbers[eldest]
     for pixel in range(labels.size):
         labels[pixel] = numbers[uint64(labels[pixel])]

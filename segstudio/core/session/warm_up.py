@@ -1,8 +1,7 @@
 """Running the kernels once on a small picture, so that they are compiled before anyone waits for them.
 
 numba compiles one kernel at a time and holds the GIL meanwhile. So on a first start the work is shared
-among child processes, which leave the machine code in numba's cache. `python -m segstudio.core.rehearsal`
-does that for every kernel.
+among child processes, which leave the machine code in numba's cache.
 """
 
 import os
@@ -27,11 +26,10 @@ from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.regions import region_statistics
 from segstudio.core.imaging.tiles import Rect, tile_grid
 from segstudio.core.imaging.working_size import NATIVE
-from segstudio.core.learning.features import tile_features
+from segstudio.core.learning.features import reference_regions, tile_features
+from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import next_questions
-from segstudio.core.learning.reference import reference_regions
-from segstudio.core.learning.study import study_tile
 from segstudio.core.learning.table import VerdictTable
 from segstudio.core.metrics.saliency import Saliency
 from segstudio.core.metrics.scores import score_all
@@ -40,7 +38,7 @@ from segstudio.core.metrics.uncertainty import weighted_uncertainty
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Tile
 from segstudio.core.pipeline.k_map import smooth_map
-from segstudio.core.pipeline.segmentation import prepare_tile, segment
+from segstudio.core.pipeline.segmentation import segment
 from segstudio.core.rendering.pictures import region_picture
 
 _BLOCKS = np.arange(1, 17, dtype=np.int32).reshape(4, 4).repeat(12, axis=0).repeat(12, axis=1)
@@ -58,10 +56,10 @@ def warm_up_question(progress: Progress = no_progress) -> None:
     progress(0, 4)
     prepared = prepare_tile(Setup().segmenter, _BYTES, rect)
     progress(1, 4)
-    steps = prepared.sweep((10, 100))
+    prepared.sweep((10, 100))
     progress(2, 4)
-    reference = reference_regions(_BYTES)[rect.slices]
-    study = study_tile(Tile(ImageRef(""), NATIVE, rect), _BYTES.crop(rect), steps, reference=reference)
+    reference = reference_regions(_BYTES)
+    study, _ = prepared.study(Tile(ImageRef(""), NATIVE, rect), (10, 100), {}, reference)
     progress(3, 4)
     next_questions([study], [], None)
 
@@ -105,13 +103,19 @@ def compile_ahead(progress: Progress = no_progress) -> None:
         time.sleep(0.1)
 
 
+def compile_all() -> None:
+    """Wait until every kernel is in the cache."""
+    for child in _children():
+        child.wait()
+
+
 @cache
 def _marks() -> Path | None:
     """The folder that has a file for each part done with this installation, Python and numba."""
     if (folder := cache_folder()) is None:
         return None
     installed = Path(__file__).stat().st_mtime_ns
-    return folder / f"rehearsed-{installed}-{sys.implementation.cache_tag}-{numba.__version__}"
+    return folder / f"compiled-{installed}-{sys.implementation.cache_tag}-{numba.__version__}"
 
 
 def _done(parts: Parts) -> list[str]:
@@ -120,7 +124,7 @@ def _done(parts: Parts) -> list[str]:
 
 @cache
 def _children() -> list[subprocess.Popen]:
-    command = [sys.executable, "-P", "-c", f"import {__spec__.name} as rehearsal; rehearsal._take_parts()"]
+    command = [sys.executable, "-P", "-c", f"import {__spec__.name} as warm_up; warm_up._take_parts()"]
     count = min(core_count(), len(_FOR_QUESTIONS)) if _marks() else 0
     silent = subprocess.DEVNULL
     return [subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent) for _ in range(count)]
@@ -137,14 +141,9 @@ def _take(parts: Parts) -> None:
     """Do each part that no other child has begun, and then wait for theirs."""
     marks = _marks()
     assert marks
-    for patience, (name, rehearse) in product((0, -1), parts.items()):
+    for patience, (name, part) in product((0, -1), parts.items()):
         with suppress(Timeout), FileLock(marks / f"{name}.lock", timeout=patience):
             if not (marks / name).exists():
-                rehearse(_BYTES)
-                rehearse(_FLOATS)
+                part(_BYTES)
+                part(_FLOATS)
                 (marks / name).touch()
-
-
-if __name__ == "__main__":
-    for child in _children():
-        child.wait()

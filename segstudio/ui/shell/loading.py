@@ -42,7 +42,7 @@ def _load_views() -> None:
     gc.freeze()  # A collection that walks all these modules would stall the window.
 
 
-def rehearse(progress: Progress) -> None:
+def warm_up_kernels(progress: Progress) -> None:
     """On a worker: load the kernels that the first question needs."""
     load_core(progress)
     from segstudio.core.session.warm_up import warm_up_question
@@ -68,7 +68,7 @@ def open_sample(current: "Project | None") -> "tuple[Project, list[Path]]":
 
 
 @cache
-def rehearse_widgets() -> None:
+def warm_up_widgets() -> None:
     """On the GUI thread: the first plot takes several times as long to build and paint as any later one."""
     from segstudio.ui.widgets.scatter import Scatter
 

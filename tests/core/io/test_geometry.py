@@ -20,10 +20,11 @@ from rasterio.transform import xy
 
 from segstudio.core import SegstudioError, WorkingSize, export, read_frames, read_image
 from segstudio.core._support.errors import SegstudioWarning
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.images import probe_image
 from segstudio.core.io.read.windows import placed
-from segstudio.core.io.write.exports import FORMATS, Segmented, stack_writer
+from segstudio.core.io.write.exports import FORMATS, stack_writer
 from segstudio.core.io.write.label_files import write_strips
 from segstudio.core.io.write.region_table import region_table
 
@@ -122,7 +123,7 @@ def test_a_stack_keeps_its_axes(tmp_path, kind, axes, columns):
     for format in ("tif", "kmap", "npy", "csv"):
         with stack_writer(format, tmp_path / format, info.frame_count, info.shape, info.axes) as add:
             for frame, image in enumerate(read_frames(tmp_path / "a.tif"), 1):
-                add(Segmented(image, None, np.full(image.shape, frame, np.int32), float(frame)))
+                add(Segmentation(image, None, np.full(image.shape, frame, np.int32), float(frame)))
     expected = np.arange(1, info.frame_count + 1).reshape(shape[:-2])
     for format in ("tif", "kmap"):
         with tifffile.TiffFile(tmp_path / format) as tiff:

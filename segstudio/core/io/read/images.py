@@ -10,16 +10,16 @@ from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.normalised import BandMapping, NormalisedImage, needs_range, normalise
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import WorkingSize
-from segstudio.core.io.read.limits import check_fits, fits
 from segstudio.core.io.read.masks import MaskLike, limited
 from segstudio.core.io.read.ranges import file_range, spread
 from segstudio.core.io.read.sources.base import ImageInfo as ImageInfo
 from segstudio.core.io.read.sources.base import Source
 from segstudio.core.io.read.sources.choice import open_source
+from segstudio.core.io.read.sources.limits import check_fits, fits
 from segstudio.core.io.read.windows import averaged, sampled
 
 LARGE_PIXELS = 128_000_000
-"""Above this, `read_levels` averages block by block, from an overview where the file has one."""
+"""Above this, `read_normalised` averages block by block, from an overview where the file has one."""
 _VIDEO_SAMPLES = 24
 
 

@@ -9,11 +9,11 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import dimensions
 from segstudio.core.imaging.image import Georeference, Mask
 from segstudio.core.io.read.folders import IMAGE_SUFFIXES
-from segstudio.core.io.read.limits import check_fits
 from segstudio.core.io.read.overlay import require_same_grid
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.io.read.sources.kinds import VIDEO_SUFFIXES, file_kind
+from segstudio.core.io.read.sources.limits import check_fits
 
 LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic"}) | {".mat", ".npy"}
 

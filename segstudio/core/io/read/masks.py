@@ -11,11 +11,11 @@ from segstudio.core._support.words import dimensions
 from segstudio.core.imaging.image import Georeference, Image, Mask, as_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.label_maps import read_label_maps
-from segstudio.core.io.read.limits import check_fits
 from segstudio.core.io.read.overlay import burn, in_pixels, require_same_grid
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.io.read.sources.kinds import file_state
+from segstudio.core.io.read.sources.limits import check_fits
 from segstudio.core.io.read.vectors import PIXELS, read_polygons
 from segstudio.core.io.read.vectors import POLYGON_SUFFIXES as POLYGON_SUFFIXES
 
@@ -23,11 +23,11 @@ MaskLike = str | Path | np.ndarray
 
 
 def limited(
-    image: Image, path: Path, mask: MaskLike | None, area: Rect | None, is_excerpt: bool = False
+    image: Image, path: Path, mask: MaskLike | None, area: Rect | None, is_cropped: bool = False
 ) -> Image:
     """The image of `path`, valid only inside both `mask` and `area`.
 
-    An excerpt no longer has its file's pixels, and finds them through its georeference.
+    A cropped image no longer has its file's pixels, and finds them through its georeference.
     """
     valid = image.valid
     if mask is not None:
@@ -37,7 +37,7 @@ def limited(
             with reading(Path(mask)):
                 state = file_state(Path(mask))
             name = f"The mask {mask}"
-            inside = _read_mask(state, image.shape, image.georeference, is_excerpt)
+            inside = _read_mask(state, image.shape, image.georeference, is_cropped)
         if inside.shape != image.shape:
             size, wanted = dimensions(inside.shape), dimensions(image.shape)
             raise SegstudioError(f"{name} is {size} pixels, but {path} is {wanted}.")
@@ -65,14 +65,14 @@ def _nonzero(image: Image) -> Mask:
 
 @lru_cache(maxsize=1)
 def _read_mask(
-    state: tuple[Path, int, int], shape: tuple[int, int], place: Georeference | None, is_excerpt: bool
+    state: tuple[Path, int, int], shape: tuple[int, int], place: Georeference | None, is_cropped: bool
 ) -> Mask:
     path = state[0]
     if path.suffix.lower() in POLYGON_SUFFIXES:
         polygons = read_polygons(path)
-        if is_excerpt and polygons.crs == PIXELS and place and not place.crs:
+        if is_cropped and polygons.crs == PIXELS and place and not place.crs:
             polygons = polygons._replace(crs=None)
-        return burn(in_pixels(polygons, shape, place, ground_only=is_excerpt and bool(place)), shape) > 0
+        return burn(in_pixels(polygons, shape, place, ground_only=is_cropped and bool(place)), shape) > 0
     if path.suffix.lower() in (".npy", ".mat"):
         return read_label_maps(path)[0].regions != 0
     with open_source(path, indexed=True) as source:

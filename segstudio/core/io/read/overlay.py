@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
+from segstudio.core._support.gdal import gdal
 from segstudio.core.imaging.image import Georeference
 from segstudio.core.io.read.vectors import PIXELS, Polygons
 
@@ -57,8 +58,6 @@ def burn(shapes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     import shapely
     from rasterio.features import rasterize
 
-    from segstudio.core.io.read.sources.raster import gdal
-
     shapes = shapes[~shapely.is_empty(shapes)]
     if not len(shapes):
         return np.zeros(shape, np.int32)
@@ -90,8 +89,6 @@ def require_same_grid(
 def _transformed(points: np.ndarray, source: str, target: str) -> np.ndarray:
     from rasterio.warp import transform
 
-    from segstudio.core.io.read.sources.raster import gdal
-
     if source == target or not len(points):
         return points
     with gdal():
@@ -103,8 +100,6 @@ def _reprojected(shapes: np.ndarray, crs: str, shape: tuple[int, int], place: Ge
     import shapely
     from rasterio.crs import CRS
     from rasterio.warp import transform_bounds
-
-    from segstudio.core.io.read.sources.raster import gdal
 
     assert place.crs
     target = place.crs

@@ -13,8 +13,8 @@ from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.geometry import IDENTITY, Georeference
 from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.limits import MAX_RASTER_PIXELS, TILE_IT, check_fits
 from segstudio.core.io.read.sources.base import ImageInfo, Source
+from segstudio.core.io.read.sources.limits import MAX_RASTER_PIXELS, TILE_IT, check_fits
 
 if TYPE_CHECKING:
     from segstudio.core.imaging.normalised import NormalisedImage

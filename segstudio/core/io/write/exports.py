@@ -4,16 +4,16 @@ import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import tifffile
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.geometry import Axis
-from segstudio.core.imaging.image import Image, ImageLike, as_image
+from segstudio.core.imaging.image import ImageLike, as_image
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.io.tables import write_csv
 from segstudio.core.io.write import label_files
 from segstudio.core.io.write.atomic import atomic_path
@@ -23,21 +23,6 @@ from segstudio.core.io.write.region_table import region_table, table_rows
 
 STACK_FORMATS = ("tif", "npy", "kmap", "csv")
 """Those that hold all frames of a stack or video in one file."""
-
-
-class Segmented(NamedTuple):
-    """An image with what was made of it, all on its own pixel grid. `k_map` may be one number."""
-
-    image: Image
-    normalised: NormalisedImage | None
-    labels: Labels
-    k_map: np.ndarray | float | None = None
-
-    def k_values(self) -> np.ndarray:
-        """The k map, with 0 for no data."""
-        if self.k_map is None:
-            raise SegstudioError("This segmentation has no k map.")
-        return np.where(self.image.valid, np.asarray(self.k_map, np.float32), np.float32(0))
 
 
 def export(
@@ -55,13 +40,13 @@ def export(
     ----------
     format : a key of `FORMATS`
     image : gives the intensities, the units and the place on the map
-    levels : what the pictures show; None for the image's own
+    normalised : what the pictures show; None for the image's own
     labels : (H, W) regions from 1, and 0 for none
     k_map : (H, W) array or one k, for the format "kmap"
     inputs : files that must not be replaced
     """
     labels = np.asarray(labels)
-    result = Segmented(as_image(image), normalised, labels, k_map)
+    result = Segmentation(as_image(image), normalised, labels, k_map)
     if labels.shape != result.image.shape or labels.dtype.kind not in "iu" or labels.min() < 0:
         raise SegstudioError(f"{path} is not written: labels are whole numbers from 0, in the image's shape.")
     name = format_name(format)
@@ -72,7 +57,7 @@ def export(
             raise SegstudioError(f"{path}: {error}") from error
 
 
-def write(format: str, path: Path, result: Segmented) -> None:
+def write(format: str, path: Path, result: Segmentation) -> None:
     """Write straight to `path`, for callers that rename it afterwards."""
     image, labels = result.image, result.labels
     match format:
@@ -106,7 +91,7 @@ def write(format: str, path: Path, result: Segmented) -> None:
 @contextmanager
 def stack_writer(
     format: str, path: Path, count: int, shape: tuple[int, ...], axes: tuple[Axis, ...] = ()
-) -> Iterator[Callable[[Segmented], object]]:
+) -> Iterator[Callable[[Segmentation], object]]:
     """Write `count` frames in one of `STACK_FORMATS`, as they come, along the input's `axes`."""
     sizes = [axis.size for axis in axes] or ([count] if count > 1 else [])
     if format == "npy":
@@ -116,7 +101,7 @@ def stack_writer(
         with path.open("w", encoding="utf-8", newline="") as file:
             numbers, frames = csv.writer(file, lineterminator="\n"), iter(range(count))
 
-            def add_regions(result: Segmented) -> None:
+            def add_regions(result: Segmentation) -> None:
                 frame, table = next(frames), region_table(result.image, result.labels)
                 if count > 1:
                     places = {"frame": frame}

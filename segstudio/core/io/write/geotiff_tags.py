@@ -10,8 +10,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
+from segstudio.core._support.gdal import gdal
 from segstudio.core.imaging.geometry import Georeference
-from segstudio.core.io.read.sources.raster import gdal
 
 Tag = tuple[Any, ...]
 _KEYS, _NUMBERS, _TEXTS = 34735, 34736, 34737

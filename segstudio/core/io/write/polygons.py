@@ -12,11 +12,11 @@ from pydantic_core import to_json
 from rasterio import features
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core.imaging.geometry import Georeference
-from segstudio.core.imaging.ground import to_degrees, unwrapped
+from segstudio.core._support.gdal import gdal
+from segstudio.core.imaging.geometry import Georeference, unwrapped
+from segstudio.core.imaging.ground import to_degrees
 from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.labels import Labels
-from segstudio.core.io.read.sources.raster import gdal
 from segstudio.core.io.write.region_table import region_table, table_rows
 
 MultiPolygon = list[list[tuple[int, int]]]

@@ -4,16 +4,24 @@ Most edges change nothing, and which ones cannot be predicted. So the pass takes
 time, drops without branching those that are sure to be idle, and looks closely at the rest.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy import int64, uint64
 
 from segstudio.core._support.jit import inlined, kernel
 from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.segmenters.graph.edges import UNITS_PER_LEVEL, SortedEdges
-from segstudio.core.segmenters.graph.hints import BLOCK, choose, edge_ends, prefetch
 
+_BLOCK = 256
 _CACHED_PIXELS = 2**18
+_FOR_READING, _KEEP_CLOSE, _AS_DATA = 0, 3, 1
 
 # One int32 link a pixel is all that most edges touch. A link from 0 up is the pixel's parent. A root's is
 # negative, _ROOT + (limit << 7 | size), where the limit is the heaviest edge that its region accepts.
@@ -40,38 +48,58 @@ def grow_regions(graph: SortedEdges, valid: Mask, k: float | np.ndarray) -> tupl
     return labels, region_sizes[: count + 1]
 
 
+def _emit_prefetch(_: Any, array: Any, index: Any) -> tuple[Any, Callable[..., Any]]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (_FOR_READING, _KEEP_CLOSE, _AS_DATA)]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *flags])
+
+    return types.void(array, types.int64), emit
+
+
+_prefetch: Any = intrinsic(_emit_prefetch)
+"""Start loading `array[index]` into the cache, which halves the time that a 6-megapixel image takes."""
+
+
+@inlined
+def _edge_ends(number: int, offsets: np.ndarray) -> tuple[Any, Any]:
+    pixel = int64(number) >> 2
+    return pixel, pixel + offsets[int64(number) & 3]
+
+
 @kernel
 def _climb(links: np.ndarray, pixel: int) -> int:
     """Two steps towards the root, which nearly always reach it."""
     link = links[uint64(pixel)]
-    pixel = choose(link >= 0, link, pixel)
+    pixel = link if link >= 0 else pixel
     link = links[uint64(pixel)]
-    return choose(link >= 0, link, pixel)
+    return link if link >= 0 else pixel
 
 
 @kernel
 def _root(links: np.ndarray, pixel: int, ancestor: int) -> int:
     """The root of a pixel's tree, which becomes its parent. The search starts at a known ancestor."""
     link = links[uint64(ancestor)]
-    root = choose(link >= 0, link, ancestor)
+    root = link if link >= 0 else ancestor
     link = links[uint64(root)]
     while link >= 0:
         root = link
         link = links[uint64(root)]
-    links[uint64(pixel)] = choose(root == pixel, link, root)
+    links[uint64(pixel)] = link if root == pixel else root
     return root
 
 
 @inlined
 def _size_place(size: int, root: int) -> uint64:
-    return uint64(choose(size < _LARGE, size, _LARGE + root))
+    return uint64(size if size < _LARGE else _LARGE + root)
 
 
 @inlined
 def _root_link(limit: float, size: int) -> int:
-    return _ROOT + (
-        choose(limit < _HEAVIEST, int64(limit), _HEAVIEST) << 7 | choose(size < _LARGE, size, _LARGE)
-    )
+    return _ROOT + ((int64(limit) if limit < _HEAVIEST else _HEAVIEST) << 7 | min(size, _LARGE))
 
 
 @kernel
@@ -92,25 +120,25 @@ def _grow(
         links[pixel] = _root_link((k_sums[pixel] if has_map else k) * UNITS_PER_LEVEL, 1)
         highest = max(highest, links[pixel])
 
-    chosen = np.empty((BLOCK, 3), np.int64)
+    chosen = np.empty((_BLOCK, 3), np.int64)
     for top in range(starts.size - 1):
-        for first in range(starts[top], starts[top + 1], BLOCK):
-            last = min(first + BLOCK, starts[top + 1])
+        for first in range(starts[top], starts[top + 1], _BLOCK):
+            last = min(first + _BLOCK, starts[top + 1])
             # A region that refuses the block's lightest edge will refuse every later one.
             lightest = _ROOT + ((top << 16 | edges[first].bits) << 7)
             if lightest > highest:
                 return
             count = 0
             for i in range(first, last):
-                if beyond_cache and i + BLOCK < edges.size:
-                    u, v = edge_ends(edges[uint64(i + BLOCK)].number, offsets)
-                    prefetch(links, u)
-                    prefetch(links, v)
+                if beyond_cache and i + _BLOCK < edges.size:
+                    u, v = _edge_ends(edges[uint64(i + _BLOCK)].number, offsets)
+                    _prefetch(links, u)
+                    _prefetch(links, v)
                     # These links have arrived by now, so their parents can be sent for.
-                    u, v = edge_ends(edges[uint64(i + BLOCK // 4)].number, offsets)
-                    prefetch(links, max(links[uint64(u)], 0))
-                    prefetch(links, max(links[uint64(v)], 0))
-                u, v = edge_ends(edges[uint64(i)].number, offsets)
+                    u, v = _edge_ends(edges[uint64(i + _BLOCK // 4)].number, offsets)
+                    _prefetch(links, max(links[uint64(u)], 0))
+                    _prefetch(links, max(links[uint64(v)], 0))
+                u, v = _edge_ends(edges[uint64(i)].number, offsets)
                 a, b = _climb(links, u), _climb(links, v)
                 place = uint64(count)
                 chosen[place, 0], chosen[place, 1], chosen[place, 2] = i, a, b
@@ -118,17 +146,18 @@ def _grow(
 
             for i in range(count):
                 if has_map and beyond_cache and i + 8 < count:
-                    prefetch(k_sums, chosen[i + 8, 1])
-                    prefetch(k_sums, chosen[i + 8, 2])
+                    _prefetch(k_sums, chosen[i + 8, 1])
+                    _prefetch(k_sums, chosen[i + 8, 2])
                 edge = edges[uint64(chosen[i, 0])]
-                u, v = edge_ends(edge.number, offsets)
+                u, v = _edge_ends(edge.number, offsets)
                 a, b = _root(links, u, chosen[i, 1]), _root(links, v, chosen[i, 2])
                 link_a, link_b = links[uint64(a)], links[uint64(b)]
                 weight = top << 16 | edge.bits
                 if (a != b) & (_ROOT + (weight << 7) <= min(link_a, link_b)):
                     size_a = sizes[_size_place(link_a & _LARGE, a)]
                     size_b = sizes[_size_place(link_b & _LARGE, b)]
-                    root, size = choose(size_a >= size_b, a, b), size_a + size_b
+                    root = a if size_a >= size_b else b
+                    size = size_a + size_b
                     if has_map:
                         total = k_sums[uint64(root)] = k_sums[uint64(a)] + k_sums[uint64(b)]
                         tolerance = total * UNITS_PER_LEVEL / (size * size)

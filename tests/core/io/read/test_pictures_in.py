@@ -10,9 +10,9 @@ from PIL import Image as Pillow
 from PIL import ImageOps
 
 from segstudio.core import SegstudioError, read_frames, read_image, segment
-from segstudio.core.io.read import limits
 from segstudio.core.io.read.folders import IMAGE_SUFFIXES
 from segstudio.core.io.read.images import probe_image, read_overview
+from segstudio.core.io.read.sources import limits
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])

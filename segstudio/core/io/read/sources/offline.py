@@ -1,23 +1,11 @@
 """Keeping GDAL on this machine: a VRT may name any address as its source, and GDAL would fetch it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.read.sources.kinds import file_kind, sidecars
 
-if TYPE_CHECKING:
-    import rasterio
-
-_GDAL_OPTIONS = {
-    # A second line of defence: no remote name is allowed, and no request finds a usable proxy.
-    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
-    "GDAL_HTTP_PROXY": "offline://",
-    "GDAL_HTTPS_PROXY": "offline://",
-    "GDAL_VRT_ENABLE_PYTHON": "NO",
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "YES",
-}
 _SOURCE_KINDS = ("GTiff", "JP2OpenJPEG", "PNG", "JPEG", "VRT")
 _SOURCE_TAGS = ("sourcefilename", "sourcedataset")
 # These can name further files in ways that are not checked here.
@@ -28,13 +16,6 @@ _REFUSED_TAGS = (
     "processingsteps",
     "verticalshiftgrids",
 )
-
-
-def gdal(**options: str) -> "rasterio.Env":
-    """The settings for every use of GDAL. Its cache would otherwise grow to 5 % of the memory."""
-    import rasterio
-
-    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **_GDAL_OPTIONS, **options)
 
 
 def local_files(path: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning
 from rasterio.windows import Window
 
+from segstudio.core._support.gdal import gdal
 from segstudio.core._support.warning import warn
 from segstudio.core.imaging.geometry import IDENTITY, ControlPoint, Georeference
 from segstudio.core.imaging.ground import WGS84, ground_size, with_nearest_affine
@@ -21,7 +22,6 @@ from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.sources.base import ImageInfo, Source, working_type
 from segstudio.core.io.read.sources.kinds import sidecars
-from segstudio.core.io.read.sources.offline import gdal as gdal
 from segstudio.core.io.read.sources.offline import local_files
 
 T = TypeVar("T")

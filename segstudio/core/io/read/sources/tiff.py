@@ -14,12 +14,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from segstudio.core._support.warning import warn
 from segstudio.core.imaging.geometry import Axis, size_and_aspect
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.limits import TILE_IT, check_fits
 from segstudio.core.io.read.sources.base import ImageInfo, Source, upright, upright_shape, working_type
 from segstudio.core.io.read.sources.kinds import is_on_a_map
-from segstudio.core.io.read.sources.ome_files import check_present, files_of, open_tiff
+from segstudio.core.io.read.sources.limits import TILE_IT, check_fits
 from segstudio.core.io.read.sources.tiff_metadata import Header, headers
-from segstudio.core.io.read.sources.tiff_series import Frames
+from segstudio.core.io.read.sources.tiff_series import Frames, check_present, files_of, open_tiff
 
 _GEO_TAGS = (
     "GeoKeyDirectoryTag",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from segstudio.core._support.extras import import_extra
+from segstudio.core._support.errors import import_extra
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.sources.base import ImageInfo, Source
 from segstudio.core.io.read.sources.kinds import file_state
