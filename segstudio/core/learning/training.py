@@ -8,7 +8,7 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.learning.fitting import Fitter
 from segstudio.core.learning.ordinal import leads
-from segstudio.core.learning.table import GrowingTable, VerdictTable, fittable, missing_verdicts
+from segstudio.core.learning.table import VerdictTable, fittable, missing_verdicts
 from segstudio.core.learning.validation import held_out
 from segstudio.core.model.file import Evidence, Model, Provenance
 from segstudio.core.model.fits import Fit, OrdinalFit
@@ -25,7 +25,6 @@ def fit_verdicts(
     setup: Setup,
     training: FitOptions,
     like: Fit | None = None,
-    tables: GrowingTable | None = None,
 ) -> Fit:
     """Fit all of `records`, which the caller has narrowed to one setup, working size and observer.
 
@@ -33,8 +32,6 @@ def fit_verdicts(
     ----------
     like : Fit, optional
         An earlier fit whose cross-validated choices are kept, which is many times faster.
-    tables : GrowingTable, optional
-        Kept from one such refit to the next, it spares reading the same records again.
 
     Raises
     ------
@@ -45,7 +42,7 @@ def fit_verdicts(
     fitter = Fitter(setup, training)
     if like and like.kind == training.fit:
         terms = dict.fromkeys([*fitter.base_terms, *(term for term in like.terms if term in fitter.terms)])
-        return fitter.refit((tables or VerdictTable.of)(records, terms), like)
+        return fitter.refit(VerdictTable.of(records, terms), like)
     return fitter.fit(records)
 
 

@@ -33,7 +33,7 @@ class AdaptiveSegmentation(Segmentation):
     tile_segmentations : the search's work: its segmentations of the image, times the tiles
     """
 
-    k_map: np.ndarray = field()
+    k_map: np.ndarray = field()  # Always a map, so without the default.
     grid: TileGrid
     tile_ks: np.ndarray
     crossings: np.ndarray

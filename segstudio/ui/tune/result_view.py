@@ -119,7 +119,11 @@ class _Notice(QFrame):
             *(controller.adapted.warnings if controller.adapted else ()),
         ]
         lone = [key for key in ("adaptive", "target") if key in controller.arrangement.keys]
-        if any(result.found.is_undivided for key in lone if (result := controller.results.get(key))):
+        if any(
+            result.found.count and result.found.is_undivided
+            for key in lone
+            if (result := controller.results.get(key))
+        ):
             sentences.append(_ONE_REGION)
         if controller.problems and not picture:
             sentences.append("This image cannot be previewed.")

@@ -14,7 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 from segstudio.core import Recipe, SegstudioError, read_frames, read_image, run_batch, segment, starter_model
 from segstudio.core._support.progress import Cancelled
 from segstudio.core.batch.job import MemoryBudget
-from segstudio.core.io.read.sources import limits, windows
+from segstudio.core.io.read import windows
+from segstudio.core.io.read.sources import limits
 from segstudio.core.pipeline.adaptive import adapt
 from segstudio.core.pipeline.prepared import PreparedImage
 

@@ -63,7 +63,7 @@ def _cells_per_period(k: float) -> int:
 
 @dataclass(frozen=True, eq=False)
 class PreparedSlic:
-    """Smoothed (bands, H, W) colours on Lab's scale, and the levels that they come from."""
+    """Smoothed (bands, H, W) colours on Lab's scale, and the image that they come from."""
 
     planes: np.ndarray
     normalised: NormalisedImage
