@@ -44,6 +44,8 @@ def verdicts(
     from segstudio.core.project.verdict_csv import write_verdicts
 
     with Project(project, read_only=source is None) as opened:
+        for note in opened.notes:
+            typer.echo(note, err=True)
         if source:
             print(import_verdicts(opened, source))
             return
@@ -64,8 +66,8 @@ def train(
     """Fit a model to the verdicts of a project or a table."""
     from segstudio.core.io.write.atomic import check_named_output
     from segstudio.core.model.file import save_model
-    from segstudio.core.project.exchange import train_from_file
     from segstudio.core.report.text import evidence_facts
+    from segstudio.core.session.file_training import train_from_file
 
     check_named_output(output, "model", lambda start: b'"segstudio-model"' in start, [source], overwrite)
     model = train_from_file(source, fit=fit, observer=observer)

@@ -11,7 +11,7 @@ import numpy as np
 from segstudio.core.imaging.tiles import K_MAX, K_MIN
 from segstudio.core.model.setups import FitKind
 from segstudio.core.model.terms import source_of, term_values
-from segstudio.core.model.verdicts import ORDERED, Origin, Verdict, VerdictRecord
+from segstudio.core.model.verdicts import FEATURES_VERSION, ORDERED, Origin, Verdict, VerdictRecord
 
 OVER, WELL, UNDER = range(3)
 LADDER_WEIGHT = 4.0
@@ -33,9 +33,12 @@ class VerdictTable:
 
     @classmethod
     def of(cls, records: Sequence[VerdictRecord], terms: Iterable[str]) -> Self:
-        """The table of `fittable` records, with those of `terms` that all of them have."""
+        """The table of `fittable` records, with those of `terms` that all of them have, as measured today."""
         parameters = [record.parameters for record in records]
-        features = [record.features for record in records]
+        features = [
+            record.features if record.features_version == FEATURES_VERSION else {"uw": record.uw}
+            for record in records
+        ]
         columns = {}
         for term in terms:
             source = source_of(term)
@@ -56,13 +59,6 @@ class VerdictTable:
         columns = {term: column[rows] for term, column in self.columns.items()}
         return type(self)(columns, self.classes[rows], self.weights[rows])
 
-    def followed_by(self, other: Self) -> Self:
-        shared = (term for term in self.columns if term in other.columns)
-        columns = {term: np.append(self.columns[term], other.columns[term]) for term in shared}
-        return type(self)(
-            columns, np.append(self.classes, other.classes), np.append(self.weights, other.weights)
-        )
-
     def matrix(self, terms: Iterable[str]) -> np.ndarray:
         return np.column_stack([self.columns[term] for term in terms])
 
@@ -73,25 +69,6 @@ class VerdictTable:
         return sum(
             (weight * self.columns[term] for term, weight in coefficients.items()), np.zeros(len(self))
         )
-
-
-class GrowingTable:
-    """Makes tables as `VerdictTable.of` does, but reads only the new records where some were merely added."""
-
-    def __init__(self) -> None:
-        self._last: tuple[Sequence[VerdictRecord], tuple[str, ...], VerdictTable] | None = None
-
-    def __call__(self, records: Sequence[VerdictRecord], terms: Iterable[str]) -> VerdictTable:
-        terms, last = tuple(terms), self._last
-        new = records[len(last[0]) :] if last else records
-        # A step of a ladder changes the weights of that ladder's other steps.
-        single = all(record.origin not in _IN_ONE_GO for record in new)
-        if last and single and last[1] == terms and records[: len(last[0])] == last[0]:
-            table = last[2].followed_by(VerdictTable.of(new, terms)) if new else last[2]
-        else:
-            table = VerdictTable.of(records, terms)
-        self._last = records, terms, table
-        return table
 
 
 def fittable(records: Iterable[VerdictRecord]) -> list[VerdictRecord]:

@@ -18,11 +18,12 @@ from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.atomic import atomic_path
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.fits import Fit, HeldOut, Stored
+from segstudio.core.model.migrations import FORMAT_VERSION, migrated
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
 
 BEST_STARTER = "merge"
-_FORMAT, _VERSION = "segstudio-model", 1
+_FORMAT = "segstudio-model"
 _LARGEST_FILE = 2**20
 
 
@@ -49,7 +50,7 @@ class Model(Stored):
     """A segmenter with its settings, and a fit for each working size that was judged."""
 
     format: Literal["segstudio-model"] = "segstudio-model"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     setup: Setup
     band_counts: tuple[PositiveInt, ...] = Field((), description="Of the judged images; empty takes any.")
     pixel_size: PositiveFloat | None = Field(None, description="Of the judged images, in metres.")
@@ -165,10 +166,10 @@ def load_model(path: str | Path) -> Model:
         ) from error
     if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
         raise SegstudioError(f"{path} is not a segstudio model.")
-    if isinstance(fields.get("version"), int) and fields["version"] > _VERSION:
+    if isinstance(fields.get("version"), int) and fields["version"] > FORMAT_VERSION:
         raise SegstudioError(f"{path} was made by a newer segstudio: upgrade to use it.")
     try:
-        return Model.model_validate(fields)
+        return Model.model_validate(migrated(fields))
     except ValidationError as error:
         problem = textwrap.shorten(first_problem(error), 200)
         raise SegstudioError(f"{path} is not a valid model: {problem}.") from error

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from segstudio.core.imaging.normalised import BandMapping
 from segstudio.core.imaging.tiles import MOST_SHIFT, TILE_SIZE
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.segmenters.registry import AnySegmenter, make_segmenter
+from segstudio.core.segmenters.registry import KEEP_UNKNOWN, AnySegmenter, UnknownSegmenter, make_segmenter
 
 FitKind = Literal["ordinal", "paper"]
 TileSide = Annotated[int, Field(ge=16, le=1024)]
@@ -21,13 +21,23 @@ def project_segmenter(name: str) -> Segmenter:
 class Setup(BaseModel):
     """All that decides what a tile looks like at a given k and working size."""
 
-    # The defaults are what a stored model or table means where it is silent, so they never change.
+    # The defaults are what a table of verdicts means where it is silent, so they never change.
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     segmenter: AnySegmenter = project_segmenter("graph")
     tile_size: tuple[TileSide, TileSide] = TILE_SIZE
     bands: BandMapping = BandMapping()
+
+    @classmethod
+    def from_stored(cls, text: str) -> "Setup":
+        """The setup of stored verdicts, whose segmenter need not be known."""
+        return cls.model_validate_json(text, context=KEEP_UNKNOWN)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether this segstudio has its segmenter, in that version."""
+        return not isinstance(self.segmenter, UnknownSegmenter)
 
     def without_range(self) -> "Setup":
         """This setup as it applies to 8-bit images, which no intensity range affects."""

@@ -1,10 +1,11 @@
 """Verdicts, and the record of what each was given on."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from segstudio.core._support.words import counted
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.model.setups import Setup
@@ -20,6 +21,8 @@ class Verdict(StrEnum):
 
 ORDERED = (Verdict.OVER, Verdict.WELL, Verdict.UNDER)
 NAME_ONLY = "name:"
+FEATURES_VERSION = 1
+"""Rises whenever a tile would get another value for a feature. U_w is the paper's, and never does."""
 
 
 class Origin(StrEnum):
@@ -58,12 +61,6 @@ def frame_name(file_name: str, frame: int) -> str:
     return f"{file_name}, frame {frame}"
 
 
-def stored_name(name: str, frame: int) -> str:
-    """An image's name as read from a project or table, where format 1 counted frames from #1."""
-    numbered = re.fullmatch(r"(.*) #\d+", name)
-    return frame_name(numbered[1], frame) if numbered else name
-
-
 @dataclass(frozen=True, slots=True)
 class Tile:
     """A rectangle of an image at a working size, and its place in the tile grid.
@@ -90,6 +87,7 @@ class VerdictRecord:
     tile : None for a row of a table that names no image; `working_size` holds in either case
     setup : without an intensity range if the image is 8-bit
     time : seconds since 1970
+    features_version : of what measured the features
     """
 
     verdict: Verdict
@@ -101,6 +99,7 @@ class VerdictRecord:
     observer: str = ""
     origin: Origin = Origin.BROWSED
     time: float = 0.0
+    features_version: int = FEATURES_VERSION
 
     @property
     def k(self) -> float:
@@ -113,10 +112,7 @@ class VerdictRecord:
     @property
     def is_placed(self) -> bool:
         """Whether it is known which tile was judged."""
-        if self.tile and self.tile.image.is_name_only:
-            # Format 1 gave whole rectangles, and lined up the tiles without a place in row 0.
-            return self.tile.rect.width == 1 or self.tile.row > 0
-        return self.tile is not None
+        return self.tile is not None and self.tile.rect.width > 0
 
 
 def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictRecord]:
@@ -136,3 +132,15 @@ def matching(records: Iterable[VerdictRecord], setup: Setup) -> list[VerdictReco
 def setups_of(records: Iterable[VerdictRecord]) -> list[Setup]:
     """The setups that the verdicts were given under, each once."""
     return list(dict.fromkeys({id(record.setup): record.setup for record in records}.values()))
+
+
+def most_used_setup(records: Sequence[VerdictRecord]) -> Setup:
+    """Among those whose segmenter is known."""
+    known = [setup for setup in setups_of(records) if setup.is_known]
+    return max(reversed(known), key=lambda setup: len(matching(records, setup)), default=Setup())
+
+
+def unknown_segmenters(records: Iterable[VerdictRecord]) -> list[str]:
+    """A sentence for each segmenter among the verdicts that this segstudio lacks."""
+    counts = Counter(str(record.setup.segmenter) for record in records if not record.setup.is_known)
+    return [f"Kept aside: {counted(count, 'verdict')} on {name}." for name, count in sorted(counts.items())]

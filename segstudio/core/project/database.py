@@ -1,20 +1,23 @@
-"""The project file: its tables, and opening it safely."""
+"""The project file: opening it safely, in whichever format it is."""
 
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.write.atomic import atomic_path
+from segstudio.core.model.examples import content_digest
+from segstudio.core.project.migrations import FORMAT_VERSION, format_of, migrate
 
 SUFFIX = ".segstudio"
 APPLICATION_ID = int.from_bytes(b"SegS")
-FORMAT_VERSION = 1
 
 _PATIENCE = 5
 """How many seconds to wait while another program has the file locked."""
@@ -27,24 +30,8 @@ _CAUSES = {
 }
 """The failures that say nothing about the file's content."""
 
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE properties (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE setups (id INTEGER PRIMARY KEY, setup TEXT NOT NULL);
-CREATE TABLE images (
-    digest TEXT NOT NULL, frame INTEGER NOT NULL, name TEXT NOT NULL, band_count INTEGER, pixel_size REAL,
-    relative_path BLOB NOT NULL, last_path BLOB NOT NULL, height INTEGER NOT NULL, width INTEGER NOT NULL,
-    dtype TEXT NOT NULL, is_photo INTEGER NOT NULL, file_size INTEGER NOT NULL, file_time INTEGER NOT NULL,
-    removed INTEGER NOT NULL DEFAULT 0, UNIQUE (digest, frame)
-);
-CREATE TABLE verdicts (
-    id INTEGER PRIMARY KEY, verdict TEXT NOT NULL, parameters TEXT NOT NULL, features TEXT NOT NULL,
-    setup INTEGER NOT NULL REFERENCES setups, working_size TEXT NOT NULL,
-    observer TEXT NOT NULL, origin TEXT NOT NULL, time REAL NOT NULL,
-    digest TEXT, frame INTEGER, x INTEGER, y INTEGER, width INTEGER, height INTEGER, row INTEGER, col INTEGER
-);
-"""
+_LARGE_TABLES = ("maps", "networks")
+"""Checked row by row as they are read, so that their size does not slow opening."""
 
 
 def is_writable(path: Path) -> bool:
@@ -57,30 +44,48 @@ def create_file(path: Path, settings: str) -> None:
         raise SegstudioError(f"{path} already exists: open it, or choose another name.")
     try:
         with atomic_path(path) as temporary, closing(sqlite3.connect(temporary)) as connection:
-            connection.executescript(f"BEGIN; {_SCHEMA}")
+            connection.executescript(f"BEGIN; PRAGMA application_id = {APPLICATION_ID}")
+            migrate(connection, path.parent)
             connection.execute("INSERT INTO properties VALUES ('settings', ?)", (settings,))
             connection.commit()
     except sqlite3.Error as error:
         raise SegstudioError(f"{path} cannot be created: {error}.") from error
 
 
+def read_content(path: Path, table: Literal["maps", "networks"], digest: str) -> bytes:
+    """Through a connection of its own, so any process may ask, also after the project has closed."""
+    with _reading(path), closing(_connect(path)) as connection:
+        row = connection.execute(f"SELECT content FROM {table} WHERE digest = ?", (digest,)).fetchone()
+        if row and content_digest(row[0]) == digest:
+            return row[0]
+    what = "The map of an example" if table == "maps" else "A trained network"
+    raise SegstudioError(f"{what} {'is damaged in' if row else 'is missing from'} {path}.")
+
+
 class Database:
     """An open project file. Any thread may use it; one process at a time may write."""
 
     def __init__(self, path: Path, read_only: bool) -> None:
-        if not path.is_file():
-            raise SegstudioError(f"There is no project file {path}.")
         self.path = path
-        self.read_only = read_only or not (is_writable(path) and is_writable(path.parent))
+        self.old_copy: Path | None = None
+        """Where the file was kept as it was, if opening it changed its format."""
         self._mutex = threading.RLock()
-        with ExitStack() as resources, self.reading():
-            # Readers too may write, to roll back what a killed process left. By path, since SQLite
-            # rejects the URI of a network drive.
-            self.connection = sqlite3.connect(path, _PATIENCE, check_same_thread=False)
-            resources.callback(self.connection.close)
+        with ExitStack() as resources, _reading(path):
+            self.connection = resources.enter_context(closing(_connect(path)))
+            self.read_only = read_only or not (is_writable(path) and is_writable(path.parent))
             self._check_format()
             if not self.read_only:
                 self._claim(resources)
+            version = format_of(self.connection)
+            if version < FORMAT_VERSION and self.read_only:
+                scratch = resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+                self.connection.execute("BEGIN")
+                format_of(self.connection)  # Takes the lock, for which `backup` would wait without end.
+                self.connection.backup(scratch)
+                self.connection.close()
+                self.connection = scratch
+            elif version < FORMAT_VERSION:
+                self.old_copy = path.with_name(f"{path.name}.format-{version}")
             self._resources = resources.pop_all()
 
     def close(self) -> None:
@@ -88,24 +93,17 @@ class Database:
             self._resources.close()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """If the file can be reached, whatever goes wrong while rows are parsed means that it is damaged."""
-        try:
-            with self._mutex:
-                yield
-        except (sqlite3.Error, ValueError, TypeError, LookupError, AttributeError) as error:
-            if isinstance(error, _Refused):
-                raise
-            if cause := _cause(error):
-                raise SegstudioError(f"{self.path} cannot be read: {cause}.") from error
-            raise SegstudioError(f"{self.path} is damaged, or is not a segstudio project.") from error
-
-    @contextmanager
-    def snapshot(self) -> Iterator[sqlite3.Connection]:
-        """For reading several tables while another process may be writing."""
-        with self.reading(), self.connection:
-            self.connection.execute("BEGIN")
-            yield self.connection
+    def loading(self) -> Iterator[sqlite3.Connection]:
+        """One view of all tables, in today's format. A migration is committed only if it can be loaded."""
+        with ExitStack() as copying:
+            if self.old_copy:
+                shutil.copyfile(self.path, copying.enter_context(atomic_path(self.old_copy)))
+            with _reading(self.path):
+                self.connection.execute("BEGIN")
+                migrate(self.connection, self.path.parent)
+                yield self.connection
+        with _reading(self.path):
+            self.connection.commit()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -119,14 +117,15 @@ class Database:
             raise SegstudioError(f"That was not saved to {self.path}: {_cause(error) or error}.") from error
 
     def _check_format(self) -> None:
-        def pragma(name: str) -> object:
-            return self.connection.execute(f"PRAGMA {name}").fetchone()[0]
-
-        if pragma("application_id") != APPLICATION_ID:
+        if self.connection.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
             raise _Refused(f"{self.path} is not a segstudio project.")
-        if pragma("user_version") != FORMAT_VERSION:
+        if (version := format_of(self.connection)) > FORMAT_VERSION:
             raise _Refused(f"{self.path} was saved by a newer segstudio: upgrade to open it.")
-        if pragma("quick_check") != "ok":
+        checks = self.connection.execute(
+            "SELECT quick_check FROM sqlite_master AS tables, pragma_quick_check(tables.name) "
+            f"WHERE tables.type = 'table' AND tables.name NOT IN {_LARGE_TABLES}"
+        )
+        if version < 1 or set(checks) != {("ok",)}:
             raise sqlite3.DatabaseError
 
     def _claim(self, resources: ExitStack) -> None:
@@ -139,6 +138,27 @@ class Database:
             ) from None
         except OSError as error:
             raise _Refused(f"{self.path} cannot be opened for writing: {error.strerror}.") from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.is_file():
+        raise _Refused(f"There is no project file {path}.")
+    # Readers too may write, to roll back what a killed process left. By path, since SQLite rejects the URI
+    # of a network drive.
+    return sqlite3.connect(path, _PATIENCE, check_same_thread=False)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """If the file can be reached, whatever goes wrong while rows are parsed means that it is damaged."""
+    try:
+        yield
+    except _Refused:
+        raise
+    except (sqlite3.Error, ValueError, TypeError, LookupError, AttributeError) as error:
+        if cause := _cause(error):
+            raise SegstudioError(f"{path} cannot be read: {cause}.") from error
+        raise SegstudioError(f"{path} is damaged, or is not a segstudio project.") from error
 
 
 def _cause(error: Exception) -> str | None:

@@ -1,5 +1,6 @@
 """An image as a project knows it."""
 
+import os
 import re
 from dataclasses import dataclass
 from enum import StrEnum
@@ -73,6 +74,12 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def last_seen(relative: bytes, full: bytes, folder: Path) -> Path:
+    """Where an image lies from the project's folder; or where it was, if the project alone has moved."""
+    path, last = Path(os.path.normpath(folder / os.fsdecode(relative))), Path(os.fsdecode(full))
+    return last if file_stamp(path) is None and file_stamp(last) else path
 
 
 def require_unchanged(image: ProjectImage) -> None:

@@ -1,23 +1,22 @@
-"""Verdicts that come from a file: someone's project, or a table."""
+"""Verdicts and examples that come from a file: someone's project, or a table."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from segstudio.core._support.errors import SegstudioError
-from segstudio.core._support.warning import warn
 from segstudio.core._support.words import counted
-from segstudio.core.learning.training import TooFewVerdicts, train
-from segstudio.core.model.file import Model
-from segstudio.core.model.setups import FitKind, Setup
-from segstudio.core.model.verdicts import Verdict, VerdictRecord, matching, setups_of
+from segstudio.core.model.verdicts import (
+    Verdict,
+    VerdictRecord,
+    matching,
+    most_used_setup,
+    unknown_segmenters,
+)
 from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
-from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.project.store import Change, Project
 from segstudio.core.project.verdict_csv import read_verdicts
-from segstudio.core.session.assessment import adjusted_starter
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Import:
     on_removed_images: int
     switched_to: str | None
     """The segmenter that a project without verdicts took from these."""
+    offered_examples: int
 
     def __str__(self) -> str:
         repeated = self.offered - self.added - self.replacing - self.outdated
@@ -49,34 +49,41 @@ class Import:
         }
         parts = [f"Added {self.added:,} of {counted(self.offered, 'verdict')}"]
         parts += [f"{count:,} {words}" for words, count in counts.items() if count]
-        switch = f" The project now uses {self.switched_to}, as they do." if self.switched_to else ""
-        return "; ".join(parts) + "." + switch
+        sentences = ["; ".join(parts) + ".", *unknown_segmenters(self.change.added)]
+        if self.offered_examples:
+            taken, offered = len(self.change.added_examples), counted(self.offered_examples, "example")
+            sentences.append(f"Added or updated {taken:,} of {offered}.")
+        if self.switched_to:
+            sentences.append(f"The project now uses {self.switched_to}, as those verdicts do.")
+        return " ".join(sentences)
 
 
 def import_verdicts(project: Project, path: Path) -> Import:
-    """Add the verdicts of a project or CSV file, all or none."""
-    settings, their_images, their_removed = project.settings, [], set()
+    """Add the verdicts of a CSV file, or those of a project with its examples, all or none."""
+    settings, their_images, their_removed, examples = project.settings, [], set(), []
     if is_project(path):
         with Project(path, read_only=True) as other:
             records, their_images = other.stored_records, list(other.images.values())
-            their_removed = other.removed
+            their_removed, examples = other.removed, other.stored_examples
+            for digest in other.networks_in_use() - project.networks:
+                project.put_network(other.network(digest))
     else:
         records = read_verdicts(path, settings.setup, settings.working_sizes[0])
     before, was_empty = set(project.images), not project.stored_records
-    change = project.merge(records)
+    change = project.merge(records, examples)
     if newcomers := set(project.images) - before:
         project.put_images(image for image in their_images if image.ref in newcomers)
         project.remove_images(newcomers & their_removed)
         locate_images(project, [path.parent])
     switched_to = _follow_segmenter(project) if was_empty else None
-    return _account(project, records, change, switched_to)
+    return _account(project, records, change, switched_to, len(examples))
 
 
 def _follow_segmenter(project: Project) -> str | None:
     """Take the verdicts' segmenter, if that brings them into a fit that would otherwise be empty."""
     records, settings = project.records, project.settings
     if records and not matching(records, settings.setup):
-        settings = settings.changed(segmenter=_most_used_setup(records).segmenter)
+        settings = settings.changed(segmenter=most_used_setup(records).segmenter)
         if matching(records, settings.setup):
             project.save_settings(settings)
             return settings.setup.segmenter.name
@@ -84,7 +91,7 @@ def _follow_segmenter(project: Project) -> str | None:
 
 
 def _account(
-    project: Project, offered: Sequence[VerdictRecord], change: Change, switched_to: str | None
+    project: Project, offered: Sequence[VerdictRecord], change: Change, switched_to: str | None, examples: int
 ) -> Import:
     def answers(records: Iterable[VerdictRecord]) -> defaultdict[Hashable, list[Verdict]]:
         found = defaultdict(list)
@@ -109,43 +116,9 @@ def _account(
         replacing=replacing,
         outdated=sum(record.verdict not in now[project.subject(record)] for record in offered),
         disputed=disputed,
-        other_settings=len(news) - len(matching(news, project.settings.setup)),
+        other_settings=sum(each.setup.is_known for each in news)
+        - len(matching(news, project.settings.setup)),
         on_removed_images=sum(record.tile.image in project.removed for record in news if record.tile),
         switched_to=switched_to,
+        offered_examples=examples,
     )
-
-
-def _most_used_setup(records: Sequence[VerdictRecord]) -> Setup:
-    used = sorted(setups_of(records), key=lambda setup: len(matching(records, setup)))
-    return used[-1] if used else Setup()
-
-
-def train_from_file(path: str | Path, fit: FitKind | None = None, observer: str | None = None) -> Model:
-    """The model that the window would export for a project; or that of a table's most used settings."""
-    path = Path(path)
-    records: Sequence[VerdictRecord]
-    if is_project(path):
-        with Project(path, read_only=True) as project:
-            records, settings = project.records, project.settings
-    else:
-        records = read_verdicts(path)
-        settings = ProjectSettings(setup=_most_used_setup(records))
-    if observer is not None and observer not in (names := sorted({record.observer for record in records})):
-        raise SegstudioError(f"{path} has no verdicts by '{observer}', only by: {', '.join(names)}.")
-    settings = settings.changed(
-        fit=fit or settings.training.fit, observer=observer or settings.training.observer
-    )
-    aside = len(records) - len(matching(records, settings.setup))
-    left_out = f"{counted(aside, 'verdict')} given under other settings"
-    try:
-        model = train(records, settings.setup, settings.training, settings.working_sizes[0])
-    except TooFewVerdicts as error:
-        cause = str(error).rstrip(".") + (f" (not counting {left_out})" if aside else "")
-        problem = f"{path}: {cause[0].lower()}{cause[1:]}"
-        if starter := adjusted_starter(settings):
-            warn(f"{problem}; so this is the starter model as you adjusted it, with no verdict in it.")
-            return starter
-        raise TooFewVerdicts(f"{problem}.") from error
-    if aside:
-        warn(f"{path}: left out {left_out}.")
-    return model.keeping(settings.keep)

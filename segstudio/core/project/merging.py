@@ -1,8 +1,9 @@
-"""Which verdicts remain when two collections meet. The result is the same in any order."""
+"""Which verdicts and examples remain when two collections meet. The result is the same in any order."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import zip_longest
 
+from segstudio.core.model.examples import Example
 from segstudio.core.model.verdicts import Origin, VerdictRecord
 
 
@@ -32,10 +33,18 @@ def remaining(held: list[VerdictRecord], offered: list[VerdictRecord]) -> list[V
     if not offered[0].is_placed:
         ranks = zip_longest(*(sorted(side, key=_fullness, reverse=True) for side in (held, offered)))
         return [_fullest(filter(None, pair)) for pair in ranks]
-    latest = max(record.time for record in held + offered)
-    tied = [record for record in held + offered if record.time == latest]
+    last = max(record.time for record in held + offered)
+    tied = [record for record in held + offered if record.time == last]
     verdicts = dict.fromkeys(record.verdict for record in tied)
     return [_fullest(each for each in tied if each.verdict == verdict) for verdict in verdicts]
+
+
+def latest(revisions: Iterable[Example]) -> Example:
+    """Of the revisions of an example, the latest. Their content settles a tie."""
+    return max(
+        revisions,
+        key=lambda each: (each.time, each.digest, each.rect, each.observer, each.kind, str(each.figures)),
+    )
 
 
 def _rounded(values: Mapping[str, float]) -> Hashable:
@@ -51,4 +60,4 @@ def _fullness(record: VerdictRecord) -> tuple[int, bool, str]:
     """Orders the copies of a verdict, with one that lost columns or digits first."""
     numbers = sorted(record.parameters.items()), sorted(record.features.items()), [("time", record.time)]
     text = repr([(name, float(value)) for part in numbers for name, value in part])
-    return len(text), record.origin is not Origin.IMPORTED, text + record.origin
+    return len(text), record.origin is not Origin.IMPORTED, f"{text}{record.origin}{record.features_version}"

@@ -1,19 +1,20 @@
-"""Images and verdicts as table rows, and back."""
+"""Images, verdicts and examples as table rows, and back."""
 
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pydantic import FiniteFloat, TypeAdapter
 
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.examples import Example, ExampleKind
 from segstudio.core.model.setups import Setup
-from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord, stored_name
-from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
+from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.project.database import read_content
+from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp, last_seen
 
 _NUMBERS = TypeAdapter(dict[str, FiniteFloat])
 _working_size = lru_cache(WorkingSize.parse)
@@ -35,11 +36,7 @@ def image_row(image: ProjectImage, folder: Path) -> tuple:
 def image_from_row(row: tuple, folder: Path) -> ProjectImage:
     digest, frame, name, band_count, pixel_size, relative, last, height, width, dtype, is_photo, *stamp = row
     ref = ImageRef(str(digest), int(frame), str(name), band_count, pixel_size)
-    if not ref.is_name_only:
-        ref = replace(ref, name=stored_name(ref.name, ref.frame))
-    path = Path(os.path.normpath(folder / os.fsdecode(relative)))
-    if file_stamp(path) is None and file_stamp(Path(os.fsdecode(last))):  # The project alone has moved.
-        path = Path(os.fsdecode(last))
+    path = last_seen(relative, last, folder)
     state = ImageState.PRESENT if height and file_stamp(path) else ImageState.MISSING
     shape = int(height), int(width)
     return ProjectImage(ref, path, shape, dtype, bool(is_photo), (stamp[0], stamp[1]), state)
@@ -53,13 +50,16 @@ def verdict_row(record: VerdictRecord, setup_id: int) -> tuple:
         *(str(record.verdict), _numbers(record.parameters), _numbers(record.features), setup_id),
         *(str(record.working_size), record.observer, str(record.origin), float(record.time)),
         *(place or [None] * 8),
+        int(record.features_version),
     )
 
 
 def verdict_from_row(
     row: tuple, setups: Mapping[int, Setup], refs: Mapping[tuple[str, int], ImageRef]
 ) -> VerdictRecord:
-    verdict, parameters, features, setup_id, size, observer, origin, time, digest, frame, *place = row
+    verdict, parameters, features, setup_id, size, observer, origin, time, digest, frame, *place, version = (
+        row
+    )
     size = _working_size(size)
     tile = None
     if digest is not None:
@@ -78,6 +78,35 @@ def verdict_from_row(
         str(observer),
         Origin(origin),
         float(time),
+        int(version),
+    )
+
+
+def example_row(example: Example) -> tuple:
+    return (
+        *(example.id, example.image.digest, *map(int, (example.image.frame, *example.rect))),
+        *(
+            str(example.kind),
+            example.observer,
+            float(example.time),
+            _numbers(example.figures),
+            example.digest,
+        ),
+    )
+
+
+def example_from_row(row: tuple, refs: Mapping[tuple[str, int], ImageRef], project: Path) -> Example:
+    id_, digest, frame, *rect, kind, observer, time, figures, map_digest = row
+    return Example(
+        str(id_),
+        refs[digest, frame],
+        Rect(*map(int, rect)),
+        ExampleKind(kind),
+        str(observer),
+        float(time),
+        _NUMBERS.validate_json(figures),
+        str(map_digest),
+        partial(read_content, project, "maps", map_digest),
     )
 
 

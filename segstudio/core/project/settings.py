@@ -1,7 +1,5 @@
 """What a project remembers besides its images and verdicts."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -67,16 +65,3 @@ class ProjectSettings(BaseModel):
         return type(self)().changed(
             bands=self.setup.bands, working_sizes=(size,), contrast=self.contrast, keep=self.keep
         )
-
-
-def stored_settings(properties: Mapping[str, str]) -> ProjectSettings:
-    """The settings among a project file's properties."""
-    settings = ProjectSettings.model_validate_json(properties["settings"])
-    stated = settings.model_fields_set
-    if "setup" not in stated:
-        settings = settings.changed(setup=Setup())
-    if "keep" not in stated:  # Format 1 has the limits apart.
-        with suppress(ValidationError):
-            keep = RegionFilter.model_validate_json(properties.get("region_filter", "{}"))
-            settings = settings.changed(keep=keep)
-    return settings

@@ -4,17 +4,21 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from segstudio.core.model.setups import Setup
-from segstudio.core.model.verdicts import ImageRef, VerdictRecord
+from segstudio.core._support.errors import SegstudioError
+from segstudio.core.model.examples import Example, content_digest
+from segstudio.core.model.setups import Setup, project_segmenter
+from segstudio.core.model.verdicts import ImageRef, VerdictRecord, setups_of, unknown_segmenters
 from segstudio.core.project import rows
-from segstudio.core.project.database import Database, create_file
+from segstudio.core.project.database import Database, create_file, read_content
 from segstudio.core.project.entries import ImageState, ProjectImage
-from segstudio.core.project.merging import remaining, subject_of
-from segstudio.core.project.settings import ProjectSettings, stored_settings
+from segstudio.core.project.merging import latest, remaining, subject_of
+from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.segmenters.registry import KEEP_UNKNOWN
 
 _IMAGE_COLUMNS = (
     "digest, frame, name, band_count, pixel_size, relative_path, last_path, "
@@ -24,21 +28,27 @@ _IMAGE_COLUMNS = (
 
 @dataclass(frozen=True)
 class Change:
-    """Verdicts that came and went in one step."""
+    """Verdicts and examples that came and went in one step."""
 
     added: tuple[VerdictRecord, ...] = ()
     removed: tuple[VerdictRecord, ...] = ()
     exact: bool = field(default=False, compare=False)
     """Otherwise an added verdict also replaces the same observer's on the same tile at the same k."""
+    added_examples: tuple[Example, ...] = ()
+    """Each replaces the example that has its id."""
+    removed_examples: tuple[Example, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(map(len, (self.added, self.removed, self.added_examples, self.removed_examples)))
 
     def inverse(self) -> "Change":
-        return Change(self.removed, self.added, self.exact)
+        return Change(self.removed, self.added, self.exact, self.removed_examples, self.added_examples)
 
 
 class Project:
     """An open project; a context manager that closes it.
 
-    `settings`, `images` and `records` are snapshots, which are replaced and never altered.
+    `settings`, `images`, `records` and `examples` are snapshots, which are replaced and never altered.
     """
 
     def __init__(self, path: str | Path, read_only: bool = False) -> None:
@@ -47,7 +57,7 @@ class Project:
         self.images: dict[ImageRef, ProjectImage] = {}
         self._writing = threading.RLock()
         try:
-            with self._database.snapshot() as connection:
+            with self._database.loading() as connection:
                 self._load(connection)
         except BaseException:
             self.close()
@@ -76,9 +86,29 @@ class Project:
         """`records`, and those of removed images."""
         return list(self._verdicts.values())
 
+    @property
+    def stored_examples(self) -> list[Example]:
+        """`examples`, and those of removed images."""
+        return list(self._examples.values())
+
+    @property
+    def notes(self) -> list[str]:
+        """What to tell whoever opens the project."""
+        notes = []
+        if copy := self._database.old_copy:
+            notes.append(f"The project was upgraded to a newer format, and the old file kept as {copy.name}.")
+        if not self._stored_setup.is_known:
+            wanted, used = self._stored_setup.segmenter, self.settings.setup.segmenter
+            notes.append(f"The project is set to {wanted}, so {used.name} version {used.version} stands in.")
+        return notes + unknown_segmenters(self.records)
+
     def save_settings(self, settings: ProjectSettings) -> None:
-        self.remember("settings", settings.model_dump_json())
-        self.settings = settings
+        """An unknown segmenter stays in the file until its stand-in is changed."""
+        stored = settings
+        if not self._stored_setup.is_known and settings.setup.segmenter == self.settings.setup.segmenter:
+            stored = settings.changed(segmenter=self._stored_setup.segmenter)
+        self.remember("settings", stored.model_dump_json())
+        self._stored_setup, self.settings = stored.setup, _runnable(settings)
 
     def remember(self, name: str, value: str) -> None:
         with self._database.transaction() as connection:
@@ -87,15 +117,15 @@ class Project:
 
     def put_images(self, images: Iterable[ProjectImage]) -> None:
         """Add images, or note where known ones are now. A read-only project notes it until it closes."""
-        images = list(images)
         with self._writing:
+            images = [self._as_judged(image) for image in images]
             if not self.read_only or any(image.ref not in self.images for image in images):
                 with self._database.transaction() as connection:
                     self._write_images(connection, images)
             self._take_images(images)
 
     def remove_images(self, refs: Iterable[ImageRef]) -> None:
-        """Their verdicts leave the fit but stay in the file, and return if the image is added again."""
+        """Their verdicts and examples go out of use but stay in the file, and return with the image."""
         gone = set(refs)
         with self._writing:
             with self._database.transaction() as connection:
@@ -109,9 +139,13 @@ class Project:
         """Store verdicts, each in place of the same observer's on the same tile at the same k."""
         return self.apply(Change(tuple(records)))
 
-    def merge(self, records: Iterable[VerdictRecord]) -> Change:
-        """Store the verdicts that are new, or later than the ones they meet."""
+    def merge(self, records: Iterable[VerdictRecord], examples: Iterable[Example] = ()) -> Change:
+        """Store the verdicts and examples that are new, or later than the ones they meet."""
         with self._writing:
+            kept = dict(self._examples)
+            for example in examples:
+                kept[example.id] = latest([kept.get(example.id, example), example])
+            later = tuple(example for id_, example in kept.items() if example != self._examples.get(id_))
             offers = defaultdict(list)
             for record in map(self._with_shared_setup, records):
                 offers[self.subject(record)].append(record)
@@ -121,7 +155,7 @@ class Project:
                 for record in remaining(held, offered):
                     held.remove(record) if record in held else added.append(record)
                 removed += held
-            return self.apply(Change(tuple(added), tuple(removed), exact=True))
+            return self.apply(Change(tuple(added), tuple(removed), exact=True, added_examples=later))
 
     def apply(self, change: Change) -> Change:
         """Make a change, and return all that it did, so that its inverse undoes it."""
@@ -133,13 +167,18 @@ class Project:
                 news = [*placed.items(), *(pair for pair in news if not pair[1].is_placed)]
                 displaced |= {id_: subject for subject in placed for id_ in self._ids.get(subject, ())}
             added = tuple(record for _, record in news)
+            examples = {example.id: example for example in change.added_examples}
+            dropped = {each.id for each in change.removed_examples if self._examples.get(each.id) == each}
+            old = tuple(each for id_, each in self._examples.items() if id_ in dropped or id_ in examples)
             refs = {record.tile.image for record in added if record.tile}
+            refs |= {example.image for example in examples.values()}
             strangers = [
                 ProjectImage(ref, self.path.parent / ref.name, state=ImageState.MISSING)
                 for ref in sorted(refs - self.removed, key=lambda ref: ref.name)
                 if ref not in self.images
             ]
             with self._database.transaction() as connection:
+                new = self._write_examples(connection, list(examples.values()), old)
                 self._write_images(connection, strangers)
                 ids = self._write_verdicts(connection, added, displaced)
             removed = tuple(map(self._verdicts.pop, displaced))
@@ -147,12 +186,50 @@ class Project:
                 self._ids[subject].remove(id_)
             for id_, (subject, record) in zip(ids, news, strict=True):
                 self._hold(id_, subject, record)
+            if old or new:
+                rest = {id_: each for id_, each in self._examples.items() if id_ not in dropped}
+                self._examples = rest | {example.id: example for example in new}
             self._take_images(strangers)
-            if removed or refs & self.removed:
+            if removed or old or new or refs & self.removed:
                 self._publish()
             else:
                 self.records += added
-            return Change(added, removed, exact=True)
+            return Change(added, removed, True, new, old)
+
+    def put_network(self, content: bytes) -> str:
+        """Store a trained network, and return the digest by which a setup names it."""
+        digest = content_digest(content)
+        with self._writing:
+            with self._database.transaction() as connection:
+                connection.execute("INSERT OR REPLACE INTO networks VALUES (?, ?)", (digest, content))
+            self.networks |= {digest}
+        return digest
+
+    def network(self, digest: str) -> bytes:
+        return read_content(self.path, "networks", digest)
+
+    def networks_in_use(self) -> set[str]:
+        """Those that the settings or any verdict's setup name, also under an unknown segmenter."""
+        setups = [self._stored_setup, *setups_of(self.stored_records)]
+        text = "".join(setup.model_dump_json() for setup in setups)
+        return {digest for digest in self.networks if digest in text}
+
+    def prune_networks(self, keep: Iterable[str] = ()) -> None:
+        """Delete those that are neither in use nor in `keep`, such as the ones that Undo may need."""
+        with self._writing:
+            unused = self.networks - self.networks_in_use() - set(keep)
+            with self._database.transaction() as connection:
+                connection.executemany("DELETE FROM networks WHERE digest = ?", [(each,) for each in unused])
+            self.networks -= unused
+
+    def _as_judged(self, image: ProjectImage) -> ProjectImage:
+        """Tiles at a working size in metres stay in place only under the pixel size that they were cut at."""
+        known = self.images.get(image.ref)
+        if known and known.ref.pixel_size not in (None, image.ref.pixel_size):
+            tiles = (each.tile for each in self.records if each.tile and each.working_size.kind == "metres")
+            if any(tile.image == image.ref for tile in tiles):
+                return replace(image, ref=replace(image.ref, pixel_size=known.ref.pixel_size))
+        return image
 
     def _ids_of(self, records: Iterable[VerdictRecord]) -> dict[int, Hashable]:
         """A stored row for each of the records that has one, with its subject."""
@@ -171,10 +248,9 @@ class Project:
 
     def _load(self, connection: sqlite3.Connection) -> None:
         self.properties: dict[str, str] = dict(connection.execute("SELECT name, value FROM properties"))
-        self.settings = stored_settings(self.properties)
-        setups = {
-            id_: Setup.model_validate_json(text) for id_, text in connection.execute("SELECT * FROM setups")
-        }
+        settings = ProjectSettings.model_validate_json(self.properties["settings"], context=KEEP_UNKNOWN)
+        self._stored_setup, self.settings = settings.setup, _runnable(settings)
+        setups = {id_: Setup.from_stored(text) for id_, text in connection.execute("SELECT * FROM setups")}
         self._setups = {setup: (id_, setup) for id_, setup in setups.items()}
         self.removed: set[ImageRef] = set()
         refs = {}
@@ -192,6 +268,15 @@ class Project:
         for row in connection.execute("SELECT * FROM verdicts ORDER BY id"):
             record = rows.verdict_from_row(row[1:], setups, refs)
             self._hold(row[0], (row[4], subject_of(record)), record)
+        self._examples = {
+            row[0]: rows.example_from_row(row, refs, self.path)
+            for row in connection.execute("SELECT * FROM examples")
+        }
+        self.networks = frozenset(digest for (digest,) in connection.execute("SELECT digest FROM networks"))
+        if not self.read_only:
+            # A deleted example's map stays until now, for Undo and for whoever still holds the example.
+            unused = connection.execute("SELECT digest FROM maps EXCEPT SELECT map FROM examples").fetchall()
+            connection.executemany("DELETE FROM maps WHERE digest = ?", unused)
         self._publish()
 
     def _publish(self) -> None:
@@ -201,6 +286,8 @@ class Project:
                 record for record in records if not record.tile or record.tile.image not in self.removed
             ]
         self.records: tuple[VerdictRecord, ...] = tuple(records)
+        examples = (each for each in self._examples.values() if each.image not in self.removed)
+        self.examples = tuple(sorted(examples, key=lambda example: (example.time, example.id)))
 
     def _take_images(self, images: list[ProjectImage]) -> None:
         if images:
@@ -230,9 +317,26 @@ class Project:
                 connection.execute("INSERT OR IGNORE INTO setups VALUES (?, ?)", (setup_id, text))
             row = rows.verdict_row(record, setup_id)
             ids.append(
-                connection.execute(f"INSERT INTO verdicts VALUES (NULL{', ?' * 16})", row).lastrowid or 0
+                connection.execute(f"INSERT INTO verdicts VALUES (NULL{', ?' * 17})", row).lastrowid or 0
             )
         return ids
+
+    def _write_examples(
+        self, connection: sqlite3.Connection, examples: list[Example], displaced: Iterable[Example]
+    ) -> tuple[Example, ...]:
+        """Returns the examples as they will load, holding no map in memory."""
+        connection.executemany("DELETE FROM examples WHERE id = ?", [(each.id,) for each in displaced])
+        written = []
+        for example in examples:
+            ref, image = example.image, self.images.get(example.image)
+            if image and image.shape[0] and example.rect.grown(0, image.shape) != example.rect:
+                raise SegstudioError(f"That example lies outside {image.ref.name}.")
+            if not connection.execute("SELECT 1 FROM maps WHERE digest = ?", (example.digest,)).fetchone():
+                connection.execute("INSERT INTO maps VALUES (?, ?)", (example.digest, example.packed()))
+            row = rows.example_row(example)
+            connection.execute(f"INSERT INTO examples VALUES (?{', ?' * 11})", row)
+            written.append(rows.example_from_row(row, {(ref.digest, ref.frame): ref}, self.path))
+        return tuple(written)
 
     def _setup_entry(self, setup: Setup) -> tuple[int, Setup]:
         entry = self._setups.get(setup)
@@ -249,3 +353,13 @@ class Project:
     def subject(self, record: VerdictRecord) -> Hashable:
         """What the verdicts share that answer the same question."""
         return self._setup_entry(record.setup)[0], subject_of(record)
+
+
+def _runnable(settings: ProjectSettings) -> ProjectSettings:
+    """An unknown segmenter gives way to today's version of it, or else to that of a new project."""
+    if settings.setup.is_known:
+        return settings
+    name = settings.setup.segmenter.name
+    with suppress(SegstudioError):
+        return settings.changed(segmenter=project_segmenter(name))
+    return settings.changed(segmenter=ProjectSettings().setup.segmenter)

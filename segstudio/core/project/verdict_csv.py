@@ -15,15 +15,8 @@ from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.numbers import NumberReader
 from segstudio.core.io.tables import column_key, read_table, write_csv
 from segstudio.core.model.setups import Setup, project_segmenter
-from segstudio.core.model.verdicts import (
-    NAME_ONLY,
-    ImageRef,
-    Origin,
-    Tile,
-    Verdict,
-    VerdictRecord,
-    stored_name,
-)
+from segstudio.core.model.verdicts import NAME_ONLY, ImageRef, Origin, Tile, Verdict, VerdictRecord
+from segstudio.core.project.migrations import name_from_format_1, named_place_from_format_1
 
 Choice = TypeVar("Choice", Verdict, Origin)
 
@@ -39,7 +32,7 @@ def write_verdicts(records: Iterable[VerdictRecord], stream: TextIO) -> None:
     setup_text = cache(Setup.model_dump_json)
     rows = [_cells(record) | {"setup": setup_text(record.setup)} for record in records]
     further = sorted({name for row in rows for name in row if ":" in name})
-    header = [*_FIRST, *_PLACE, *further, "setup"]
+    header = [*_FIRST, *_PLACE, *further, "features_version", "setup"]
     write_csv(stream, header, ([row.get(name) for name in header] for row in rows))
 
 
@@ -49,6 +42,7 @@ def _cells(record: VerdictRecord) -> dict[str, object]:
         "observer": record.observer,
         "origin": record.origin.value,
         "unix_time": record.time,
+        "features_version": record.features_version,
         "working_size": str(record.working_size),
     }
     for prefix, values in ((_PARAMETER, record.parameters), (_FEATURE, record.features)):
@@ -61,7 +55,7 @@ def _cells(record: VerdictRecord) -> dict[str, object]:
         cells |= {"band_count": image.band_count, "pixel_size": image.pixel_size}
         if tile.rect.width:
             cells |= {"row": tile.row, "col": tile.col}
-        if tile.rect.width > 1 or not image.is_name_only:
+        if not image.is_name_only:
             cells |= {"digest": image.digest, **tile.rect._asdict()}
     return cells
 
@@ -129,6 +123,7 @@ class _RecordReader:
             row.get("observer", ""),
             _choice(Origin, "origin", column_key(row.get("origin") or "imported"), row.get("origin", "")),
             time,
+            self._count("featuresversion", 1, default=1),
         )
 
     def _number(self, key: str) -> float:
@@ -158,7 +153,7 @@ class _RecordReader:
         key = text, column_key(self._row.get("segmenter", "")) or "graph"
         if key not in self._setups:
             try:
-                self._setups[key] = Setup.model_validate_json(text) if text else self._default_for(key[1])
+                self._setups[key] = Setup.from_stored(text) if text else self._default_for(key[1])
             except ValidationError as error:
                 raise ValueError(f"the setup is not valid ({first_problem(error)})") from error
         return self._setups[key]
@@ -182,14 +177,14 @@ class _RecordReader:
         image = ImageRef(
             NAME_ONLY + name if by_name else digest,
             frame,
-            name if by_name else stored_name(name, frame),
+            name if by_name else name_from_format_1(name, frame),
             self._count("bandcount", 1, default=0) or None,
             self._number("pixelsize") if self._row.get("pixelsize") else None,
         )
         row, col = self._count("row", default=0), self._count("col", default=0)
         if digest:
             rect = Rect(self._count("x"), self._count("y"), self._count("width", 1), self._count("height", 1))
-            return Tile(image, size, rect, row, col)
+            return Tile(image, size, named_place_from_format_1(rect, row, col) if by_name else rect, row, col)
         if not (self._row.get("row") and self._row.get("col")):
             # The name still keeps an image's verdicts together in validation; x only tells its tiles apart.
             return Tile(image, size, Rect(zlib.crc32(f"{k:.6g} {uw:.6g}".encode()), 0, 0, 0))

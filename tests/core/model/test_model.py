@@ -63,7 +63,8 @@ def test_a_model_saved_again_by_an_editor_loads(model, path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1,\n  "setup"', '"version": 2,\n  "setup"', "newer segstudio"),
+        ('"version": 2,\n  "setup"', '"version": 3,\n  "setup"', "newer segstudio"),
+        ('"version": 1,', '"version": 99,', "lacks graph version 99"),
         ("segstudio-model", "other", "not a segstudio model"),
         ('"graph"', '"magic"', "no segmenter 'magic'"),
         ('"min_size": 50', '"min_size": 0', "min_size"),

@@ -142,16 +142,6 @@ def test_equal_rows_all_count_once_however_the_table_comes_back(project, take, t
     assert take("\n".join([header, *rows, rows[0]])).added == 1
 
 
-def test_a_table_that_format_1_imported_adds_only_what_that_lost(project, take):
-    stored = [replace(NAMED, rect=Rect(160 * col, 0, 160, 120), col=col) for col in range(2)]
-    project.merge(verdict(tile=tile, uw=uw) for tile, uw in zip(stored, (0.1, 0.2), strict=True))
-    rows = [f"A.png,100,{uw},over,ann" for uw in (0.3, 0.2, 0.1)]
-    assert take("\n".join(["image,k,uw,verdict,observer", *rows])).added == 1
-    assert take("image,row,col,k,uw,verdict\nA.png,0,1,100,0.2,over").added == 1
-    write_verdicts(project.records, exported := io.StringIO())
-    assert take(exported.getvalue()).change == Change()
-
-
 def test_the_verdicts_of_a_removed_image_travel_with_it(project, new):
     with Project(new([verdict()]).path) as theirs:
         theirs.remove_images([TILE.image])

@@ -191,16 +191,6 @@ def test_a_project_starts_on_merge_and_the_paper_preset_on_graph(project):
     assert paper.with_defaults(project.settings.working_sizes[0]) == project.settings
 
 
-def test_what_format_1_stored_keeps_its_meaning(project):
-    image = next(iter(project.images.values()))
-    project.put_images([replace(image, ref=replace(image.ref, frame=6, name="clip.mp4 #7"))])
-    project.remember("settings", "{}")
-    project.remember("region_filter", '{"min_area": 30}')
-    with reopened(project) as again:
-        assert (again.settings.setup.segmenter.name, again.settings.keep.min_area) == ("graph", 30)
-        assert list(again.images)[-1].name == "clip.mp4, frame 6"
-
-
 def test_training_gives_the_adjusted_starter_and_later_carries_the_limits(project):
     with pytest.raises(SegstudioError, match="verdict"):
         train_from_file(project.path)
@@ -250,7 +240,7 @@ def test_other_files_are_refused_and_unchanged(project, tmp_path):
     project.close()
     newer, foreign, text = (tmp_path / f"{name}.segstudio" for name in ("newer", "foreign", "text"))
     shutil.copy(project.path, newer)
-    for path, statement in ((newer, "PRAGMA user_version = 2"), (foreign, "CREATE TABLE other (x)")):
+    for path, statement in ((newer, "PRAGMA user_version = 99"), (foreign, "CREATE TABLE other (x)")):
         with closing(sqlite3.connect(path)) as connection:
             connection.execute(statement)
     text.write_text("k,uw,verdict\n" * 50)
