@@ -58,6 +58,8 @@ def teach(
     is_new = not output.exists()
     try:
         with open_project(files, output)[0] as project:
+            for note in project.notes:
+                typer.echo(note, err=True)
             if segmenter == project.settings.setup.segmenter.name:  # It keeps the project's settings.
                 del changes["segmenter"]
             problems = _teach(project, files, truth, changes, detail, zero)

@@ -4,6 +4,7 @@ from .batch import Recipe as Recipe
 from .batch import run_batch as run_batch
 from .imaging.image import Image as Image
 from .imaging.normalised import BandMapping as BandMapping
+from .imaging.segmentation import Segmentation as Segmentation
 from .imaging.working_size import WorkingSize as WorkingSize
 from .io.read.images import read_frames as read_frames
 from .io.read.images import read_image as read_image
@@ -21,4 +22,4 @@ from .pipeline.segmentation import segment as segment
 from .pipeline.segmentation import sweep as sweep
 from .pipeline.target_scale import segment_at_scale as segment_at_scale
 from .project import Project as Project
-from .project.exchange import train_from_file as train_from_file
+from .session.file_training import train_from_file as train_from_file

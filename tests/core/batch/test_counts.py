@@ -41,16 +41,16 @@ def test_objects_are_counted_by_frame_also_on_resuming(cells, tmp_path):
     assert len(summary.skipped) == 2
 
 
-def test_the_table_follows_the_labels_when_the_filter_is_dropped(cells, tmp_path):
+def test_the_table_goes_when_every_image_is_segmented_without_limits(cells, tmp_path):
     for recipe in (COUNTING, COUNTING.model_copy(update={"keep": RegionFilter()})):
         run_batch([cells], tmp_path / "out", recipe)
-    assert [row[2] for row in table(tmp_path / "out")] == ["4", "3", "1"]
+        assert (tmp_path / "out" / "object-counts.csv").exists() == (recipe is COUNTING)
 
 
 def test_a_users_own_table_is_kept(cells):
     (cells / "object-counts.csv").write_text("by eye\n")
     (failure,) = run_batch([cells], cells, COUNTING).failures
-    assert "not made by segstudio" in failure and (cells / "object-counts.csv").read_text() == "by eye\n"
+    assert "not on record" in failure and (cells / "object-counts.csv").read_text() == "by eye\n"
 
 
 def test_no_temporary_file_ever_lies_among_the_outputs(cells, tmp_path, monkeypatch):
