@@ -55,15 +55,7 @@ def sampled(source: Source, frame: int, long_side: int) -> Image:
 
 def placed(pixels: np.ndarray, valid: np.ndarray, info: ImageInfo, extent: Rect) -> Image:
     """An image that covers `extent` of a file at some other resolution, and knows where it lies."""
-    image = Image(
-        pixels,
-        valid,
-        info.pixel_size,
-        info.georeference,
-        info.band_names,
-        calibration=info.calibration,
-        pixel_aspect=info.pixel_aspect,
-    )
+    image = info.image(pixels, valid)
     if extent == Rect.whole(valid.shape):
         return image
     across, down = extent.width / valid.shape[1], extent.height / valid.shape[0]

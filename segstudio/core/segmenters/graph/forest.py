@@ -98,7 +98,7 @@ def _size_place(size: int, root: int) -> uint64:
 
 
 @inlined
-def _root_link(limit: float, size: int) -> int:
+def _root_link(limit: float, size: int) -> Any:
     return _ROOT + ((int64(limit) if limit < _HEAVIEST else _HEAVIEST) << 7 | min(size, _LARGE))
 
 

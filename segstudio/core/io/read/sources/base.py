@@ -51,6 +51,11 @@ class ImageInfo:
     def pixel_bytes(self) -> int:
         return self.band_count * np.dtype(self.dtype).itemsize
 
+    def image(self, pixels: np.ndarray, valid: np.ndarray) -> Image:
+        """Pixels of this file, with its units and its place."""
+        units = self.pixel_size, self.georeference, self.band_names
+        return Image(pixels, valid, *units, pixel_aspect=self.pixel_aspect, calibration=self.calibration)
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -136,15 +141,7 @@ class Source(ABC):
             if info.calibration:
                 pixels = pixels * np.array(info.calibration.scales, info.dtype)
                 pixels += np.array(info.calibration.offsets, info.dtype)
-        return Image(
-            pixels,
-            valid,
-            info.pixel_size,
-            info.georeference,
-            info.band_names,
-            pixel_aspect=info.pixel_aspect,
-            calibration=info.calibration,
-        )
+        return info.image(pixels, valid)
 
     def _missing(self, pixels: np.ndarray) -> np.ndarray:
         missing = ~np.isfinite(pixels) if pixels.dtype.kind == "f" else np.zeros(pixels.shape, bool)
