@@ -75,7 +75,8 @@ class Example:
 
         It is a revision of the example `id`, or else of the same observer's of that kind and rectangle.
         """
-        given, rect = np.ma.asarray(labels), Rect(*map(int, rect))
+        given: np.ma.MaskedArray = np.ma.asarray(labels)
+        rect = Rect(*map(int, rect))
         if given.shape != (rect.height, rect.width):
             raise SegstudioError(
                 f"The example's map is {dimensions(given.shape)}, "

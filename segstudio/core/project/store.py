@@ -51,6 +51,11 @@ class Project:
     `settings`, `images`, `records` and `examples` are snapshots, which are replaced and never altered.
     """
 
+    settings: ProjectSettings
+    _stored_setup: Setup
+    """As the file has it, which differs from that of `settings` if its segmenter is unknown."""
+    _examples: dict[str, Example]
+
     def __init__(self, path: str | Path, read_only: bool = False) -> None:
         self.path = Path(path).resolve()
         self._database = Database(self.path, read_only)

@@ -35,7 +35,8 @@ class UnknownSegmenter(Segmenter):
     def prepare(self, *_: Any, **__: Any) -> NoReturn:
         raise SegstudioError(f"That needs {self}.")
 
-    context = prepare
+    def context(self, *_: Any, **__: Any) -> NoReturn:
+        self.prepare()
 
 
 def make_segmenter(name: str | Segmenter = "graph", **settings: Any) -> Segmenter:
