@@ -15,7 +15,7 @@ class VerdictEdit:
 
     @property
     def size(self) -> int:
-        return len(self.change.added) + len(self.change.removed)
+        return len(self.change)
 
     def revert(self, project: Project) -> Self:
         return replace(self, change=project.apply(self.change.inverse()))

@@ -239,7 +239,7 @@ class SettingsDialog(QDialog):
 
     def _earlier_settings(self) -> QComboBox:
         records = self._state.project.records
-        setups = setups_of(records)
+        setups = [setup for setup in setups_of(records) if setup.is_known]
         box = QComboBox(placeholderText="Return to earlier settings…")
         box.setAccessibleName("Settings that have verdicts")
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -77,7 +77,9 @@ class HeaderBar(QWidget):
     def _switch_segmenter(self, name: str) -> None:
         """A segmenter returns with the settings that it last had, and so with its verdicts."""
         state = self._context.state
-        judged = (record.setup.segmenter for record in reversed(state.project.records))
+        judged = (
+            record.setup.segmenter for record in reversed(state.project.records) if record.setup.is_known
+        )
         last = self._used.get(name) or next((each for each in judged if each.name == name), None)
         state.change_settings(segmenter=last or project_segmenter(name))
 

@@ -85,6 +85,7 @@ class MainWindow(QMainWindow):
         if self.studio:
             self.studio.shut_down()
             self._job_status.deleteLater()
+            del self._job_status  # Through its jobs, it would keep the session and its caches.
             self.studio = None
         self.banner.hide()
         self.start_page.show_opening(False)
@@ -139,7 +140,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{project.path.stem}{' (read-only)' * project.read_only} – segstudio")
         self.preferences.note_recent(project.path)
         read_only = [f"{project.path} is read-only: you can look and export, but not judge."]
-        if notes := read_only * project.read_only:
+        if notes := project.notes + read_only * project.read_only:
             self.banner.say(" ".join(notes))
 
     def _toggle_theme(self) -> None:

@@ -93,7 +93,7 @@ class ProjectCommands(QObject):
 
     def merge(self, path: Path) -> None:
         def done(result: Import) -> None:
-            if result.change.added:
+            if result.change:
                 self._state.note_undoable(VerdictEdit("merge", result.change))
             doubtful = result.outdated or result.disputed or result.other_settings or result.on_removed_images
             (self._context.warn if doubtful else self._context.tell)(str(result))

@@ -1,6 +1,10 @@
+import gc
 import shutil
+import sqlite3
 import sys
 import threading
+import weakref
+from contextlib import closing
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,7 +12,7 @@ import pytest
 import skimage.data
 import tifffile
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QCoreApplication, QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
@@ -26,6 +30,7 @@ from segstudio.core import load_model, train_from_file
 from segstudio.core.io.read.folders import is_output
 from segstudio.core.model.verdicts import Origin, Verdict
 from segstudio.core.segmenters.registry import SEGMENTERS
+from segstudio.ui.dialogs.batch import BatchDialog
 from segstudio.ui.dialogs.settings import SettingsDialog
 from segstudio.ui.shell.app import log_path, report_exceptions
 
@@ -403,3 +408,31 @@ def test_a_first_start_says_that_it_is_preparing(qtbot, monkeypatch):
     compiled.set()
     wait_until(driver.window.start_page.preparing.isHidden)
     driver.close()
+
+
+def test_verdicts_of_another_version_of_a_segmenter_are_named_and_never_offered(on_graph, photos):
+    on_graph.judge(2)
+    on_graph.window.close_project()
+    with closing(sqlite3.connect(photos / "photos.segstudio")) as connection, connection:
+        connection.execute("UPDATE setups SET setup = json_set(setup, '$.segmenter.version', 99)")
+    on_graph.open(photos)
+    assert "2 verdicts" in on_graph.problem and "version 99" in on_graph.problem
+    on_graph.judge(1)
+    assert (len(on_graph.state.verdicts.records), len(on_graph.state.project.records)) == (1, 3)
+    dialog = settings_dialog(on_graph)
+    earlier = next(box for box in dialog.findChildren(QComboBox) if box.placeholderText())
+    assert earlier.count() == 1
+    dialog.reject()
+
+
+def test_a_closed_dialog_stops_listening_and_a_closed_project_is_freed(opened):
+    opened.context.actions["apply_model"].trigger()
+    opened.window.findChild(BatchDialog).reject()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    opened.context.model.load(None)
+    cache = weakref.ref(opened.state.cache)
+    opened.window.close_project()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.unfreeze()
+    gc.collect()
+    assert cache() is None
