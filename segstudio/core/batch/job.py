@@ -2,8 +2,9 @@
 
 import hashlib
 import threading
+import uuid
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,17 +12,19 @@ from pathlib import Path
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import core_count, serial
 from segstudio.core._support.progress import Cancelled, Progress, no_progress
-from segstudio.core._support.warning import gathered_warnings
+from segstudio.core._support.warning import gathered_warnings, warn
 from segstudio.core.batch.area import AreaReader
 from segstudio.core.batch.delivery import check_replaceable
 from segstudio.core.batch.journal import Entry, History, source_of
-from segstudio.core.batch.outputs import Outputs
 from segstudio.core.batch.recipe import Recipe, RecipeRunner
+from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.io.read.folders import file_digest
 from segstudio.core.io.read.masks import limited
 from segstudio.core.io.read.ranges import with_range
+from segstudio.core.io.read.sources.base import ImageInfo
 from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.io.read.sources.limits import available_memory, fits, memory_needed
+from segstudio.core.io.write.exports import STACK_FORMATS, stack_writer, write
 from segstudio.core.io.write.formats import FORMATS
 from segstudio.core.io.write.region_table import RegionFilter
 
@@ -200,3 +203,44 @@ def _is_done(
 
 def _formats_of(endings: Collection[str]) -> set[str]:
     return {name for name, each in FORMATS.items() if any(end.endswith(each.suffix) for end in endings)}
+
+
+class Outputs(ExitStack):
+    """`staged` maps what follows the stem in each output's name to where it was written."""
+
+    def __init__(
+        self, formats: tuple[str, ...], staging: Path, info: ImageInfo, reader: AreaReader | None
+    ) -> None:
+        super().__init__()
+        self._formats, self._staging = formats, staging
+        self._count, self._axes, self._reader = info.frame_count, info.axes, reader
+        self._stacked = self._count > 1 and not reader and not info.georeference
+        self._writers: dict[str, Callable[[Segmentation], object]] = {}
+        self.staged: dict[str, Path] = {}
+        self.counts: list[int] = []
+        if reader and set(formats) != {"tif"}:
+            warn("It is too large to hold, so only the label TIFF has its full size.")
+
+    def add(self, frame: int, result: Segmentation) -> None:
+        self.counts.append(int(result.labels.max()))
+        for format in self._formats:
+            ending = FORMATS[format].suffix
+            if self._stacked and format in STACK_FORMATS:
+                if not frame:
+                    writer = stack_writer(
+                        format, self._stage(ending), self._count, result.labels.shape, self._axes
+                    )
+                    self._writers[format] = self.enter_context(writer)
+                self._writers[format](result)
+                continue
+            if self._count > 1:
+                ending = f".frames/{frame:0{len(str(self._count))}}{ending}"
+            if self._reader and format == "tif":
+                self._reader.write_labels(self._stage(ending), frame, result.labels)
+            else:
+                write(format, self._stage(ending), result)
+
+    def _stage(self, ending: str) -> Path:
+        # Unique to this attempt, since a cluster may run a job twice.
+        self.staged[ending] = self._staging / f"{uuid.uuid4().hex}.part"
+        return self.staged[ending]

@@ -1,15 +1,19 @@
-"""Frosio and Ratner's comparison: adaptive k, one constant k and SLIC, at the same number of regions."""
+"""Frosio and Ratner's comparison and its pictures: adaptive k, one k and SLIC, with as many regions each."""
 
+import io
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import PIL.Image
 from numpy.typing import ArrayLike
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
-from segstudio.core.imaging.labels import Labels, renumber
+from segstudio.core.imaging.labels import Labels, enlarge, renumber
+from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.segmentation import masked_background
 from segstudio.core.imaging.tally import tally_borders
 from segstudio.core.imaging.tiles import K_MAX, K_MIN
@@ -17,6 +21,7 @@ from segstudio.core.metrics.scores import Scorer, Scores
 from segstudio.core.model.file import Model
 from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
 from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map, heat_range
 from segstudio.core.segmenters.slic.segmenter import SlicSegmenter
 
 METHODS = {"adaptive": "Adaptive", "constant": "Constant k", "slic": "SLIC"}
@@ -26,6 +31,7 @@ SLIC_COMPACTNESS = 20.0
 _MOST_KS, _MOST_SLIC_RUNS = 14, 5
 _COUNT_TOLERANCE = 0.002
 _SLIC_SURPLUS = 1.25
+_LONG_SIDE = 480
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,3 +160,29 @@ def _absorb_smallest(labels: Labels, wanted: int) -> Labels:
         )
         labels = renumber(connected_components(graph, directed=False)[1][labels], labels > 0)
     return labels
+
+
+class Pictures(NamedTuple):
+    """JPEG files under "original", "k_map" and the methods' keys, and the k at the ends of the heat scale."""
+
+    jpegs: dict[str, bytes]
+    heat_range: tuple[float, float]
+
+
+def draw_pictures(source: NormalisedImage, comparison: Comparison) -> Pictures:
+    """The image, each method's regions in their mean colours, and the k map, all at one size."""
+    scene = Scene.of(display_rgb(source), source.valid)
+    zoom = _LONG_SIDE / max(source.shape)
+    height, width = (max(int(extent * zoom), 1) for extent in source.shape)
+    views = {"original": scene.render((width, height), zoom=zoom)}
+    for method, labels in comparison.labels.items():
+        views[method] = scene.with_regions(labels).render((width, height), zoom=zoom)
+    k_range = heat_range(comparison.adaptive.k_map)
+    views["k_map"] = heat_map(enlarge(comparison.adaptive.k_map, (height, width)), k_range)
+    return Pictures({name: _jpeg(view) for name, view in views.items()}, k_range)
+
+
+def _jpeg(view: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    PIL.Image.fromarray(view).convert("RGB").save(file, "JPEG", quality=80)
+    return file.getvalue()

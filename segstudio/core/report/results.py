@@ -27,8 +27,7 @@ from segstudio.core.model.checks import refuse_other_bands
 from segstudio.core.model.file import Model
 from segstudio.core.model.verdicts import frame_name
 from segstudio.core.pipeline.prepared import PreparedImage
-from segstudio.core.report.comparison import METHODS, compare_methods
-from segstudio.core.report.pictures import Pictures, draw_pictures
+from segstudio.core.report.comparison import METHODS, Pictures, compare_methods, draw_pictures
 
 MOST_PICTURED = 24
 SAME_WITHIN = 0.01

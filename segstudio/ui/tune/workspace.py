@@ -12,9 +12,8 @@ from segstudio.core.model.verdicts import Verdict
 from segstudio.ui.state.context import Context, Workspace
 from segstudio.ui.state.image_list import ImagePanel
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.exporting import ExportDialog
+from segstudio.ui.tune.dialogs import ExportDialog, LimitsDialog
 from segstudio.ui.tune.layers import RegionLayer
-from segstudio.ui.tune.limits import LimitsDialog
 from segstudio.ui.tune.result_view import ResultView
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage

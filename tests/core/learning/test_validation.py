@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from segstudio.core.learning.observers import krippendorff_alpha, ordinal_alpha
-from segstudio.core.learning.review import review
+from segstudio.core.learning.review import krippendorff_alpha, ordinal_alpha, review
 from segstudio.core.learning.training import fit_verdicts
 from segstudio.core.learning.validation import has_settled, held_out, learning_curve
 from segstudio.core.model.setups import FitOptions, Setup
