@@ -9,7 +9,7 @@ import numpy as np
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
-from segstudio.core.learning.observers import Agreement, ordinal_alpha
+from segstudio.core.learning.review import Agreement, ordinal_alpha
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts
 from segstudio.core.learning.validation import has_settled, learning_curve
 from segstudio.core.model.file import Model, starter_model, starter_names

@@ -96,9 +96,6 @@ class ProjectState:
         """Fields as for `ProjectSettings.changed`."""
         self.writer.when_free(lambda: self._save_settings(fields))
 
-    def replace_settings(self, settings: ProjectSettings) -> None:
-        self.change_settings(**dict(settings))
-
     def remember(self, name: str, value: str) -> None:
         """Keep a choice in the project or, if that is read-only, until it closes."""
         if value != self.project.properties.get(name, ""):

@@ -230,7 +230,7 @@ class SettingsDialog(QDialog):
             self.problem.setText(str(error))
             return
         super().accept()
-        self._state.replace_settings(settings)
+        self._state.change_settings(**dict(settings))
 
     def _show(self, settings: ProjectSettings) -> None:
         self._base = settings

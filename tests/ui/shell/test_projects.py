@@ -306,7 +306,7 @@ def test_in_review_no_key_changes_a_verdict_that_is_not_showing(opened):
 def test_undo_takes_back_a_change_of_settings_and_no_hidden_verdict(opened):
     opened.judge(3)
     before = opened.state.settings
-    opened.state.replace_settings(before.with_paper_preset())
+    opened.state.change_settings(**dict(before.with_paper_preset()))
     assert not opened.state.verdicts.records
     opened.press("Ctrl+Z")
     assert (opened.state.settings, len(opened.state.verdicts.records)) == (before, 3)
