@@ -33,9 +33,9 @@ from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.project.adding import describe_file, spread
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.session.assessment import fit_planes
+from segstudio.core.session.guide import Planner
 from segstudio.core.session.image_cache import ImageCache
 from segstudio.core.session.ladders import LadderRequest
-from segstudio.core.session.planning import Planner
 from segstudio.core.session.sampling import sample_tiles
 from segstudio.core.session.teaching import teach_project
 

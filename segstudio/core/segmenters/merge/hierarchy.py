@@ -7,7 +7,7 @@ from segstudio.core.imaging.image import plain
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.forest import dendrogram
-from segstudio.core.segmenters.scale import checked_k
+from segstudio.core.segmenters.base import checked_k
 
 
 class Hierarchy:
