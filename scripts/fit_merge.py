@@ -1,45 +1,53 @@
-"""Fit the merge segmenter's weights to BSDS500's train split: `python -m scripts.fit_merge`.
+"""Fit the shipped weights to BSDS500's train split and generated scenes: `python -m scripts.fit_merge`.
 
-It takes about 12 minutes on one core. Every draw is seeded. New weights give other labels, so raise
-MergeSegmenter.version and make the starter models again. They also change what the `reference_` features of
-stored verdicts and models mean.
+It takes about half an hour on one core. Every draw is seeded. New weights give other labels, so they belong
+to a new version of `merge`, with a starter model of its own; the earlier versions' files stay.
 """
 
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from rich.progress import track
 
 from benchmarks.common import bsds_images, bsds_truth
 from scripts.merge_fitting.cost import fit_cost, ladder_heights, make_case
-from scripts.merge_fitting.filters import FilterFitting, zoomed, zoomed_examples
-from scripts.merge_fitting.scenes import blob_scene
+from scripts.merge_fitting.network import as_outlined, fit_network
+from scripts.merge_fitting.scenes import scene
 from segstudio.core.io.read.images import read_image
 from segstudio.core.io.read.label_maps import read_label_maps
-from segstudio.core.segmenters.merge.segmenter import WEIGHTS_FILE
+from segstudio.core.segmenters.merge.network import Weights
+from segstudio.core.segmenters.merge.segmenter import NEWEST
 
-STEPS, SCENES = 6000, 14
+SCENES, COST_SCENES = 1800, 200
 
 Picture = tuple[np.ndarray, np.ndarray]
-"""(H, W, 3) pixels and (truths, H, W) regions."""
+"""(H, W, 3) pixels and (people, H, W) regions."""
 
 
-def fit_filters(photos: list[Picture]) -> dict[str, np.ndarray]:
-    pictures = photos + [blob_scene(seed) for seed in range(SCENES)]
-    examples = [example for picture in pictures for example in zoomed_examples(*picture)]
-    fitting = FilterFitting(STEPS)
-    for _ in track(range(STEPS), "Fitting the filters"):
-        fitting.step(examples)
-    return fitting.weights
+def generated(seeds: range) -> list[Picture]:
+    return [(rgb, regions[None]) for rgb, regions in map(scene, track(seeds, "Generating scenes"))]
 
 
-def fit_merging(photos: list[Picture], filters: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The cost and the scale of k. Further views and scenes give cues that the filters have not met."""
-    views = [zoomed(rgb[:, ::-1], truths[..., ::-1], 0.85) for rgb, truths in photos]
-    scenes = [blob_scene(SCENES + seed) for seed in range(SCENES)]
-    cases = [make_case(*picture, filters) for picture in photos + views + scenes]
+def mirrored_and_smaller(rgb: np.ndarray, truths: np.ndarray) -> Picture:
+    size = [round(side * 0.85) for side in rgb.shape[1::-1]]
+    pixels = Image.fromarray(rgb[:, ::-1]).resize(size, Image.Resampling.LANCZOS)
+    regions = [Image.fromarray(each[:, ::-1]).resize(size, Image.Resampling.NEAREST) for each in truths]
+    return np.array(pixels), np.stack(regions)
+
+
+def fit_merging(photos: list[Picture], half_way: Weights, final: Weights) -> Weights:
+    """Add the cost and the scale of k.
+
+    The final network knows these photographs too well. The one from half-way errs as it would on new ones.
+    """
+    half_way, final = ({**weights, "corrects_exposure": np.array(True)} for weights in (half_way, final))
+    cases = [
+        make_case(*picture, final) for picture in photos + generated(range(SCENES, SCENES + COST_SCENES))
+    ]
+    cases += [make_case(*mirrored_and_smaller(*photo), half_way) for photo in photos]
     cost = fit_cost(cases)
-    return {**cost, "ladder_heights": ladder_heights(cases[: len(photos)], cost)}
+    return {**final, **cost, "ladder_heights": ladder_heights(cases[: len(photos)], cost)}
 
 
 def main() -> None:
@@ -47,9 +55,12 @@ def main() -> None:
         (read_image(path).pixels, np.uint16([truth.regions for truth in read_label_maps(bsds_truth(path))]))
         for path in bsds_images("train")
     ]
-    filters = fit_filters(photos)
-    target = Path(__file__).parents[1] / "resources" / WEIGHTS_FILE
-    np.savez_compressed(target, **filters, **fit_merging(photos, filters))
+    networks = fit_network(
+        [as_outlined(*photo, has_objects=False) for photo in photos],
+        [as_outlined(*picture, has_objects=True) for picture in generated(range(SCENES))],
+    )
+    target = Path(__file__).parents[1] / "resources" / f"merge-weights-{NEWEST}.npz"
+    np.savez_compressed(target, **fit_merging(photos, *networks))
     print(f"Wrote {target}.")
 
 

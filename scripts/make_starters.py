@@ -1,5 +1,6 @@
 """Make the starter models from BSDS500's train split: `python -m scripts.make_starters [SEGMENTER...]`."""
 
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,11 @@ from benchmarks.lessons import lessons, project_setup
 from segstudio.core.imaging.working_size import NATIVE
 from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
-from segstudio.core.model.file import Model, save_model
-from segstudio.core.model.setups import FitOptions
+from segstudio.core.model.file import Model, Provenance, save_model
+from segstudio.core.model.fits import OrdinalFit
+from segstudio.core.model.setups import FitOptions, Setup
+from segstudio.core.segmenters.learned.basins import MIDDLE_K
+from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
 
 RESOURCES = Path(__file__).parents[1] / "resources"
 RECIPES = {
@@ -41,6 +45,24 @@ def make_starter(segmenter: str, features: tuple[str, ...], shrinkage: float) ->
     )
 
 
+def learned_starter() -> Model:
+    """Training puts the right scale at the ladder's middle. A factor of three either way still looks well."""
+    middle = math.log(MIDDLE_K)
+    fit = OrdinalFit(
+        coefficients={"log_k": 2, "uw": 0},
+        thresholds=(2 * (middle - 1.1), 2 * (middle + 1.1)),
+        slope=2,
+        typical_k=MIDDLE_K,
+        shrinkage=0,
+    )
+    return Model(
+        setup=Setup(segmenter=LearnedSegmenter(has_background=True)),
+        fits={NATIVE: fit},
+        provenance=Provenance(starter="The middle of the ladder, where the network parts objects."),
+    )
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or RECIPES:
-        save_model(make_starter(name, *RECIPES[name]), RESOURCES / f"starter-{name}.json")
+    for name in sys.argv[1:] or [*RECIPES, "learned"]:
+        model = make_starter(name, *RECIPES[name]) if name in RECIPES else learned_starter()
+        save_model(model, RESOURCES / f"starter-{name}.json")

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import numpy as np
+import optax
 
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.learning.network.descent import Descent, Parameters
 from segstudio.core.segmenters.merge.cost import learned_costs, merge_stages
 from segstudio.core.segmenters.merge.features import BorderFeatures
 from segstudio.core.segmenters.merge.graph import RegionGraph, sum_rows
 from segstudio.core.segmenters.merge.leaves import leaf_graph
 from segstudio.core.segmenters.merge.measures import AREA, LENGTH, RIDGE
-from segstudio.core.segmenters.merge.network import Weights, logistic
+from segstudio.core.segmenters.merge.network import Weights
 
 ROUNDS, PAIRS_PER_STAGE = 3, 60
-UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 12_000, 256, 0.005, 0.3, 0.1
+UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 2000, 1024, 0.02, 0.1, 0.1
 
 
 class Case(NamedTuple):
@@ -30,7 +33,9 @@ def make_case(rgb: np.ndarray, truths: np.ndarray, weights: Weights) -> Case:
     leaves, graph = leaf_graph(normalise(rgb), weights)
     shapes = [(len(graph.regions), int(truth.max()) + 1) for truth in truths]
     overlaps = [
-        np.bincount((leaves * cols + truth).ravel(), minlength=rows * cols).reshape(rows, cols)
+        np.bincount((leaves * cols + truth.astype(np.int32)).ravel(), minlength=rows * cols).reshape(
+            rows, cols
+        )
         for truth, (rows, cols) in zip(truths, shapes, strict=True)
     ]
     return Case(graph, np.hstack(overlaps, dtype=np.float32))
@@ -78,27 +83,25 @@ def _pairs_met(
     return samples
 
 
+def _loss(parameters: Parameters, batch: tuple[jax.Array, jax.Array]) -> jax.Array:
+    features, apart = batch
+    units = jax.nn.relu(features @ parameters["hidden"] + parameters["bias"])
+    return optax.sigmoid_binary_cross_entropy(
+        units @ parameters["output"] + parameters["offset"], apart
+    ).mean()
+
+
 def _fit_perceptron(features: np.ndarray, apart: np.ndarray, random: np.random.Generator) -> dict:
-    """AdamW on the logistic loss. The targets are shares, which scikit-learn's classifier does not take."""
     mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
     standard = ((features - mean) / spread).astype(np.float32)
-    shapes = (features.shape[1], UNITS), UNITS, UNITS, 1
-    hidden, bias, output, offset = values = [0.1 * random.standard_normal(s, np.float32) for s in shapes]
-    momenta, powers = ([np.zeros_like(value) for value in values] for _ in range(2))
+    shapes = {"hidden": (len(mean), UNITS), "bias": UNITS, "output": UNITS, "offset": 1}
+    first = {name: 0.1 * random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    descent = Descent(first, _loss, DECAY)
     for step in range(STEPS):
         rows = random.integers(len(apart), size=BATCH)
         inputs = standard[rows] + NOISE * random.standard_normal((BATCH, len(mean)), np.float32)
-        units = np.maximum(inputs @ hidden + bias, 0)
-        error = (logistic(units @ output + offset) - apart[rows]) / BATCH
-        back = error[:, None] * output * (units > 0)
-        gradients = inputs.T @ back, back.sum(axis=0), error @ units, error.sum()
-        for value, gradient, momentum, power in zip(values, gradients, momenta, powers, strict=True):
-            momentum += 0.1 * (gradient - momentum)
-            power += 0.01 * (gradient**2 - power)
-            value -= RATE * (1 - step / STEPS) * (momentum / (np.sqrt(power) + 1e-8) + DECAY * value)
-    return {
-        "cost.hidden": (hidden / spread[:, None]).astype(np.float32),
-        "cost.bias": (bias - mean / spread @ hidden).astype(np.float32),
-        "cost.output": output,
-        "cost.offset": offset,
-    }
+        descent.step((inputs, apart[rows]), RATE * (1 - step / STEPS))
+    fitted = descent.weights
+    fitted["bias"] -= mean / spread @ fitted["hidden"]
+    fitted["hidden"] /= spread[:, None]
+    return {f"cost.{name}": value for name, value in fitted.items()}

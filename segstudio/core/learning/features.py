@@ -85,7 +85,7 @@ def reference_regions(normalised: NormalisedImage) -> Labels:
     if brightest < _BRIGHT:
         gain = np.float32(_BRIGHT / max(brightest, _BRIGHT / _HIGHEST_GAIN))
         normalised = NormalisedImage(np.minimum(normalised.values * gain, np.float32(255)), normalised.valid)
-    return MergeSegmenter().prepare(normalised).labels(_REFERENCE_K)
+    return MergeSegmenter(version=1).prepare(normalised).labels(_REFERENCE_K)
 
 
 def _reduced(normalised: NormalisedImage, factor: int) -> NormalisedImage:

@@ -19,7 +19,7 @@ from segstudio.core.learning.table import (
     in_fixed_order,
     independent_groups,
 )
-from segstudio.core.model.file import starter_model, starter_names
+from segstudio.core.model.file import starter_of
 from segstudio.core.model.fits import Fit, OrdinalFit, PaperFit
 from segstudio.core.model.setups import FitOptions, Setup
 from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
@@ -41,8 +41,8 @@ class Fitter:
         # With a calibrated k, further features predict verdicts better but segment no better.
         self.further = training.fit == "ordinal" and training.further_features and not self.calibrated
         self.starter: OrdinalFit | None = None
-        if training.starter and training.fit == "ordinal" and setup.segmenter.name in starter_names():
-            starter = starter_model(setup.segmenter.name).fit_at()
+        if training.starter and training.fit == "ordinal" and (model := starter_of(setup.segmenter)):
+            starter = model.fit_at()
             self.starter = starter if isinstance(starter, OrdinalFit) else None
 
     @property

@@ -21,6 +21,8 @@ from segstudio.core.model.fits import Fit, HeldOut, Stored
 from segstudio.core.model.migrations import FORMAT_VERSION, migrated
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.registry import make_segmenter
 
 BEST_STARTER = "merge"
 _FORMAT = "segstudio-model"
@@ -175,11 +177,14 @@ def load_model(path: str | Path) -> Model:
         raise SegstudioError(f"{path} is not a valid model: {problem}.") from error
 
 
-@cache
 def starter_names() -> tuple[str, ...]:
     """The segmenters that have a starter model."""
-    names = (file.name for file in resources.files("segstudio.resources").iterdir())
-    return tuple(sorted(Path(name).stem.removeprefix("starter-") for name in names if "starter-" in name))
+    return tuple(dict.fromkeys(name for name, _ in _starters()))
+
+
+def starter_of(segmenter: Segmenter) -> Model | None:
+    """The starter model of this very version of a segmenter, whose k may mean what no other's does."""
+    return _starters().get((segmenter.name, segmenter.version))
 
 
 def starter_model(name: str = BEST_STARTER) -> Model:
@@ -187,20 +192,20 @@ def starter_model(name: str = BEST_STARTER) -> Model:
 
     Parameters
     ----------
-    name : "merge" or "graph"
-        The segmenter. Both models were fitted to verdicts derived from BSDS500's training images.
+    name : "merge", "graph" or "learned"
+        The segmenter. The first two were fitted to verdicts derived from BSDS500's training images. The
+        last finds objects on a background with the shipped weights, before any example.
     """
     if name not in starter_names():
-        raise SegstudioError(
-            f"There is no starter model for '{name}': choose {' or '.join(starter_names())}."
-        )
-    return _starter(name)
+        raise SegstudioError(f"There is no starter model for '{name}': choose {', '.join(starter_names())}.")
+    return _starters()[name, make_segmenter(name).version]
 
 
 @cache
-def _starter(name: str) -> Model:
-    with resources.as_file(resources.files("segstudio.resources") / f"starter-{name}.json") as path:
-        return load_model(path)
+def _starters() -> dict[tuple[str, int], Model]:
+    with resources.as_file(resources.files("segstudio.resources") / "starter-graph.json") as path:
+        models = [load_model(each) for each in sorted(path.parent.glob("starter-*.json"))]
+    return {(model.setup.segmenter.name, model.setup.segmenter.version): model for model in models}
 
 
 def _as_path(path: str | Path) -> Path:

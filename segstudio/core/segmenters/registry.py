@@ -8,12 +8,14 @@ from segstudio.core._support.errors import SegstudioError, first_problem
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.edges import EdgesSegmenter
 from segstudio.core.segmenters.graph.segmenter import GraphSegmenter
+from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
 from segstudio.core.segmenters.merge.segmenter import MergeSegmenter
 from segstudio.core.segmenters.slic.segmenter import SlicSegmenter
 
 SEGMENTERS: dict[str, type[Segmenter]] = {
     "graph": GraphSegmenter,
     "merge": MergeSegmenter,
+    "learned": LearnedSegmenter,
     "edges": EdgesSegmenter,
     "slic": SlicSegmenter,
 }

@@ -12,7 +12,7 @@ from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.learning.review import Agreement, ordinal_alpha
 from segstudio.core.learning.training import TooFewVerdicts, fit_verdicts
 from segstudio.core.learning.validation import has_settled, learning_curve
-from segstudio.core.model.file import Model, starter_model, starter_names
+from segstudio.core.model.file import Model, starter_of
 from segstudio.core.model.fits import Fit, HeldOut
 from segstudio.core.model.setups import FitOptions
 from segstudio.core.model.verdicts import ORDERED, Verdict, VerdictRecord
@@ -96,10 +96,9 @@ def assess(
 
 def project_starter(settings: ProjectSettings) -> Model | None:
     """The starter model of the project's segmenter, with the project's setup and working size."""
-    name, size = settings.setup.segmenter.name, settings.working_sizes[0]
-    if not settings.training.starter or name not in starter_names():
+    starter, size = starter_of(settings.setup.segmenter), settings.working_sizes[0]
+    if not (settings.training.starter and starter):
         return None
-    starter = starter_model(name)
     fields = {"setup": settings.setup, "default_size": size, "fits": {size: starter.fit_at(size)}}
     shift = settings.training.shift if settings.starter_shift is None else settings.starter_shift
     return starter.model_copy(update=fields).shifted(shift).keeping(settings.keep)

@@ -1,4 +1,4 @@
-"""Any number of bands as three planes: brightness and two opponent colours."""
+"""Any number of bands as the planes that the network takes: brightness and opponent colours."""
 
 import numpy as np
 
@@ -18,20 +18,25 @@ def colour_axes(normalised: NormalisedImage) -> np.ndarray:
     axes = np.zeros((3, bands), np.float32)
     axes[0] = 1 / bands
     if bands > 1:
-        pixels = np.flatnonzero(normalised.valid)
-        sample = normalised.values.reshape(-1, bands)[pixels[:: len(pixels) // _SAMPLE + 1]].astype(
-            np.float64
-        )
-        sample -= sample.mean(axis=1, keepdims=True)
-        sample -= sample.sum(axis=0) / max(len(sample), 1)
-        for axis, principal in zip(axes[1:], np.linalg.eigh(sample.T @ sample)[1].T[::-1], strict=False):
-            sign = np.sign(principal[np.abs(principal).argmax()])
-            axis[:] = (principal - principal.mean()) * sign * (2 / bands) ** 0.5
+        axes[1:bands] = departures(normalised)[:2]
     return axes
 
 
+def departures(normalised: NormalisedImage) -> np.ndarray:
+    """(bands − 1, bands) weights: the principal ways in which the bands depart from their mean."""
+    bands, pixels = normalised.values.shape[2], np.flatnonzero(normalised.valid)
+    sample = normalised.values.reshape(-1, bands)[pixels[:: len(pixels) // _SAMPLE + 1]].astype(np.float64)
+    sample -= sample.mean(axis=1, keepdims=True)
+    sample -= sample.sum(axis=0) / max(len(sample), 1)
+    ways = np.linalg.eigh(sample.T @ sample)[1].T[:0:-1]
+    signs = np.sign(ways[np.arange(len(ways)), np.abs(ways).argmax(axis=1)])
+    return ((ways - ways.mean(axis=1, keepdims=True)) * signs[:, None] * (2 / bands) ** 0.5).astype(
+        np.float32
+    )
+
+
 def opponent_colour(normalised: NormalisedImage, axes: np.ndarray) -> np.ndarray:
-    """(3, H, W) planes. An invalid pixel repeats the nearest valid one, so that it makes no edge."""
+    """(planes, H, W). An invalid pixel repeats the nearest valid one, so that it makes no edge."""
     colour = _project(normalised.values, axes)
     if normalised.all_valid:
         return colour
@@ -45,7 +50,7 @@ def opponent_colour(normalised: NormalisedImage, axes: np.ndarray) -> np.ndarray
 def _project(values: np.ndarray, axes: np.ndarray) -> np.ndarray:
     # Measured from the first band, so that equal bands give exactly what one band does.
     height, width, bands = values.shape
-    colour = np.empty((3, height, width), np.float32)
+    colour = np.empty((len(axes), height, width), np.float32)
     for y in range(height):
         for x in range(width):
             first = np.float32(values[y, x, 0])
@@ -56,4 +61,9 @@ def _project(values: np.ndarray, axes: np.ndarray) -> np.ndarray:
                 red += axes[1, band] * excess
                 yellow += axes[2, band] * excess
             colour[0, y, x], colour[1, y, x], colour[2, y, x] = light, red, yellow
+            for plane in range(3, len(axes)):
+                total = np.float32(0)
+                for band in range(1, bands):
+                    total += axes[plane, band] * (np.float32(values[y, x, band]) - first)
+                colour[plane, y, x] = total
     return colour

@@ -46,6 +46,15 @@ def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) 
         graph = graph.merged(groups)
 
 
+def all_joins(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The two leaves that each join links, and its height."""
+    contacts, heights = [np.empty((0, 2), np.int32)], [np.empty(0)]
+    for stage in merge_stages(graph, cost):
+        contacts.append(stage.contacts)
+        heights.append(stage.heights)
+    return np.concatenate(contacts), np.concatenate(heights)
+
+
 def learned_costs(graph: RegionGraph, weights: Weights) -> np.ndarray:
     """Each border's cost in 0..1, by a perceptron with one hidden layer."""
     features = BorderFeatures(graph)

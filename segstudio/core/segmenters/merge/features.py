@@ -7,9 +7,11 @@ from segstudio.core.segmenters.merge.graph import RegionGraph, sum_rows
 from segstudio.core.segmenters.merge.measures import (
     APPEARANCE,
     AREA,
+    BORDER_DEPTH,
     COLOUR,
     INNER_BOUNDARY,
     LENGTH,
+    OBJECTS,
     PLACE,
     RIDGE,
     SQUARES,
@@ -59,7 +61,7 @@ class BorderFeatures:
         joint_spreads = spreads[:, 0] + spreads[:, 1]
         features = [
             # The border
-            borders[RIDGE:] / length,
+            borders[RIDGE:BORDER_DEPTH] / length,
             np.log(np.minimum(length, _LONGEST_BORDER)),
             # How the sides differ, outright and against their own spread
             np.sqrt(distances[2:]),
@@ -82,6 +84,13 @@ class BorderFeatures:
             means[COLOUR],
             np.sqrt(np.hypot(means[COLOUR + 1], means[COLOUR + 2])),
             means[TEXTURE] + means[TEXTURE + 1],
+            # Whether each side is an object, and whether the border runs through a middle or along a rim
+            means[OBJECTS],
+            abs(change[OBJECTS]),
+            means[OBJECTS + 1],
+            np.sqrt(np.sqrt(means[OBJECTS + 2])),
+            borders[BORDER_DEPTH] / length,
+            np.sqrt(borders[BORDER_DEPTH + 1] / length),
         ]
         return plain(np.vstack(features, dtype=np.float32).T)
 

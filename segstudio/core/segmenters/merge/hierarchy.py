@@ -6,8 +6,8 @@ from segstudio.core._support.jit import kernel
 from segstudio.core.imaging.image import plain
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.segmenters.merge.forest import dendrogram
 from segstudio.core.segmenters.base import checked_k
+from segstudio.core.segmenters.merge.forest import dendrogram
 
 
 class Hierarchy:
@@ -47,7 +47,11 @@ class Hierarchy:
         if isinstance(k, np.ndarray):
             k = _node_means(k, self.leaves, self.areas, self.parents)
         leaves = self.leaves[window.slices] if window else self.leaves
-        return renumber(_highest_nodes(self.parents, self.ks <= k)[leaves], leaves > 0)
+        return renumber(self.groups(k)[leaves], leaves > 0)
+
+    def groups(self, k: float | np.ndarray) -> np.ndarray:
+        """The node that each leaf belongs to at k, which is one number or one for each node."""
+        return _highest_nodes(self.parents, self.ks <= k)[: len(self.areas)]
 
 
 @kernel

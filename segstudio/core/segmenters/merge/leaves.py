@@ -12,6 +12,7 @@ from segstudio.core.imaging.normalised import NormalisedImage
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.colour import colour_axes, opponent_colour
 from segstudio.core.segmenters.merge.cues import find_cues
+from segstudio.core.segmenters.merge.exposure import Exposure, measure_exposure
 from segstudio.core.segmenters.merge.forest import basins
 from segstudio.core.segmenters.merge.graph import RegionGraph, sum_by_pair
 from segstudio.core.segmenters.merge.measures import (
@@ -28,7 +29,7 @@ LEAF_SIZE = 16
 BLOCK = 768
 """The side of a block. The last may be a quarter longer, and its cracks must still fit PLACE_BITS."""
 
-_MARGIN = 64  # Like BLOCK, a multiple of the coarsest cell, so that all blocks' cells line up.
+MARGIN = 64  # Like BLOCK, a multiple of the coarsest cell, so that all blocks' cells line up.
 
 
 class _Block(NamedTuple):
@@ -44,9 +45,12 @@ def leaf_graph(
 ) -> tuple[Labels, RegionGraph]:
     """Each pixel's leaf, and the graph of the leaves. Leaf 0 is the invalid pixels, and has no borders."""
     axes = colour_axes(normalised)
+    exposure = measure_exposure(normalised) if weights["corrects_exposure"] else Exposure()
     leaves = np.zeros(normalised.shape, np.int32)
-    rects = [rect for rect in _blocks(normalised.shape) if normalised.valid[rect.slices].any()]
-    blocks = parallel_map(lambda rect: _measure(normalised, rect, axes, weights, size, leaves), rects)
+    rects = blocks_of(normalised)
+    blocks = parallel_map(
+        lambda rect: _measure(normalised, rect, axes, exposure, weights, size, leaves), rects
+    )
     count = 0
     for rect, block in zip(rects, blocks, strict=True):
         np.add(leaves[rect.slices], count, out=leaves[rect.slices], where=normalised.valid[rect.slices])
@@ -58,18 +62,26 @@ def leaf_graph(
     return leaves, RegionGraph(regions, pairs, borders, pairs)
 
 
-def _blocks(shape: tuple[int, int]) -> list[Rect]:
-    rows, cols = (pairwise([0, *range(BLOCK, side - BLOCK // 4, BLOCK), side]) for side in shape)
-    return [Rect(x, y, right - x, bottom - y) for (y, bottom), (x, right) in product(rows, cols)]
+def blocks_of(normalised: NormalisedImage) -> list[Rect]:
+    """Those that have a valid pixel."""
+    rows, cols = (pairwise([0, *range(BLOCK, side - BLOCK // 4, BLOCK), side]) for side in normalised.shape)
+    rects = (Rect(x, y, right - x, bottom - y) for (y, bottom), (x, right) in product(rows, cols))
+    return [rect for rect in rects if normalised.valid[rect.slices].any()]
 
 
 def _measure(
-    normalised: NormalisedImage, rect: Rect, axes: np.ndarray, weights: Weights, size: int, leaves: Labels
+    normalised: NormalisedImage,
+    rect: Rect,
+    axes: np.ndarray,
+    exposure: Exposure,
+    weights: Weights,
+    size: int,
+    leaves: Labels,
 ) -> _Block:
     """Write the block's leaves, numbered from 1, into `leaves`, and measure them."""
-    outer = rect.grown(_MARGIN, normalised.shape)
+    outer = rect.grown(MARGIN, normalised.shape)
     inner, normalised = rect.relative_to(outer), normalised.crop(outer)
-    cues = find_cues(opponent_colour(normalised, axes), weights)
+    cues = find_cues(exposure.apply(opponent_colour(normalised, axes)), weights)
 
     valid = plain(normalised.valid[inner.slices])
     keys = crack_keys(cues.colour, cues.ridge, valid, inner.y, inner.x)

@@ -8,8 +8,9 @@ from segstudio.core.imaging.labels import Labels
 from segstudio.core.segmenters.merge.cues import Cues
 
 # Where each group starts in a region's row. SQUARES are those of y, x, brightness, colour and appearance.
-AREA, PLACE, COLOUR, TEXTURE, APPEARANCE, INNER_BOUNDARY, SQUARES, REGION_COLUMNS = 0, 1, 3, 6, 11, 19, 20, 25
-LENGTH, RIDGE, BORDER_COLUMNS = 0, 1, 10
+AREA, PLACE, COLOUR, TEXTURE, APPEARANCE, INNER_BOUNDARY = 0, 1, 3, 6, 11, 19
+OBJECTS, SQUARES, REGION_COLUMNS = 20, 23, 28
+LENGTH, RIDGE, BORDER_DEPTH, BORDER_COLUMNS = 0, 1, 10, 12
 PLACE_BITS = 21
 """The low bits of a crack's key: enough to number the cracks of a megapixel."""
 
@@ -61,7 +62,7 @@ def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray,
                 if other != leaves[y, x] > 0 and other != 0:
                     places[count] = 2 * (y * width + x) + down
                     count += 1
-    colour, boundary, ridges = cues.colour, cues.boundary, cues.ridge
+    colour, boundary, ridges, depths = cues.colour, cues.boundary, cues.ridge, cues.objects[1]
     pixels, cracks = np.empty((count, 2), np.int64), np.empty((count, BORDER_COLUMNS), np.float32)
     for i in range(count):
         y, x, down = places[i] // 2 // width, places[i] // 2 % width, places[i] % 2
@@ -81,6 +82,9 @@ def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray,
         cracks[i, 7] = far
         cracks[i, 8] = np.sqrt(_contrast(colour, y, x, v, u))
         cracks[i, 9] = down
+        depth = (depths[y >> 1, x >> 1] + depths[v >> 1, u >> 1]) / 2
+        cracks[i, BORDER_DEPTH] = depth
+        cracks[i, BORDER_DEPTH + 1] = depth**2
     return pixels, cracks
 
 
@@ -88,6 +92,7 @@ def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray,
 def measure_regions(leaves: Labels, count: int, cues: Cues, top: int, left: int) -> np.ndarray:
     """The sums of leaves 1..count, whose map has its corner at (top, left) of the image."""
     colour, inputs, boundary, appearance = cues.colour, cues.inputs, cues.boundary, cues.appearance
+    foreground, depths = cues.objects[0], cues.objects[1]
     regions = np.zeros((count, REGION_COLUMNS))
     for y in range(leaves.shape[0]):
         for x in range(leaves.shape[1]):
@@ -100,13 +105,17 @@ def measure_regions(leaves: Labels, count: int, cues: Cues, top: int, left: int)
             for i in range(TEXTURE - COLOUR):
                 regions[leaf, COLOUR + i] += colour[i, y, x]
             for i in range(APPEARANCE - TEXTURE):
-                regions[leaf, TEXTURE + i] += inputs[3 + i, 0, y >> 1, x >> 1]
+                regions[leaf, TEXTURE + i] += inputs[3 + i, y >> 1, x >> 1]
             square = np.float32(0)
             for i in range(INNER_BOUNDARY - APPEARANCE):
                 value = appearance[i, y >> 2, x >> 2]
                 regions[leaf, APPEARANCE + i] += value
                 square += value * value
             regions[leaf, INNER_BOUNDARY] += boundary[0, y >> 1, x >> 1] + boundary[1, y >> 1, x >> 1]
+            depth = depths[y >> 1, x >> 1]
+            regions[leaf, OBJECTS] += foreground[y >> 1, x >> 1]
+            regions[leaf, OBJECTS + 1] += depth
+            regions[leaf, OBJECTS + 2] += depth**4
             regions[leaf, SQUARES] += (top + y) ** 2
             regions[leaf, SQUARES + 1] += (left + x) ** 2
             regions[leaf, SQUARES + 2] += colour[0, y, x] ** 2

@@ -1,71 +1,68 @@
-"""A small pyramid of learned 3×3 filters: a convolutional network shaped like a U-Net.
+"""A small convolutional network shaped like a U-Net.
 
-Maps are float32 and shaped (channels, images, rows, columns), so that fitting runs the same code on batches.
+`run_layers` is its one definition. Applying it passes the numba operations of this file, on float32 maps
+shaped (channels, rows, columns); training passes JAX's.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from segstudio.core._support.jit import inlined, kernel
 
 Weights = Mapping[str, np.ndarray]
+"""For each layer, NAME.filters shaped (outputs, inputs, 9) and NAME.bias. These shapes set its width."""
+
+Maps = TypeVar("Maps")
 
 
 class Layer(NamedTuple):
-    """3×3 filters over the sum of `sources`, on a grid `depth` halvings below the inputs'."""
+    """3×3 filters over the sum of `sources`, on a grid that is `halvings` below the inputs'."""
 
     sources: tuple[str, ...]
-    depth: int
-    channels: int
+    halvings: int
     rectified: bool = True
 
 
-INPUT_CHANNELS = 8
 LAYERS = {
-    "down0": Layer(("inputs",), 0, 16),
-    "enter1": Layer(("down0",), 1, 32),
-    "down1": Layer(("enter1",), 1, 32),
-    "enter2": Layer(("down1",), 2, 48),
-    "down2": Layer(("enter2",), 2, 48),
-    "enter3": Layer(("down2",), 3, 48),
-    "down3": Layer(("enter3",), 3, 48),
-    "enter4": Layer(("down3",), 4, 48),
-    "down4": Layer(("enter4",), 4, 48),
-    "up3": Layer(("down3", "down4"), 3, 48),
-    "up2": Layer(("down2", "up3"), 2, 32),
-    "mix1": Layer(("down1", "up2"), 1, 32),
-    "up1": Layer(("mix1",), 1, 16),
-    "up0": Layer(("down0", "up1"), 0, 8),
-    "boundary": Layer(("up0",), 0, 4, rectified=False),
-    "appearance": Layer(("up1",), 1, 8, rectified=False),
+    "down0": Layer(("inputs",), 0),
+    "enter1": Layer(("down0",), 1),
+    "down1": Layer(("enter1",), 1),
+    "enter2": Layer(("down1",), 2),
+    "down2": Layer(("enter2",), 2),
+    "enter3": Layer(("down2",), 3),
+    "down3": Layer(("enter3",), 3),
+    "enter4": Layer(("down3",), 4),
+    "down4": Layer(("enter4",), 4),
+    "up3": Layer(("down3", "down4"), 3),
+    "up2": Layer(("down2", "up3"), 2),
+    "mix1": Layer(("down1", "up2"), 1),
+    "up1": Layer(("mix1",), 1),
+    "up0": Layer(("down0", "up1"), 0),
+    "outputs": Layer(("up0",), 0, rectified=False),
+    "appearance": Layer(("up1",), 1, rectified=False),
 }
+BOUNDARY, FOREGROUND, DEPTH, OUTPUTS = slice(0, 4), 4, 5, 6
+"""The channels of the layer `outputs`, all in log odds."""
+
 _CHUNK = 512
 
 
-def run_layers(inputs: np.ndarray, weights: Weights) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each layer's name, framed input and output, in turn."""
+def run_layers(
+    inputs: Maps, resample: Callable[[Maps, int], Maps], convolve: Callable[[Maps, str], Maps]
+) -> tuple[Maps, Maps]:
+    """The outputs and the appearance. `resample` brings maps to a grid, and `convolve` applies a layer."""
     maps = {"inputs": inputs}
     for name, layer in LAYERS.items():
-        rows, cols = (-(-side >> layer.depth) for side in inputs.shape[2:])
-        first, *others = (resample(maps[source], rows, cols) for source in layer.sources)
-        framed = frame(sum(others, first))
-        floor = 0 if layer.rectified else -np.inf
-        maps[name] = correlate(framed, weights[f"{name}.filters"], weights[f"{name}.bias"], floor)
-        yield name, framed, maps[name]
+        first, *others = (resample(maps[source], layer.halvings) for source in layer.sources)
+        maps[name] = convolve(sum(others, first), name)  # type: ignore[call-overload]
+    return maps["outputs"], maps["appearance"]
 
 
-def resample(maps: np.ndarray, rows: int, cols: int) -> np.ndarray:
-    """Halve by averaging or double by repeating, as it takes to reach this size. Odd sides round up."""
-    if (rows, cols) == maps.shape[2:]:
-        return maps
-    if rows * cols < maps[0, 0].size:
-        maps = even_sided(maps)
-        pairs = maps[:, :, ::2] + maps[:, :, 1::2]
-        return (pairs[..., ::2] + pairs[..., 1::2]) * np.float32(0.25)
-    wide = np.stack([maps, maps], axis=-1).reshape(*maps.shape[:3], -1)
-    return wide.repeat(2, axis=2)[:, :, :rows, :cols]
+def run_network(inputs: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+    return run_layers(inputs, partial(_resample, inputs.shape[1:]), partial(_convolve, weights))
 
 
 def even_sided(maps: np.ndarray) -> np.ndarray:
@@ -80,19 +77,29 @@ def logistic(odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
-def frame(maps: np.ndarray) -> np.ndarray:
-    """Surround each map with one cell of zeros."""
-    framed = np.zeros((*maps.shape[:2], maps.shape[2] + 2, maps.shape[3] + 2), np.float32)
-    framed[:, :, 1:-1, 1:-1] = maps
-    return framed
+def _resample(shape: tuple[int, ...], maps: np.ndarray, halvings: int) -> np.ndarray:
+    """Halve by averaging or double by repeating, as it takes to reach that grid. Odd sides round up."""
+    rows, cols = (-(-side >> halvings) for side in shape)
+    if (rows, cols) == maps.shape[1:]:
+        return maps
+    if rows * cols < maps[0].size:
+        maps = even_sided(maps)
+        pairs = maps[:, ::2] + maps[:, 1::2]
+        return (pairs[..., ::2] + pairs[..., 1::2]) * np.float32(0.25)
+    wide = np.stack([maps, maps], axis=-1).reshape(*maps.shape[:2], -1)
+    return wide.repeat(2, axis=1)[:, :rows, :cols]
 
 
-def correlate(framed: np.ndarray, filters: np.ndarray, bias: np.ndarray, floor: float) -> np.ndarray:
-    """Apply (outputs, inputs, 9) filters inside the frame. Outputs come in even numbers."""
+def _convolve(weights: Weights, maps: np.ndarray, name: str) -> np.ndarray:
+    """Apply a layer, with zeros beyond the edge. Outputs come in even numbers."""
+    filters, bias = weights[f"{name}.filters"], weights[f"{name}.bias"]
+    framed = np.zeros((len(maps), maps.shape[1] + 2, maps.shape[2] + 2), np.float32)
+    framed[:, 1:-1, 1:-1] = maps
     result = np.empty((len(filters), *framed.shape[1:]), np.float32)
     flat, flat_result = framed.reshape(len(framed), -1), result.reshape(len(result), -1)
-    _correlate(flat, framed.shape[3], filters, bias, np.float32(floor), flat_result)
-    return result[:, :, :-2, :-2]
+    floor = np.float32(0 if LAYERS[name].rectified else -np.inf)
+    _correlate(flat, framed.shape[2], filters, bias, floor, flat_result)
+    return result[:, :-2, :-2]
 
 
 @inlined

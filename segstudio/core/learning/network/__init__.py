@@ -1,0 +1,1 @@
+"""Training the network of `merge` and `learned`. Only `descent` imports JAX."""

@@ -1,0 +1,1 @@
+"""The `learned` segmenter: `merge`'s network, trained further on a project's examples."""
