@@ -10,6 +10,7 @@ from typing import Any
 from segstudio.core._support.words import counted
 from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.model.examples import Example, ExampleKind
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Tile, VerdictRecord, matching
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
@@ -31,6 +32,7 @@ class ProjectState:
         self.settings_changed = Event[ProjectSettings]()
         """With the settings as they were before."""
         self.verdicts_changed = Event[()]()
+        self.examples_changed = Event[()]()
         self.images_changed = Event[()]()
         self.current_changed = Event[()]()
         """Another image or working size is being looked at."""
@@ -41,6 +43,7 @@ class ProjectState:
         self.project, self.observer, self.settings = project, observer, project.settings
         self.cache, self.verdicts, self.writer = ImageCache(), VerdictIndex(), Writer(jobs)
         self.images: list[ProjectImage] = []
+        self.examples: tuple[Example, ...] = ()
         self.row_of: dict[ImageRef, int] = {}
         self.size = self.settings.working_sizes[0]
         self.undoable: list[Edit] = []
@@ -61,6 +64,9 @@ class ProjectState:
 
     def find(self, ref: ImageRef) -> ProjectImage | None:
         return self._known_images.get(ref)
+
+    def examples_of(self, ref: ImageRef, kind: ExampleKind | None = None) -> list[Example]:
+        return [each for each in self.examples if each.image == ref and kind in (None, each.kind)]
 
     def ladder_request(
         self, tile: Tile, parameters: Mapping[str, float], ks: tuple[float, ...] = LADDER
@@ -104,9 +110,22 @@ class ProjectState:
                 self.writer.write(partial(self.project.remember, name, value))
 
     def commit(self, words: str, change: Change, done: Callable[[], None] = lambda: None) -> None:
-        """Change verdicts as one undo step, and call `done` once that is on the disk."""
+        """Change verdicts or examples as one undo step, and call `done` once that is on the disk."""
         edit = VerdictEdit(words, change.inverse())
         self._revert(edit, lambda undo: self.note_undoable(undo, done))
+
+    def put_examples(
+        self,
+        examples: Sequence[Example],
+        done: Callable[[], None] = lambda: None,
+        words: str = "example",
+        removed: Sequence[Example] = (),
+    ) -> None:
+        """As one undo step. Each replaces the example that has its id."""
+        self.commit(words, Change(added_examples=tuple(examples), removed_examples=tuple(removed)), done)
+
+    def delete_examples(self, examples: Sequence[Example], done: Callable[[], None] = lambda: None) -> None:
+        self.put_examples((), done, f"deletion of {counted(len(examples), 'example')}", examples)
 
     def remove_images(self, images: Sequence[ProjectImage], done: Callable[[], None]) -> None:
         """As one undo step."""
@@ -142,6 +161,7 @@ class ProjectState:
         self.settings, images = project.settings, project.images
         new_images = images is not self._known_images
         new_verdicts = self.verdicts.follow(project.records, self.settings.setup)
+        new_examples, self.examples = project.examples != self.examples, project.examples
         looked_at = self.image, self.size
         if new_images:
             self._list(images)
@@ -155,6 +175,8 @@ class ProjectState:
             self.current_changed.emit()
         if new_verdicts:
             self.verdicts_changed.emit()
+        if new_examples:
+            self.examples_changed.emit()
 
     def _save_settings(self, fields: dict[str, Any]) -> None:
         with self._jobs.attempt():
