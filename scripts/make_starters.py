@@ -5,7 +5,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.lessons import lessons, project_setup
+from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.imaging.working_size import NATIVE
 from segstudio.core.learning.teaching import choose_detail
 from segstudio.core.learning.training import train
@@ -37,12 +40,25 @@ def make_starter(segmenter: str, features: tuple[str, ...], shrinkage: float) ->
         for record in lesson.records(setup, detail)
     ]
     model = train(records, setup, FitOptions(starter=False))
+    fit = model.fit_at().model_copy(update={"shrinkage": shrinkage})
+    if not features:
+        fit = centred(fit, sum(lesson.covered for lesson in taught))
     return model.model_copy(
         update={
-            "fits": {NATIVE: model.fit_at().model_copy(update={"shrinkage": shrinkage})},
+            "fits": {NATIVE: fit},
             "provenance": model.provenance.model_copy(update={"starter": ORIGIN.format(detail)}),
         }
     )
+
+
+def centred(fit: OrdinalFit, covered: np.ndarray) -> OrdinalFit:
+    """A fit of k alone, moved to the peak of what each step of the ladder covers."""
+    near = slice(covered.argmax() - 1, covered.argmax() + 2)
+    curve, slope, _ = np.polyfit(np.log(LADDER)[near], covered[near], 2)
+    peak = float(-slope / curve / 2)
+    move = fit.slope * peak - sum(fit.thresholds) / 2
+    thresholds = tuple(round(each + move, 6) for each in fit.thresholds)
+    return fit.model_copy(update={"thresholds": thresholds, "typical_k": round(math.exp(peak), 3)})
 
 
 def learned_starter() -> Model:

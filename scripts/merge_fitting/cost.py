@@ -19,6 +19,7 @@ from segstudio.core.segmenters.merge.measures import AREA, LENGTH, RIDGE
 from segstudio.core.segmenters.merge.network import Weights
 
 ROUNDS, PAIRS_PER_STAGE = 3, 60
+EVEN_STEP, HIGHEST_ODDS = 21, 200
 UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 2000, 1024, 0.02, 0.1, 0.1
 
 
@@ -54,12 +55,23 @@ def fit_cost(cases: list[Case]) -> dict[str, np.ndarray]:
 
 
 def ladder_heights(cases: list[Case], weights: Weights) -> np.ndarray:
-    """The height at each step of the ladder, such that regions dwindle by a like share at every step."""
+    """The height at each step of the ladder.
+
+    Up to an even chance that people keep two regions apart, a photograph's regions dwindle by a like share
+    at every step. From there the odds rise by a like factor, since crowds of clear objects need those steps.
+    """
     cost = partial(learned_costs, weights=weights)
     heights = np.concatenate([stage.heights for case in cases for stage in merge_stages(case.graph, cost)])
     # Counting from 4 spends fewer steps on the last handful of regions, which no tile can tell apart.
     joins_left = np.geomspace(0.7 * len(heights) / len(cases), 4, len(LADDER)) - 4
-    return np.quantile(heights, 1 - joins_left * len(cases) / len(heights))
+    return spread_ladder(np.quantile(heights, 1 - joins_left * len(cases) / len(heights)))
+
+
+def spread_ladder(dwindling: np.ndarray) -> np.ndarray:
+    steps = np.arange(len(LADDER))
+    lower = np.interp(np.linspace(0, np.interp(0.5, dwindling, steps), EVEN_STEP + 1), steps, dwindling)
+    odds = np.geomspace(1, HIGHEST_ODDS, len(LADDER) - EVEN_STEP)[1:-1]
+    return np.concatenate([lower, odds / (1 + odds), [1]])
 
 
 def _mean_ridge(graph: RegionGraph) -> np.ndarray:

@@ -97,7 +97,7 @@ def _fit_together(weights: Weights) -> bool:
         and all(
             weights[f"{name}.filters"].shape == (widths[name], widths[source], 9)
             and weights[f"{name}.bias"].ndim == 1
-            and widths[name] in range(2, 257, 2)
+            and widths[name] in range(1, 257)
             for name, layer in LAYERS.items()
             for source in layer.sources
         )

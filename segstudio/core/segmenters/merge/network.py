@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy import uint64
 
 from segstudio.core._support.jit import inlined, kernel
 
@@ -47,7 +48,7 @@ LAYERS = {
 BOUNDARY, FOREGROUND, DEPTH, OUTPUTS = slice(0, 4), 4, 5, 6
 """The channels of the layer `outputs`, all in log odds."""
 
-_CHUNK = 512
+_CHUNK = 1024
 
 
 def run_layers(
@@ -91,7 +92,7 @@ def _resample(shape: tuple[int, ...], maps: np.ndarray, halvings: int) -> np.nda
 
 
 def _convolve(weights: Weights, maps: np.ndarray, name: str) -> np.ndarray:
-    """Apply a layer, with zeros beyond the edge. Outputs come in even numbers."""
+    """Apply a layer, with zeros beyond the edge."""
     filters, bias = weights[f"{name}.filters"], weights[f"{name}.bias"]
     framed = np.zeros((len(maps), maps.shape[1] + 2, maps.shape[2] + 2), np.float32)
     framed[:, 1:-1, 1:-1] = maps
@@ -109,6 +110,11 @@ def _taps(filters: np.ndarray, output: int, channel: int) -> tuple:
 
 
 @inlined
+def _three(maps: np.ndarray, channel: int, place: uint64) -> tuple:
+    return maps[channel, place], maps[channel, place + uint64(1)], maps[channel, place + uint64(2)]
+
+
+@inlined
 def _dot(f: tuple, v: tuple) -> float:
     return (
         (f[0] * v[0] + f[1] * v[1] + f[2] * v[2])
@@ -122,23 +128,30 @@ def _correlate(
     maps: np.ndarray, width: int, filters: np.ndarray, bias: np.ndarray, floor: np.float32, result: np.ndarray
 ) -> None:
     # Rows are run together, so that the inner loop is long enough to vectorise even on the coarsest grid.
-    length = maps.shape[1] - 2 * width - 2
-    first, second = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
+    # Four outputs share each load of the inputs, and unsigned indices spare the test for negative ones.
+    length, last = maps.shape[1] - 2 * width - 2, len(filters) - 1
+    s0, s1 = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
+    s2, s3 = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32)
     for start in range(0, length, _CHUNK):
-        count = min(_CHUNK, length - start)
-        for output in range(0, len(filters), 2):
+        count = uint64(min(_CHUNK, length - start))
+        a, b, c = uint64(start), uint64(start + width), uint64(start + 2 * width)
+        for o0 in range(0, len(filters), 4):
+            o1, o2, o3 = min(o0 + 1, last), min(o0 + 2, last), min(o0 + 3, last)
             for i in range(count):
-                first[i], second[i] = bias[output], bias[output + 1]
+                s0[i], s1[i], s2[i], s3[i] = bias[o0], bias[o1], bias[o2], bias[o3]
             for channel in range(len(maps)):
-                f, g = _taps(filters, output, channel), _taps(filters, output + 1, channel)
-                a = maps[channel, start:]
-                b = maps[channel, start + width :]
-                c = maps[channel, start + 2 * width :]
+                f0, f1 = _taps(filters, o0, channel), _taps(filters, o1, channel)
+                f2, f3 = _taps(filters, o2, channel), _taps(filters, o3, channel)
                 for i in range(count):
-                    v = a[i], a[i + 1], a[i + 2], b[i], b[i + 1], b[i + 2], c[i], c[i + 1], c[i + 2]
-                    first[i] += _dot(f, v)
-                    second[i] += _dot(g, v)
-            upper, lower = result[output, start:], result[output + 1, start:]
-            for i in range(count):
-                upper[i] = max(first[i], floor)
-                lower[i] = max(second[i], floor)
+                    v = (
+                        _three(maps, channel, a + i)
+                        + _three(maps, channel, b + i)
+                        + _three(maps, channel, c + i)
+                    )
+                    s0[i] += _dot(f0, v)
+                    s1[i] += _dot(f1, v)
+                    s2[i] += _dot(f2, v)
+                    s3[i] += _dot(f3, v)
+            for output, sums in (o0, s0), (o1, s1), (o2, s2), (o3, s3):
+                for i in range(count):
+                    result[output, a + i] = max(sums[i], floor)
