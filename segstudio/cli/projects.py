@@ -51,7 +51,7 @@ def verdicts(
             return
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        write_verdicts(opened.records, sys.stdout)
+        write_verdicts(opened.given_records, sys.stdout)
 
 
 def train(

@@ -1,4 +1,4 @@
-"""The model: all that is needed to repeat a result, as one small JSON file."""
+"""The model: all that is needed to repeat a result, as one JSON file."""
 
 import json
 import math
@@ -18,15 +18,17 @@ from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.atomic import atomic_path
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.fits import Fit, HeldOut, Stored
+from segstudio.core.model.learning import ExampleEvidence
 from segstudio.core.model.migrations import FORMAT_VERSION, migrated
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.terms import FURTHER, PLANE, REFERENCE
 from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.learned.packing import EMBED
 from segstudio.core.segmenters.registry import make_segmenter
 
 BEST_STARTER = "merge"
 _FORMAT = "segstudio-model"
-_LARGEST_FILE = 2**20
+_LARGEST_FILE = 2**23
 
 
 class Evidence(Stored):
@@ -46,6 +48,7 @@ class Provenance(Stored):
     starter: str | None = Field(None, description="For a starter model: the data that it was made from.")
     leans_on: str | None = Field(None, description="The starter model that served as the prior.")
     evidence: dict[WorkingSize, Evidence] = Field({}, description="For each working size.")
+    examples: ExampleEvidence | None = None
 
 
 class Model(Stored):
@@ -120,6 +123,12 @@ class Model(Stored):
         """This model with other limits on its objects."""
         return self if keep == self.keep else self.model_copy(update={"keep": keep})
 
+    def trained_on(self, examples: ExampleEvidence | None) -> Self:
+        """This model as that of a trained network, which is no starter."""
+        bands = {*self.band_counts, *(examples.band_counts if examples else ())}
+        provenance = self.provenance.model_copy(update={"starter": None, "examples": examples})
+        return self.model_copy(update={"provenance": provenance, "band_counts": tuple(sorted(bands))})
+
     def size_for(self, asked: WorkingSize | str | int | None, pixel_size: float | None) -> WorkingSize:
         """The working size for an image: the default, or one that is asked for and can be had."""
         size = self.default_size if asked is None else WorkingSize.parse(asked)
@@ -140,8 +149,10 @@ def as_model(model: Model | str | Path) -> Model:
 def save_model(model: Model, path: str | Path, inputs: tuple[str | Path, ...] = ()) -> None:
     """Write a model file, whole or not at all, and never over one of `inputs`."""
     model = as_model(model)
+    if (network := model.setup.network) and network.data is None:
+        raise SegstudioError("The weights of this learned model are missing: train from its project.")
     with atomic_path(_as_path(path), inputs) as temporary:
-        temporary.write_text(model.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        temporary.write_text(model.model_dump_json(indent=2, context=EMBED) + "\n", encoding="utf-8")
 
 
 def load_model(path: str | Path) -> Model:
@@ -159,7 +170,7 @@ def load_model(path: str | Path) -> Model:
     except OSError as error:
         raise SegstudioError(f"{path} cannot be read: {error.strerror}.") from error
     if len(content) > _LARGEST_FILE:
-        raise SegstudioError(f"{path} is not a segstudio model: it is larger than 1 MB.")
+        raise SegstudioError(f"{path} is not a segstudio model: it is larger than 8 MB.")
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -171,10 +182,13 @@ def load_model(path: str | Path) -> Model:
     if isinstance(fields.get("version"), int) and fields["version"] > FORMAT_VERSION:
         raise SegstudioError(f"{path} was made by a newer segstudio: upgrade to use it.")
     try:
-        return Model.model_validate(migrated(fields))
+        model = Model.model_validate(migrated(fields))
     except ValidationError as error:
         problem = textwrap.shorten(first_problem(error), 200)
         raise SegstudioError(f"{path} is not a valid model: {problem}.") from error
+    if (network := model.setup.network) and network.data is None:
+        raise SegstudioError(f"{path} is not a valid model: the network's weights are missing.")
+    return model
 
 
 def starter_names() -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from segstudio.core.imaging.normalised import BandMapping
 from segstudio.core.imaging.tiles import MOST_SHIFT, TILE_SIZE
 from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.learned.packing import Network
+from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
 from segstudio.core.segmenters.registry import KEEP_UNKNOWN, AnySegmenter, UnknownSegmenter, make_segmenter
 
 FitKind = Literal["ordinal", "paper"]
@@ -38,6 +40,11 @@ class Setup(BaseModel):
     def is_known(self) -> bool:
         """Whether this segstudio has its segmenter, in that version."""
         return not isinstance(self.segmenter, UnknownSegmenter)
+
+    @property
+    def network(self) -> Network | None:
+        """The segmenter's weights, if it was trained on examples."""
+        return self.segmenter.network if isinstance(self.segmenter, LearnedSegmenter) else None
 
     def without_range(self) -> "Setup":
         """This setup as it applies to 8-bit images, which no intensity range affects."""

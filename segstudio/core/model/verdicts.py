@@ -88,6 +88,7 @@ class VerdictRecord:
     setup : without an intensity range if the image is 8-bit
     time : seconds since 1970
     features_version : of what measured the features
+    carried_from : the verdict as it was given, if that was on an earlier segmenter
     """
 
     verdict: Verdict
@@ -100,6 +101,7 @@ class VerdictRecord:
     origin: Origin = Origin.BROWSED
     time: float = 0.0
     features_version: int = FEATURES_VERSION
+    carried_from: "VerdictRecord | None" = field(default=None, compare=False, repr=False)
 
     @property
     def k(self) -> float:

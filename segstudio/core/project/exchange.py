@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,8 +66,7 @@ def import_verdicts(project: Project, path: Path) -> Import:
         with Project(path, read_only=True) as other:
             records, their_images = other.stored_records, list(other.images.values())
             their_removed, examples = other.removed, other.stored_examples
-            for digest in other.networks_in_use() - project.networks:
-                project.put_network(other.network(digest))
+            project.take_networks(other)
     else:
         records = read_verdicts(path, settings.setup, settings.working_sizes[0])
     before, was_empty = set(project.images), not project.stored_records
@@ -85,8 +85,9 @@ def _follow_segmenter(project: Project) -> str | None:
     if records and not matching(records, settings.setup):
         settings = settings.changed(segmenter=most_used_setup(records).segmenter)
         if matching(records, settings.setup):
-            project.save_settings(settings)
-            return settings.setup.segmenter.name
+            with suppress(SegstudioError):  # A table names a network, but does not hold it.
+                project.save_settings(settings)
+                return settings.setup.segmenter.name
     return None
 
 

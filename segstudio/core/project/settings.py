@@ -8,8 +8,33 @@ from segstudio.core._support.errors import SegstudioError, first_problem
 from segstudio.core.imaging.tiles import MOST_SHIFT
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.learning import ExampleEvidence
 from segstudio.core.model.setups import FitOptions, Setup, project_segmenter
-from segstudio.core.segmenters.registry import make_segmenter
+from segstudio.core.segmenters.registry import AnySegmenter, make_segmenter
+
+
+class Choices(BaseModel):
+    """The settings that moving to `learned` replaces."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    setup: Setup
+    working_sizes: Annotated[tuple[WorkingSize, ...], Field(min_length=1)]
+    shift: float
+    starter_shift: float | None
+
+
+class Learning(BaseModel):
+    """The last training on examples."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    examples: str
+    """A digest of the examples, and of the bands that they were read through."""
+    evidence: ExampleEvidence
+    segmenter: AnySegmenter | None
+    """The result, unless it was worse than the untaught one."""
+    untaught: Choices
 
 
 class ProjectSettings(BaseModel):
@@ -28,6 +53,34 @@ class ProjectSettings(BaseModel):
     """The limits on objects, which the project's model carries."""
     starter_shift: float | None = Field(None, ge=-MOST_SHIFT, le=MOST_SHIFT)
     """How far the starter was moved, which must not move a model that is learned later."""
+    learning: Learning | None = None
+
+    @property
+    def choices(self) -> Choices:
+        shifts = {"shift": self.training.shift, "starter_shift": self.starter_shift}
+        return Choices.model_validate({"setup": self.setup, "working_sizes": self.working_sizes, **shifts})
+
+    def untaught(self) -> Self:
+        """These settings, back on the segmenter from before any example."""
+        if not self.setup.network:
+            return self
+        if not (self.learning and self.learning.untaught.setup.is_known):
+            return self.changed(segmenter=type(self)().setup.segmenter)
+        fields = dict(self.learning.untaught)
+        return self.changed(segmenter=fields.pop("setup").segmenter, **fields)
+
+    def taught(self) -> Self:
+        """These settings on the trained segmenter, if there is one. It works at native size."""
+        learning = self.learning
+        if not (learning and learning.segmenter) or learning.segmenter == self.setup.segmenter:
+            return self
+        return self.changed(
+            learning=learning.model_copy(update={"untaught": self.untaught().choices}),
+            segmenter=learning.segmenter,
+            working_sizes=(NATIVE,),
+            shift=0,
+            starter_shift=None,
+        )
 
     @property
     def questions(self) -> tuple[Setup, tuple[WorkingSize, ...], bool]:
@@ -63,5 +116,9 @@ class ProjectSettings(BaseModel):
     def with_defaults(self, size: WorkingSize) -> Self:
         """The settings of a new project at that working size, with the same bands, contrast and limits."""
         return type(self)().changed(
-            bands=self.setup.bands, working_sizes=(size,), contrast=self.contrast, keep=self.keep
+            bands=self.setup.bands,
+            working_sizes=(size,),
+            contrast=self.contrast,
+            keep=self.keep,
+            learning=self.learning,
         )

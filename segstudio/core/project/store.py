@@ -1,5 +1,6 @@
 """The project itself. There is no Save: a change is on the disk before the call returns."""
 
+import json
 import sqlite3
 import threading
 from collections import defaultdict
@@ -10,14 +11,17 @@ from pathlib import Path
 from typing import Self
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core.model.examples import Example, content_digest
+from segstudio.core.model.examples import Example
 from segstudio.core.model.setups import Setup, project_segmenter
-from segstudio.core.model.verdicts import ImageRef, VerdictRecord, setups_of, unknown_segmenters
+from segstudio.core.model.verdicts import ImageRef, VerdictRecord, matching, setups_of, unknown_segmenters
 from segstudio.core.project import rows
+from segstudio.core.project.carrying import NewLadders, carried, read_ladders
 from segstudio.core.project.database import Database, create_file, read_content
 from segstudio.core.project.entries import ImageState, ProjectImage
 from segstudio.core.project.merging import latest, remaining, subject_of
 from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.segmenters.base import Segmenter
+from segstudio.core.segmenters.learned.packing import Network
 from segstudio.core.segmenters.registry import KEEP_UNKNOWN
 
 _IMAGE_COLUMNS = (
@@ -49,6 +53,7 @@ class Project:
     """An open project; a context manager that closes it.
 
     `settings`, `images`, `records` and `examples` are snapshots, which are replaced and never altered.
+    While a trained network is in use, `records` has the earlier verdicts of `given_records` carried to it.
     """
 
     settings: ProjectSettings
@@ -61,6 +66,7 @@ class Project:
         self._database = Database(self.path, read_only)
         self.images: dict[ImageRef, ProjectImage] = {}
         self._writing = threading.RLock()
+        self._lost_network = False
         try:
             with self._database.loading() as connection:
                 self._load(connection)
@@ -70,8 +76,11 @@ class Project:
 
     @classmethod
     def create(cls, path: str | Path, settings: ProjectSettings | None = None) -> Self:
-        create_file(Path(path), (settings or ProjectSettings()).model_dump_json())
-        return cls(path)
+        create_file(Path(path), (settings or ProjectSettings()).untaught().model_dump_json())
+        project = cls(path)
+        if settings and settings.setup.network:
+            project.save_settings(settings)
+        return project
 
     def close(self) -> None:
         self._database.close()
@@ -88,7 +97,7 @@ class Project:
 
     @property
     def stored_records(self) -> list[VerdictRecord]:
-        """`records`, and those of removed images."""
+        """`given_records`, and those of removed images."""
         return list(self._verdicts.values())
 
     @property
@@ -105,15 +114,32 @@ class Project:
         if not self._stored_setup.is_known:
             wanted, used = self._stored_setup.segmenter, self.settings.setup.segmenter
             notes.append(f"The project is set to {wanted}, so {used.name} version {used.version} stands in.")
+        if self._lost_network:
+            notes.append("The project's trained network is damaged or missing: train on its examples again.")
         return notes + unknown_segmenters(self.records)
 
-    def save_settings(self, settings: ProjectSettings) -> None:
-        """An unknown segmenter stays in the file until its stand-in is changed."""
+    def save_settings(self, settings: ProjectSettings, ladders: NewLadders | None = None) -> None:
+        """With the networks that they name, and the `ladders` that carry verdicts to a newly trained one.
+
+        An unknown segmenter stays in the file until its stand-in is changed.
+        """
+        settings = self._with_weights(settings)
         stored = settings
         if not self._stored_setup.is_known and settings.setup.segmenter == self.settings.setup.segmenter:
             stored = settings.changed(segmenter=self._stored_setup.segmenter)
-        self.remember("settings", stored.model_dump_json())
-        self._stored_setup, self.settings = stored.setup, _runnable(settings)
+        texts = {"settings": stored.model_dump_json()}
+        if ladders is not None:
+            texts["ladders"] = json.dumps(ladders)
+        with self._writing:
+            with self._database.transaction() as connection:
+                connection.executemany("INSERT OR REPLACE INTO properties VALUES (?, ?)", texts.items())
+                _write_networks(connection, _segmenters_of(settings))
+                self._prune_networks(connection, texts["settings"])
+            self.properties.update(texts)
+            before, self._stored_setup, self.settings = self.settings, stored.setup, _runnable(settings)
+            self._ladders = self._ladders if ladders is None else ladders
+            if ladders is not None or (self._ladders and self.settings.setup != before.setup):
+                self._publish()
 
     def remember(self, name: str, value: str) -> None:
         with self._database.transaction() as connection:
@@ -166,7 +192,7 @@ class Project:
         """Make a change, and return all that it did, so that its inverse undoes it."""
         with self._writing:
             news = [(self.subject(record), self._with_shared_setup(record)) for record in change.added]
-            displaced = self._ids_of(change.removed)
+            displaced = self._ids_of(record.carried_from or record for record in change.removed)
             if not change.exact:
                 placed = {subject: record for subject, record in news if record.is_placed}
                 news = [*placed.items(), *(pair for pair in news if not pair[1].is_placed)]
@@ -195,37 +221,58 @@ class Project:
                 rest = {id_: each for id_, each in self._examples.items() if id_ not in dropped}
                 self._examples = rest | {example.id: example for example in new}
             self._take_images(strangers)
-            if removed or old or new or refs & self.removed:
+            if removed or old or new or refs & self.removed or self._bear_on_carrying(added):
                 self._publish()
             else:
                 self.records += added
+                self.given_records += added
             return Change(added, removed, True, new, old)
 
-    def put_network(self, content: bytes) -> str:
-        """Store a trained network, and return the digest by which a setup names it."""
-        digest = content_digest(content)
-        with self._writing:
-            with self._database.transaction() as connection:
-                connection.execute("INSERT OR REPLACE INTO networks VALUES (?, ?)", (digest, content))
-            self.networks |= {digest}
-        return digest
+    def take_networks(self, other: "Project") -> None:
+        """Copy those that the other project's verdicts were given on."""
+        texts = "".join(setup.model_dump_json() for setup in setups_of(other.stored_records))
+        with self._database.transaction() as connection:
+            rows = other._database.connection.execute(
+                "SELECT * FROM networks WHERE instr(?, digest)", (texts,)
+            )
+            connection.executemany("INSERT OR IGNORE INTO networks VALUES (?, ?)", rows)
 
-    def network(self, digest: str) -> bytes:
-        return read_content(self.path, "networks", digest)
+    def _prune_networks(self, connection: sqlite3.Connection, settings: str) -> None:
+        """By their digest in the text, which also finds those of a segmenter that this segstudio lacks."""
+        connection.execute(
+            "DELETE FROM networks WHERE NOT instr(?, digest) AND NOT EXISTS (SELECT 1 FROM setups "
+            "WHERE instr(setup, networks.digest) AND id IN (SELECT setup FROM verdicts))",
+            (settings,),
+        )
 
-    def networks_in_use(self) -> set[str]:
-        """Those that the settings or any verdict's setup name, also under an unknown segmenter."""
-        setups = [self._stored_setup, *setups_of(self.stored_records)]
-        text = "".join(setup.model_dump_json() for setup in setups)
-        return {digest for digest in self.networks if digest in text}
+    def _with_weights(self, settings: ProjectSettings) -> ProjectSettings:
+        """Stored settings, and those of verdicts, only name their networks."""
 
-    def prune_networks(self, keep: Iterable[str] = ()) -> None:
-        """Delete those that are neither in use nor in `keep`, such as the ones that Undo may need."""
-        with self._writing:
-            unused = self.networks - self.networks_in_use() - set(keep)
-            with self._database.transaction() as connection:
-                connection.executemany("DELETE FROM networks WHERE digest = ?", [(each,) for each in unused])
-            self.networks -= unused
+        def whole(segmenter: Segmenter) -> Segmenter:
+            network = getattr(segmenter, "network", None)
+            if not isinstance(network, Network) or network.data:
+                return segmenter
+            content = read_content(self.path, "networks", network.digest)
+            return segmenter.model_copy(update={"network": Network.from_bytes(content)})
+
+        if (learning := settings.learning) and learning.segmenter:
+            settings = settings.changed(
+                learning=learning.model_copy(update={"segmenter": whole(learning.segmenter)})
+            )
+        return (
+            settings.changed(segmenter=whole(settings.setup.segmenter))
+            if settings.setup.network
+            else settings
+        )
+
+    def _bear_on_carrying(self, added: tuple[VerdictRecord, ...]) -> bool:
+        """Whether some are to be carried, or may take the place of one that is."""
+        if not (self._ladders and self.settings.setup.network):
+            return False
+        tiles = {record.tile for record in added}
+        return len(matching(added, self.settings.setup)) < len(added) or not tiles.isdisjoint(
+            self._carried_to
+        )
 
     def _as_judged(self, image: ProjectImage) -> ProjectImage:
         """Tiles at a working size in metres stay in place only under the pixel size that they were cut at."""
@@ -254,7 +301,12 @@ class Project:
     def _load(self, connection: sqlite3.Connection) -> None:
         self.properties: dict[str, str] = dict(connection.execute("SELECT name, value FROM properties"))
         settings = ProjectSettings.model_validate_json(self.properties["settings"], context=KEEP_UNKNOWN)
+        try:
+            settings = self._with_weights(settings)
+        except SegstudioError:
+            settings, self._lost_network = settings.untaught().changed(learning=None), True
         self._stored_setup, self.settings = settings.setup, _runnable(settings)
+        self._ladders = read_ladders(self.properties.get("ladders", "{}"))
         setups = {id_: Setup.from_stored(text) for id_, text in connection.execute("SELECT * FROM setups")}
         self._setups = {setup: (id_, setup) for id_, setup in setups.items()}
         self.removed: set[ImageRef] = set()
@@ -277,7 +329,6 @@ class Project:
             row[0]: rows.example_from_row(row, refs, self.path)
             for row in connection.execute("SELECT * FROM examples")
         }
-        self.networks = frozenset(digest for (digest,) in connection.execute("SELECT digest FROM networks"))
         if not self.read_only:
             # A deleted example's map stays until now, for Undo and for whoever still holds the example.
             unused = connection.execute("SELECT digest FROM maps EXCEPT SELECT map FROM examples").fetchall()
@@ -290,7 +341,9 @@ class Project:
             records = [
                 record for record in records if not record.tile or record.tile.image not in self.removed
             ]
-        self.records: tuple[VerdictRecord, ...] = tuple(records)
+        self.given_records: tuple[VerdictRecord, ...] = tuple(records)
+        self.records: tuple[VerdictRecord, ...] = tuple(carried(records, self.settings, self._ladders))
+        self._carried_to = {record.tile for record in self.records if record.carried_from}
         examples = (each for each in self._examples.values() if each.image not in self.removed)
         self.examples = tuple(sorted(examples, key=lambda example: (example.time, example.id)))
 
@@ -320,6 +373,7 @@ class Project:
                 written_setups.add(setup_id)
                 text = record.setup.model_dump_json()
                 connection.execute("INSERT OR IGNORE INTO setups VALUES (?, ?)", (setup_id, text))
+                _write_networks(connection, [record.setup.segmenter])
             row = rows.verdict_row(record, setup_id)
             ids.append(
                 connection.execute(f"INSERT INTO verdicts VALUES (NULL{', ?' * 17})", row).lastrowid or 0
@@ -353,11 +407,25 @@ class Project:
         return entry
 
     def _with_shared_setup(self, record: VerdictRecord) -> VerdictRecord:
-        return replace(record, setup=self._setup_entry(record.setup)[1])
+        return replace(record, setup=self._setup_entry(record.setup)[1], carried_from=None)
 
     def subject(self, record: VerdictRecord) -> Hashable:
         """What the verdicts share that answer the same question."""
         return self._setup_entry(record.setup)[0], subject_of(record)
+
+
+def _segmenters_of(settings: ProjectSettings) -> list[Segmenter | None]:
+    return [settings.setup.segmenter, settings.learning and settings.learning.segmenter]
+
+
+def _write_networks(connection: sqlite3.Connection, segmenters: Iterable[Segmenter | None]) -> None:
+    for segmenter in segmenters:
+        if isinstance(network := getattr(segmenter, "network", None), Network) and network.data:
+            connection.execute(
+                "INSERT INTO networks VALUES (?1, ?2) "
+                "ON CONFLICT (digest) DO UPDATE SET content = ?2 WHERE content != ?2",
+                (network.digest, network.data),
+            )
 
 
 def _runnable(settings: ProjectSettings) -> ProjectSettings:

@@ -97,17 +97,27 @@ def assess(
 def project_starter(settings: ProjectSettings) -> Model | None:
     """The starter model of the project's segmenter, with the project's setup and working size."""
     starter, size = starter_of(settings.setup.segmenter), settings.working_sizes[0]
-    if not (settings.training.starter and starter):
+    if not (starter and (settings.training.starter or settings.setup.network)):
         return None
     fields = {"setup": settings.setup, "default_size": size, "fits": {size: starter.fit_at(size)}}
     shift = settings.training.shift if settings.starter_shift is None else settings.starter_shift
-    return starter.model_copy(update=fields).shifted(shift).keeping(settings.keep)
+    return completed(starter.model_copy(update=fields).shifted(shift), settings)
 
 
 def adjusted_starter(settings: ProjectSettings) -> Model | None:
-    """The project's starter, if the user has made it their own by moving or limiting it."""
+    """The project's starter, if the user has made it their own by training, moving or limiting it."""
     starter = project_starter(settings)
-    return starter if starter and (starter.fit_at().shift or starter.keep != RegionFilter()) else None
+    is_own = starter and (settings.setup.network or starter.fit_at().shift or starter.keep != RegionFilter())
+    return starter if is_own else None
+
+
+def completed(model: Model, settings: ProjectSettings) -> Model:
+    """With what the project adds to a fit: its limits, and the examples behind a trained network."""
+    model, learning = model.keeping(settings.keep), settings.learning
+    if not model.setup.network:
+        return model
+    is_last = learning and getattr(learning.segmenter, "network", None) == model.setup.network
+    return model.trained_on(learning.evidence if learning and is_last else None)
 
 
 def _fit_or_none(
