@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import counted
 from segstudio.core.model.verdicts import (
     Verdict,
