@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
+from segstudio.core.metrics.objects import count_objects
 from segstudio.core.model.verdicts import ORDERED, Verdict
 
 _NOTICED, _CLEARLY_WORSE = 1 / 3, 0.15
@@ -20,9 +21,8 @@ def _overlaps(labels: np.ndarray, truth: np.ndarray) -> tuple[coo_array, np.ndar
 
 def object_counts(labels: np.ndarray, truth: np.ndarray) -> tuple[int, int]:
     """Twice the matches, and the true and found objects together: F1 is their ratio. 0 is no object."""
-    shared, areas, true_areas, match = _overlaps(labels, truth)
-    matches = np.count_nonzero(match & (shared.row > 0) & (shared.col > 0))
-    return 2 * matches, np.count_nonzero(areas[1:]) + np.count_nonzero(true_areas[1:])
+    matches, true, found = count_objects(labels, np.ma.asarray(truth))
+    return 2 * matches, true + found
 
 
 def look(labels: np.ndarray, truth: np.ndarray) -> Verdict:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from segstudio.cli.compare import compare
-from segstudio.cli.projects import open_window, train, verdicts
+from segstudio.cli.projects import examples, open_window, train, verdicts
 from segstudio.cli.score import score
 from segstudio.cli.segment import segment
 from segstudio.cli.teach import teach
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 app.command("open")(open_window)
 app.command()(verdicts)
+app.command()(examples)
 app.command()(train)
 app.command()(teach)
 app.command()(segment)

@@ -1,9 +1,9 @@
-"""The commands that work on a project: `open`, `verdicts` and `train`."""
+"""The commands that work on a project: `open`, `verdicts`, `examples` and `train`."""
 
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TextIO
 
 import typer
 
@@ -49,9 +49,34 @@ def verdicts(
         if source:
             print(import_verdicts(opened, source))
             return
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        write_verdicts(opened.given_records, sys.stdout)
+        write_verdicts(opened.given_records, _table_stream())
+
+
+def examples(
+    project: Annotated[Path, typer.Argument(metavar="PROJECT")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Also write them as ground truths.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print a project's examples as CSV."""
+    from segstudio.core._support.words import counted
+    from segstudio.core.project import Project
+    from segstudio.core.project.example_files import write_example_table, write_example_truths
+
+    with Project(project, read_only=True) as opened:
+        for note in opened.notes:
+            typer.echo(note, err=True)
+        if output:
+            written = write_example_truths(opened, output, overwrite)
+            typer.echo(f"Wrote {counted(len(written), 'ground truth')} to {output}.", err=True)
+        write_example_table(opened.examples, _table_stream())
+
+
+def _table_stream() -> TextIO:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    return sys.stdout
 
 
 def train(
@@ -61,15 +86,20 @@ def train(
         Literal["ordinal", "paper"] | None, typer.Option(help="Default: the project's, or ordinal.")
     ] = None,
     observer: Annotated[str | None, typer.Option(metavar="NAME", help="Fit this observer alone.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="For training on examples. Default: 0.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fit a model to the verdicts of a project or a table."""
+    """Make a model from a project's examples and verdicts, or from a table of verdicts."""
+    from segstudio.cli.progress import progress_bar
     from segstudio.core.io.write.atomic import check_named_output
     from segstudio.core.model.file import save_model
     from segstudio.core.report.text import evidence_facts
     from segstudio.core.session.file_training import train_from_file
 
     check_named_output(output, "model", lambda start: b'"segstudio-model"' in start, [source], overwrite)
-    model = train_from_file(source, fit=fit, observer=observer)
+    with progress_bar("Training") as progress:
+        model = train_from_file(source, fit, observer, seed, progress)
     save_model(model, output, (source,))
     print(f"Wrote {output}.", *(f"{title}: {words}" for title, words in evidence_facts(model)), sep="\n")

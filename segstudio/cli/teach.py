@@ -11,7 +11,7 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.zero import Zero
 
 if TYPE_CHECKING:
-    from segstudio.core.project import Project
+    from segstudio.core.project import Project, ProjectImage
 
 
 def teach(
@@ -23,7 +23,7 @@ def teach(
         Path, typer.Option("--output", "-o", metavar="PROJECT", help="A .segstudio file, new or existing.")
     ],
     segmenter: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the project's; merge in a new one.")
+        str | None, typer.Option(metavar="NAME", help="Default: the project's; learned in a new one.")
     ] = None,
     working_size: Annotated[
         list[str] | None, typer.Option(metavar="N", help="Such as native, 640 or 30m. Repeatable.")
@@ -36,19 +36,24 @@ def teach(
     ] = None,
     zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
 ) -> None:
-    """Add verdicts derived from ground truth to a project."""
-    from segstudio.core.imaging.working_size import WorkingSize
+    """Add ground truths to a project: as examples for `learned`, or else as the verdicts that they imply."""
+    from segstudio.core.imaging.working_size import NATIVE, WorkingSize
     from segstudio.core.io.read.folders import scan_images
     from segstudio.core.model.setups import project_segmenter
     from segstudio.core.project.database import SUFFIX
     from segstudio.core.project.opening import is_project, open_project
-    from segstudio.core.session.teaching import require_one_truth
+    from segstudio.core.session.teaching import learns_from_examples, require_one_truth
 
     if detail is not None and not 0 < detail < math.inf:
         raise SegstudioError(f"The detail is a number above 0, not {detail:g}.")
     changes: dict[str, object] = {"segmenter": project_segmenter(segmenter)} if segmenter else {}
     if working_size:
         changes["working_sizes"] = tuple(dict.fromkeys(map(WorkingSize.parse, working_size)))
+    tunes_verdicts = bool(detail) or changes.get("working_sizes", (NATIVE,)) != (NATIVE,)
+    if segmenter == "learned" and tunes_verdicts:
+        raise SegstudioError(
+            "The learned segmenter chooses its own scale: leave out --detail and --working-size."
+        )
     if not is_project(output):
         raise SegstudioError(f"{output} cannot be the project: give a file name that ends in {SUFFIX}.")
     scan = scan_images(paths)
@@ -62,7 +67,12 @@ def teach(
                 typer.echo(note, err=True)
             if segmenter == project.settings.setup.segmenter.name:  # It keeps the project's settings.
                 del changes["segmenter"]
-            problems = _teach(project, files, truth, changes, detail, zero)
+            by_default = not (segmenter or tunes_verdicts) and (is_new or learns_from_examples(project))
+            images, problems = _add(project, files)
+            if segmenter == "learned" or by_default:
+                problems += _keep_examples(project, images, truth, zero)
+            else:
+                problems += _derive_verdicts(project, images, truth, changes, detail, zero)
     except BaseException:
         if is_new:
             output.unlink(missing_ok=True)
@@ -73,18 +83,10 @@ def teach(
         typer.echo(f"Left out: {problem}", err=True)
 
 
-def _teach(
-    project: "Project",
-    files: list[Path],
-    truth: Path,
-    changes: dict[str, object],
-    detail: float | None,
-    zero: Zero,
-) -> list[str]:
+def _add(project: "Project", files: list[Path]) -> tuple[list["ProjectImage"], list[str]]:
     from segstudio.cli.progress import progress_bar
     from segstudio.core.io.read.folders import file_digest
     from segstudio.core.project.adding import add_images
-    from segstudio.core.session.teaching import teach_project
 
     with progress_bar("Reading") as progress:
         addition = add_images(project, files, progress)
@@ -92,14 +94,38 @@ def _teach(
     for path in files:
         with suppress(SegstudioError):  # It is among the addition's problems.
             digests.add(file_digest(path))
-    images = [image for ref, image in project.images.items() if ref.digest in digests]
-    settings = project.settings.changed(**changes)
+    return [image for ref, image in project.images.items() if ref.digest in digests], addition.problems
+
+
+def _keep_examples(project: "Project", images: list["ProjectImage"], truth: Path, zero: Zero) -> list[str]:
+    from segstudio.cli.progress import progress_bar
+    from segstudio.core.session.teaching import teach_examples
+
+    with progress_bar("Teaching") as progress:
+        teaching = teach_examples(images, truth, progress, zero)
+    teaching.store(project)
+    typer.echo(f"{teaching} Run `segstudio train` on the project, or open it, to learn from them.")
+    return teaching.problems
+
+
+def _derive_verdicts(
+    project: "Project",
+    images: list["ProjectImage"],
+    truth: Path,
+    changes: dict[str, object],
+    detail: float | None,
+    zero: Zero,
+) -> list[str]:
+    from segstudio.cli.progress import progress_bar
+    from segstudio.core.session.teaching import teach_project
+
+    settings = (project.settings.untaught() if changes else project.settings).changed(**changes)
     finest = min(filter(None, (image.ref.pixel_size for image in images)), default=None)
     for size in settings.working_sizes if "working_sizes" in changes else ():
         size.refuse_if_finer(finest)
     with progress_bar("Teaching") as progress:
         teaching = teach_project(images, settings, truth, detail, progress, zero)
     project.save_settings(settings)
-    project.record(teaching.records)
+    teaching.store(project)
     typer.echo(teaching)
-    return addition.problems + teaching.problems
+    return teaching.problems

@@ -9,6 +9,7 @@ from .imaging.working_size import WorkingSize as WorkingSize
 from .io.read.images import read_frames as read_frames
 from .io.read.images import read_image as read_image
 from .io.write.exports import export as export
+from .learning.learn import learn as learn
 from .metrics.quality import scale_quality as scale_quality
 from .metrics.scores import score_all as score_all
 from .metrics.supervised import compare_with_truth as compare_with_truth

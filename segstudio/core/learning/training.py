@@ -13,7 +13,7 @@ from segstudio.core.learning.validation import held_out
 from segstudio.core.model.file import Evidence, Model, Provenance
 from segstudio.core.model.fits import Fit, OrdinalFit
 from segstudio.core.model.setups import FitOptions, Setup
-from segstudio.core.model.verdicts import Origin, Verdict, VerdictRecord, matching
+from segstudio.core.model.verdicts import Origin, Verdict, VerdictRecord, matching, shared_band_names
 
 
 class TooFewVerdicts(SegstudioError):
@@ -81,6 +81,7 @@ def train(
     return Model(
         setup=setup,
         band_counts=tuple(sorted({image.band_count for image in images if image.band_count})),
+        band_names=shared_band_names(image.band_names for image in images),
         pixel_size=statistics.median_low(pixel_sizes) if pixel_sizes else None,
         default_size=default_size,
         fits={size: _as_saved(fit) for size, fit in fits.items()},

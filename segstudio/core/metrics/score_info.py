@@ -36,7 +36,15 @@ UNSUPERVISED_SCORES = {
     "intra_class": ScoreInfo("Intra-class uniformity", "The regions' standard deviations, added up.", False),
     "ratio": ScoreInfo("Ratio", "1000 times inter-class contrast over intra-class uniformity.", True),
 }
-TRUTH_SCORES = {
+OBJECT_SCORES = {
+    "f1": ScoreInfo("Object F1", "Precision and recall in one figure, from 0 to 1.", True),
+    "precision": ScoreInfo(
+        "Precision", "The share of found objects that match a true one (IoU above 0.5).", True
+    ),
+    "recall": ScoreInfo("Recall", "The share of true objects that a found one matches.", True),
+    "count_error": ScoreInfo("Count error", "Found less true objects, over the true ones: 0 is best.", None),
+}
+TRUTH_SCORES = OBJECT_SCORES | {
     "covering": ScoreInfo(
         "Covering", "How well each true region is matched by one region, from 0 to 1.", True
     ),

@@ -16,7 +16,7 @@ from segstudio.core.imaging.regions import RegionStatistics, known_pixels, regio
 from segstudio.core.metrics import classic
 from segstudio.core.metrics.quality import QualityMeter, ScaleQuality
 from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES, UNSUPERVISED_SCORES
-from segstudio.core.metrics.supervised import Truths, TruthScores
+from segstudio.core.metrics.supervised import Truths, TruthScores, counted_pixels
 from segstudio.core.metrics.uncertainty import Uncertainty
 
 _PIXELS_WORTH_THREADS = 50_000
@@ -82,19 +82,18 @@ class Scorer:
 
     def __call__(self, labels: ArrayLike, target_scale: float | None = None) -> Scores:
         """Score any integers. Masked pixels are left out, but a truth still counts those that are 0."""
-        valid = known_pixels(labels, self.normalised.valid)
+        valid, values = known_pixels(labels, self.normalised.valid), np.asarray(labels)
         if valid is not self.normalised.valid:  # They must stay out of the blur too.
-            values = np.asarray(labels)
-            scores = Scorer(NormalisedImage(self.normalised.values, valid))(values, target_scale)
-            if not (self._truths.region_counts and valid.any()):
-                return scores
-            # Or a map whose background is its nodata would never miss an object.
-            counted = valid | (self.normalised.valid & (values == 0))
-            return replace(scores, truth=self._truths.compare(renumber(values, counted)))
-        regions = region_statistics(self.normalised, renumber(labels, valid))
-        if regions.n_regions == 0:
-            return Scores(self._meter.of_regions(regions)).at(target_scale)
-        return self._of_regions(regions).at(target_scale)
+            scores = Scorer(NormalisedImage(self.normalised.values, valid))(values)
+        else:
+            regions = region_statistics(self.normalised, renumber(labels, valid))
+            scores = (
+                self._of_regions(regions) if regions.n_regions else Scores(self._meter.of_regions(regions))
+            )
+        if self._truths.region_counts:
+            counted = counted_pixels(labels, self.normalised.valid)
+            scores = replace(scores, truth=self._truths.compare_objects(values, counted))
+        return scores.at(target_scale)
 
     def _of_regions(self, regions: RegionStatistics) -> Scores:
         normalised, labels = self.normalised, regions.labels
@@ -102,12 +101,11 @@ class Scorer:
             lambda: (self._meter.of_regions(regions), classic.f_rc_and_contrast(normalised, regions)),
             lambda: classic.entropy_measure(normalised, regions),
             lambda: self._uncertainty(labels),
-            lambda: self._truths.compare(labels),
         ]
         spread = parallel_map if labels.size > _PIXELS_WORTH_THREADS else map
-        (quality, (f_rc, inter_class)), e, uw, truth = spread(lambda job: job(), jobs)
+        (quality, (f_rc, inter_class)), e, uw = spread(lambda job: job(), jobs)
         f, q = classic.f_and_q(regions)
-        return Scores(quality, uw, f, q, f_rc, e, inter_class, classic.intra_class_uniformity(regions), truth)
+        return Scores(quality, uw, f, q, f_rc, e, inter_class, classic.intra_class_uniformity(regions))
 
 
 def score_all(
@@ -132,10 +130,7 @@ def score_all(
     >>> scores["n_regions"], scores["covering"], scores["qr"]
     (2, 1.0, None)
     """
-    normalised = normalise(image)
-    return Scorer(NormalisedImage(normalised.values, known_pixels(labels, normalised.valid)), truths)(
-        labels, target_scale
-    )
+    return Scorer(image, truths)(labels, target_scale)
 
 
 def rank(scores: Sequence[Mapping[str, float | None]], key: str) -> list[int | None]:

@@ -1,7 +1,7 @@
 """Scores against ground truths, as Berkeley's benchmark defines them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,8 @@ from segstudio.core.imaging.image import Mask, plain
 from segstudio.core.imaging.labels import Labels, renumber
 from segstudio.core.imaging.regions import known_pixels
 from segstudio.core.imaging.tally import tally_overlaps
-from segstudio.core.imaging.truth import as_truth
+from segstudio.core.imaging.truth import Truth, as_truth
+from segstudio.core.metrics.objects import ObjectCounts, count_objects, pool_counts
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TruthScores:
     splitting, merging : H(labels | truth) and H(truth | labels)
     object_covering : covering without the background; None unless a truth has both 0 and objects
     weight : the pixels compared, summed over the truths
+    objects : the matched, true and found objects, summed likewise; 0 is no object in either map
     """
 
     covering: float
@@ -36,6 +38,23 @@ class TruthScores:
     merging: float
     object_covering: float | None
     weight: int
+    objects: ObjectCounts = ObjectCounts()
+
+    @property
+    def f1(self) -> float | None:
+        return self.objects.f1
+
+    @property
+    def precision(self) -> float | None:
+        return self.objects.precision
+
+    @property
+    def recall(self) -> float | None:
+        return self.objects.recall
+
+    @property
+    def count_error(self) -> float | None:
+        return self.objects.count_error
 
 
 class _Overlaps:
@@ -123,6 +142,17 @@ class Truths:
             )
         return pool(scores) if scores else None
 
+    def compare_objects(self, values: np.ndarray, counted: Mask) -> TruthScores | None:
+        """`compare` for any integers on the pixels `counted`, with their objects counted too."""
+        scores = self.compare(renumber(values, counted))
+        blobs = np.asarray(as_truth(values)) if _is_black_and_white(values) else values
+        found = renumber(blobs, counted & (blobs != 0))
+        counts = []
+        for truth, _, background in self._maps:
+            known = counted & (truth > 0)
+            counts.append(count_objects(found, Truth(np.where(truth == background, 0, truth), ~known)))
+        return scores and replace(scores, objects=pool_counts(counts))
+
     def _overlaps(self, labels: Labels) -> list[tuple[_Overlaps, int]]:
         labels, count = plain(labels, np.int32), int(labels.max())
         tables = []
@@ -135,6 +165,12 @@ class Truths:
 
 def _is_black_and_white(values: np.ndarray) -> bool:
     return values.dtype == bool or (values.dtype == np.uint8 and np.isin(values, (0, 255)).all().item())
+
+
+def counted_pixels(labels: ArrayLike, valid: Mask) -> Mask:
+    """A masked 0 still counts, or a map whose background is its nodata would never miss an object."""
+    known = known_pixels(labels, valid)
+    return known if known is valid else known | (valid & (np.asarray(labels) == 0))
 
 
 def compare_with_truth(
@@ -150,14 +186,14 @@ def compare_with_truth(
         The pixels that count; by default all.
     """
     valid = np.ones(np.shape(labels), bool) if valid is None else valid
-    scores = Truths(truths, valid).compare(renumber(labels, known_pixels(labels, valid)))
+    scores = Truths(truths, valid).compare_objects(np.asarray(labels), counted_pixels(labels, valid))
     if scores is None:
         raise SegstudioError("No pixel has both a label and a ground truth.")
     return scores
 
 
 def pool(scores: Sequence[TruthScores]) -> TruthScores:
-    """Join images' scores as Berkeley's benchmark does: covering by pixels, the rest as plain means."""
+    """Join images' scores: covering by pixels, objects by count, the rest as means."""
 
     def mean(name: str) -> float:
         return sum(getattr(score, name) for score in scores) / len(scores)
@@ -172,4 +208,5 @@ def pool(scores: Sequence[TruthScores]) -> TruthScores:
         merging=mean("merging"),
         object_covering=sum(objects) / len(objects) if objects else None,
         weight=weight,
+        objects=pool_counts(score.objects for score in scores),
     )

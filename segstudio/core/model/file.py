@@ -58,6 +58,9 @@ class Model(Stored):
     version: Literal[2] = 2
     setup: Setup
     band_counts: tuple[PositiveInt, ...] = Field((), description="Of the judged images; empty takes any.")
+    band_names: tuple[str, ...] = Field(
+        (), description="Of the judged images, if all name their bands alike."
+    )
     pixel_size: PositiveFloat | None = Field(None, description="Of the judged images, in metres.")
     default_size: WorkingSize = NATIVE
     fits: dict[WorkingSize, Annotated[Fit, Field(discriminator="kind")]]
@@ -125,9 +128,11 @@ class Model(Stored):
 
     def trained_on(self, examples: ExampleEvidence | None) -> Self:
         """This model as that of a trained network, which is no starter."""
-        bands = {*self.band_counts, *(examples.band_counts if examples else ())}
+        bands = {"band_counts", "band_names"}
         provenance = self.provenance.model_copy(update={"starter": None, "examples": examples})
-        return self.model_copy(update={"provenance": provenance, "band_counts": tuple(sorted(bands))})
+        return self.model_copy(
+            update={"provenance": provenance, **(examples.model_dump(include=bands) if examples else {})}
+        )
 
     def size_for(self, asked: WorkingSize | str | int | None, pixel_size: float | None) -> WorkingSize:
         """The working size for an image: the default, or one that is asked for and can be had."""

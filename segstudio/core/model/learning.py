@@ -15,6 +15,7 @@ class ExampleEvidence(Stored):
     steps: NonNegativeInt
     seed: NonNegativeInt = 0
     band_counts: tuple[PositiveInt, ...] = ()
+    band_names: tuple[str, ...] = ()
     held_out: ObjectCounts | None = Field(None, description="In examples that were left out of training.")
     untaught: ObjectCounts | None = Field(None, description="In the same, by the segmenter used before.")
 

@@ -45,6 +45,7 @@ class ImageRef:
     name: str = field(default="", compare=False)
     band_count: int | None = field(default=None, compare=False)
     pixel_size: float | None = field(default=None, compare=False)
+    band_names: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_name_only(self) -> bool:
@@ -54,6 +55,12 @@ class ImageRef:
     def at_frame(self, frame: int) -> "ImageRef":
         """Another frame of the same file."""
         return replace(self, frame=frame, name=frame_name(self.name.rpartition(", frame ")[0], frame))
+
+
+def shared_band_names(names: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    """The names of some images' bands, if all have the same."""
+    distinct = set(names)
+    return distinct.pop() if len(distinct) == 1 else ()
 
 
 def frame_name(file_name: str, frame: int) -> str:

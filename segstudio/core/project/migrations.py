@@ -49,6 +49,7 @@ def _to_2(connection: sqlite3.Connection, folder: Path) -> None:
         connection,
         """
         ALTER TABLE verdicts ADD features_version INTEGER NOT NULL DEFAULT 1;
+        ALTER TABLE images ADD band_names TEXT NOT NULL DEFAULT '[]';
         CREATE TABLE examples (
             id TEXT PRIMARY KEY, digest TEXT NOT NULL, frame INTEGER NOT NULL, x INTEGER NOT NULL,
             y INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL, kind TEXT NOT NULL,

@@ -17,6 +17,7 @@ from segstudio.core.project.database import read_content
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp, last_seen
 
 _NUMBERS = TypeAdapter(dict[str, FiniteFloat])
+_NAMES = TypeAdapter(tuple[str, ...])
 _working_size = lru_cache(WorkingSize.parse)
 
 
@@ -29,13 +30,16 @@ def image_row(image: ProjectImage, folder: Path) -> tuple:
         *(ref.band_count and int(ref.band_count), ref.pixel_size and float(ref.pixel_size)),
         *(os.fsencode(relative.as_posix()), os.fsencode(image.path)),
         *map(int, image.shape),
-        *(image.dtype, bool(image.is_photo), *image.stamp),
+        *(image.dtype, bool(image.is_photo), *image.stamp, json.dumps(ref.band_names)),
     )
 
 
 def image_from_row(row: tuple, folder: Path) -> ProjectImage:
-    digest, frame, name, band_count, pixel_size, relative, last, height, width, dtype, is_photo, *stamp = row
-    ref = ImageRef(str(digest), int(frame), str(name), band_count, pixel_size)
+    digest, frame, name, band_count, pixel_size, relative, last, height, width, dtype, is_photo, *rest = row
+    *stamp, band_names = rest
+    ref = ImageRef(
+        str(digest), int(frame), str(name), band_count, pixel_size, _NAMES.validate_json(band_names)
+    )
     path = last_seen(relative, last, folder)
     state = ImageState.PRESENT if height and file_stamp(path) else ImageState.MISSING
     shape = int(height), int(width)

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core.imaging.contrast import Contrast
+from segstudio.core.imaging.reading import Reading
 from segstudio.core.imaging.tiles import MOST_SHIFT
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
@@ -47,8 +49,9 @@ class ProjectSettings(BaseModel):
     blind: bool = False
     exhaustive: bool = False
     """Ask about every step of every tile in shuffled order, in place of guided questions."""
-    contrast: tuple[float, float] = (0, 255)
+    contrast: Contrast = (0, 255)
     """The levels shown as black and white. No result depends on it."""
+    reading: Reading = Reading()
     keep: RegionFilter = RegionFilter()
     """The limits on objects, which the project's model carries."""
     starter_shift: float | None = Field(None, ge=-MOST_SHIFT, le=MOST_SHIFT)
@@ -114,11 +117,12 @@ class ProjectSettings(BaseModel):
         )
 
     def with_defaults(self, size: WorkingSize) -> Self:
-        """The settings of a new project at that working size, with the same bands, contrast and limits."""
+        """The settings of a new project at that working size, for the same files and examples."""
         return type(self)().changed(
             bands=self.setup.bands,
             working_sizes=(size,),
             contrast=self.contrast,
             keep=self.keep,
             learning=self.learning,
+            reading=self.reading,
         )

@@ -26,7 +26,7 @@ from segstudio.core.segmenters.registry import KEEP_UNKNOWN
 
 _IMAGE_COLUMNS = (
     "digest, frame, name, band_count, pixel_size, relative_path, last_path, "
-    "height, width, dtype, is_photo, file_size, file_time"
+    "height, width, dtype, is_photo, file_size, file_time, band_names"
 )
 
 
@@ -355,7 +355,7 @@ class Project:
             self._publish()
 
     def _write_images(self, connection: sqlite3.Connection, images: list[ProjectImage]) -> None:
-        slots = ", ".join(f"?{number}" for number in range(1, 14))
+        slots = ", ".join(f"?{number}" for number in range(1, 15))
         connection.executemany(
             f"INSERT INTO images ({_IMAGE_COLUMNS}) VALUES ({slots}) "
             f"ON CONFLICT (digest, frame) DO UPDATE SET ({_IMAGE_COLUMNS}) = ({slots}), removed = 0",

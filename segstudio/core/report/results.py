@@ -21,7 +21,8 @@ from segstudio.core.io.read.folders import scan_images
 from segstudio.core.io.read.images import probe_image, read_image, sample_frames
 from segstudio.core.io.read.sources.limits import check_fits
 from segstudio.core.io.read.truths import TruthFolder, read_truths
-from segstudio.core.metrics.score_info import SCORE_INFO, TRUTH_SCORES
+from segstudio.core.metrics.objects import pool_counts
+from segstudio.core.metrics.score_info import OBJECT_SCORES, SCORE_INFO, TRUTH_SCORES
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model.checks import refuse_other_bands
 from segstudio.core.model.file import Model
@@ -33,7 +34,16 @@ MOST_PICTURED = 24
 SAME_WITHIN = 0.01
 """Scores that differ by less than this share count as the same."""
 _ONE_K_WITHIN = 1.05
-_SHOWN = ("n_regions", "inter_class", "intra_class", "ratio", "q0", "covering", "object_covering")
+_SHOWN = (
+    "n_regions",
+    *OBJECT_SCORES,
+    "covering",
+    "object_covering",
+    "inter_class",
+    "intra_class",
+    "ratio",
+    "q0",
+)
 _LARGEST_SIDE_BY_SIDE = 2_000_000  # Pixels. Larger images take turns, which bounds the memory.
 
 
@@ -86,10 +96,15 @@ class ReportTable:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        """The scores worth a column on screen: the paper's, Q_0, and covering where there is a truth."""
-        return tuple(key for key in _SHOWN if key not in TRUTH_SCORES or self._columns(key)["adaptive"])
+        """The scores worth a column on screen: those against a truth if there is one, the paper's, and Q_0."""
+        return tuple(key for key in _SHOWN if key not in TRUTH_SCORES or self._is_defined(key))
 
     def mean(self, key: str) -> dict[str, float | None]:
+        """Object scores are those of all the images' objects together."""
+        if key in OBJECT_SCORES:
+            truths = {method: [row.scores[method].truth for row in self.rows] for method in METHODS}
+            pooled = {method: pool_counts(t.objects for t in each if t) for method, each in truths.items()}
+            return {method: getattr(counts, key) for method, counts in pooled.items()}
         return {name: statistics.fmean(each) if each else None for name, each in self._columns(key).items()}
 
     def median(self, key: str) -> dict[str, float | None]:
@@ -102,6 +117,9 @@ class ReportTable:
         pairs = zip(columns["adaptive"], columns[rival], strict=True)
         winners = [best_methods(key, {"adaptive": ours, rival: theirs}) for ours, theirs in pairs]
         return Wins(winners.count({"adaptive"}), winners.count(set()), winners.count({rival}))
+
+    def _is_defined(self, key: str) -> bool:
+        return any(value is not None for value in self.mean(key).values())
 
     def _columns(self, key: str) -> dict[str, list]:
         rows = [values for row in self.rows if None not in (values := row.values(key)).values()]
@@ -244,7 +262,7 @@ def _attempt(
 
 
 def _truths(source: ReportImage, shape: tuple[int, int]) -> list[Truth]:
-    """A bad ground truth costs an image its covering, not its row."""
+    """A bad ground truth costs an image those scores, not its row."""
     try:
         return read_truths(source.truth, source.path, shape, source.frame) if source.truth else []
     except SegstudioError as error:

@@ -17,11 +17,11 @@ from segstudio.core.learning.ladder import PreparedTile
 from segstudio.core.learning.network.samples import Sample, samples_of
 from segstudio.core.learning.network.training import Trained, train_network
 from segstudio.core.learning.training import TooFewVerdicts, train
-from segstudio.core.model.examples import UNKNOWN, Example, content_digest
+from segstudio.core.model.examples import UNKNOWN, Example, ExampleKind, content_digest
 from segstudio.core.model.file import starter_of
 from segstudio.core.model.learning import ExampleEvidence
 from segstudio.core.model.setups import Setup
-from segstudio.core.model.verdicts import ImageRef, Tile, VerdictRecord
+from segstudio.core.model.verdicts import ImageRef, Tile, VerdictRecord, shared_band_names
 from segstudio.core.project import Project, ProjectImage, ProjectSettings
 from segstudio.core.project.carrying import NewLadder, NewLadders, earlier_verdicts, tile_key
 from segstudio.core.project.entries import ImageState, require_unchanged
@@ -29,6 +29,8 @@ from segstudio.core.project.settings import Learning
 from segstudio.core.segmenters.learned.basins import MIDDLE_K
 
 _LARGEST_READ_WHOLE, _SURROUNDINGS = 16_000_000, 1024
+_MOST_TRUTH_PIXELS = 32_000_000
+"""Of more ground truth than this, an even share is trained on, which bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,19 @@ def train_examples(plan: TrainingPlan, seed: int = 0, progress: Progress = no_pr
         raise SegstudioError(" ".join(["There is no example to learn from.", *plan.notes]))
     samples: list[Sample] = []
     reader = _Reader(plan.settings.setup.bands)
+    truths = [each.rect for each in plan.examples if each.kind is ExampleKind.TRUTH]
+    share, owed = _MOST_TRUTH_PIXELS / sum((rect.width * rect.height for rect in truths), 1), 1.0
     for example in plan.examples:
         progress(0, 0)
         normalised, window = reader.around(plan.images[example.image], example.rect)
         labels = example.labels()
         truth = Truth(labels.clip(0), labels == UNKNOWN)
-        samples += samples_of(normalised, example.rect.relative_to(window), truth, example.image)
+        for sample in samples_of(normalised, example.rect.relative_to(window), truth, example.image):
+            if example.kind is not ExampleKind.TRUTH:
+                samples.append(sample)
+            elif (owed := owed + share) >= 1:
+                samples.append(sample)
+                owed -= 1
     if not samples:
         raise SegstudioError("The examples leave every pixel unknown, so there is nothing to learn.")
     untaught = plan.settings.untaught()
@@ -115,6 +124,7 @@ def settings_after(
             steps=trained.steps,
             seed=seed,
             band_counts=tuple(sorted(band_counts)),
+            band_names=shared_band_names(ref.band_names for ref in plan.images),
             held_out=trained.held_out,
             untaught=trained.untaught,
         ),

@@ -38,9 +38,10 @@ def model_sentences(model: Model, size: WorkingSize) -> list[str]:
 
 
 def truth_caveats(model: Model, table: ReportTable) -> list[str]:
-    taught = not model.is_starter and any(each.derived for each in model.provenance.evidence.values())
+    derived = any(each.derived for each in model.provenance.evidence.values())
+    taught = not model.is_starter and (derived or model.provenance.examples is not None)
     flattered = taught and "covering" in table.keys
-    return ["If the model was taught from these very ground truths, covering flatters it."] * flattered
+    return ["If the model was taught from these very ground truths, these scores flatter it."] * flattered
 
 
 class Invitation(QWidget):
