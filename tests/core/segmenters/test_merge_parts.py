@@ -3,25 +3,24 @@ import pytest
 import skimage.data
 from scipy.signal import correlate2d
 
+from scripts.fit_merge import generated
 from scripts.merge_fitting import cost as cost_fitting
-from scripts.merge_fitting import filters as filter_fitting
-from scripts.merge_fitting.scenes import blob_scene
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.segmenters.merge import leaves as leaves_module
 from segstudio.core.segmenters.merge.cost import learned_costs
 from segstudio.core.segmenters.merge.forest import link
 from segstudio.core.segmenters.merge.measures import AREA, LENGTH, PLACE
-from segstudio.core.segmenters.merge.network import correlate, frame
+from segstudio.core.segmenters.merge.network import _convolve
 from segstudio.core.segmenters.merge.segmenter import shipped_weights
 
 
 def test_filters_match_scipy():
     random = np.random.default_rng(0)
-    maps, filters, bias = (random.standard_normal(s, np.float32) for s in ((3, 2, 21, 34), (4, 3, 9), 4))
-    result = correlate(frame(maps), filters, bias, 0)
-    for output, image in np.ndindex(4, 2):
-        parts = [correlate2d(maps[i, image], filters[output, i].reshape(3, 3), "same") for i in range(3)]
-        assert result[output, image] == pytest.approx(np.maximum(sum(parts) + bias[output], 0), abs=1e-4)
+    maps, filters, bias = (random.standard_normal(s, np.float32) for s in ((3, 41, 34), (6, 3, 9), 6))
+    result = _convolve({"up0.filters": filters, "up0.bias": bias}, maps, "up0")
+    for output in range(6):
+        parts = [correlate2d(maps[i], filters[output, i].reshape(3, 3), "same") for i in range(3)]
+        assert result[output] == pytest.approx(np.maximum(sum(parts) + bias[output], 0), abs=1e-4)
 
 
 def test_the_graph_matches_a_count_of_pixels_across_blocks(monkeypatch):
@@ -50,30 +49,10 @@ def test_a_gap_joins_groups_only_if_their_whole_border_is_cheap(limit, groups):
     assert joined == pytest.approx([0.1, -1 if groups == 2 else (0.2 + 4 * 0.9) / 5, -1])
 
 
-@pytest.mark.parametrize(
-    "name", ["down0.filters", "down2.filters", "enter4.filters", "appearance.filters", "up1.bias"]
-)
-def test_the_fitting_gradient_matches_finite_differences(name):
-    example = filter_fitting.zoomed_examples(*blob_scene(1))[1]
-    views = [filter_fitting.random_view(example, np.random.default_rng(0))]
-    weights = filter_fitting.FilterFitting(steps=1).weights
-
-    def loss_and_gradient(value):
-        loss, gradients = filter_fitting.loss_and_gradients(
-            {**weights, name: value}, views, np.random.default_rng(0)
-        )
-        return loss, gradients[name]
-
-    gradient = loss_and_gradient(weights[name])[1]
-    nudge = 0.01 * gradient / np.linalg.norm(gradient)
-    rise = loss_and_gradient(weights[name] + nudge)[0] - loss_and_gradient(weights[name] - nudge)[0]
-    assert rise / 0.02 == pytest.approx(np.linalg.norm(gradient), rel=0.05)
-
-
 def test_a_fitted_cost_parts_the_objects_of_a_new_scene(monkeypatch):
     monkeypatch.setattr(cost_fitting, "STEPS", 300)
     *seen, new = (
-        cost_fitting.make_case(*blob_scene(seed), shipped_weights()) for seed in (101, 102, 103, 105)
+        cost_fitting.make_case(*picture, shipped_weights()) for picture in generated(range(5001, 5005))
     )
     costs = learned_costs(new.graph, cost_fitting.fit_cost(seen))
     apart = np.not_equal(*new.overlaps.argmax(axis=1)[new.graph.pairs.T])

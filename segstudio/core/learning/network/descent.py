@@ -44,8 +44,12 @@ class Descent:
         self._state = _step(self._loss, self._decay, self._state, batch, rates)
 
     @property
+    def parameters(self) -> Parameters:
+        return self._state[1]
+
+    @property
     def weights(self) -> dict[str, np.ndarray]:
-        arrays = {name: np.array(value) for name, value in self._state[1].items()}
+        arrays = {name: np.array(value) for name, value in self.parameters.items()}
         return {
             name: arrays[name].reshape(shape[::-1]).T.copy() if len(shape) == 3 else arrays[name]
             for name, shape in self._shapes.items()

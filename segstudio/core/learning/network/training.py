@@ -5,14 +5,19 @@ of them out. What those two make of the examples that they have not seen decides
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import methodcaller
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.tiles import TILE_SIZE
+from segstudio.core.imaging.truth import Truth
 from segstudio.core.learning.network.samples import Sample, first_segmenter, halves
 from segstudio.core.learning.network.views import Outlined, Variation, random_batch
 from segstudio.core.metrics.objects import ObjectCounts, count_objects, pool_counts
@@ -27,7 +32,7 @@ CHECKS = (60, 180, 450, 1000, 2200)
 SIDE, VIEWS, RATE, AVERAGING = 96, 4, 0.003, 0.03
 VARIATION = Variation()
 _DIPS, _CONFIDENCES = (0.5, 0.6, USUAL_DIP, 0.8, 0.9), (0.6, 0.7, 0.8, 0.85, 0.9)
-_MOST_SCORED_PIXELS = 1_500_000
+_MOST_SCORED_PIXELS, _MOST_TRAINED_PIXELS = 1_500_000, 80_000_000
 
 
 class Trained(NamedTuple):
@@ -55,6 +60,7 @@ def train_network(
     """Ever better results, the first within seconds. `untaught` is the segmenter and k to beat."""
     first = first_segmenter(samples)
     parts = halves(samples[0]) if len(samples) == 1 and samples[0].truth.max() >= 4 else samples
+    parts = _some(parts, _MOST_TRAINED_PIXELS)
     folds = _folds(parts)
     checks = _checks(samples) if folds else CHECKS[:2]
     counter = _Counter(checks[-1] * (1 + len(folds)), progress)
@@ -70,28 +76,51 @@ def train_network(
         _Run(first, [each for i, each in enumerate(outlines) if i not in fold], (seed, number), counter)
         for number, fold in enumerate(folds, 1)
     ]
-    scored = [_some([parts[i] for i in fold]) for fold in folds]
+    scored = [
+        [
+            _HeldOut(each, first.min_size)
+            for each in _some([parts[i] for i in sorted(fold)], _MOST_SCORED_PIXELS)
+        ]
+        for fold in folds
+    ]
+    segmenter, k = untaught
     baseline = pool_counts(
-        parallel_map(
-            lambda sample: count_objects(
-                untaught[0].prepare(sample.normalised).labels(untaught[1]), sample.truth
-            ),
-            [sample for fold in scored for sample in fold],
-        )
+        parallel_map(lambda each: each.count(segmenter.prepare(each.normalised).labels(k)), chain(*scored))
     )
     best = -1.0
     for steps in checks:
-        result, *others = parallel_map(lambda run, steps=steps: run.until(steps), [whole, *trials])  # type: ignore[misc]
-        pairs = [(other, sample) for other, fold in zip(others, scored, strict=True) for sample in fold]
-        found = parallel_map(
-            lambda pair: (pair[0].basins(pair[1].normalised, pair[1].exposure), pair[1]), pairs
-        )
-        settings, counts = _calibrated(result, found)
-        # Longer training usually helps, so it must be seen to harm: by more than one object's worth.
-        if _f1(counts) < best - 2 / max(counts.true, 1):
+        result, *others = parallel_map(methodcaller("until", steps), [whole, *trials])
+        pairs = [(other, each) for other, fold in zip(others, scored, strict=True) for each in fold]
+        settings, counts = _calibrated(result, parallel_map(lambda pair: pair[1].seen_by(pair[0]), pairs))
+        # Longer training usually helps, so it must be seen to harm: by more than two objects' worth.
+        if _f1(counts) >= best - 2 / max(counts.true, 1):
+            best = max(best, _f1(counts))
+            yield Trained(result.model_copy(update=settings), steps, counts, baseline)
+        elif steps >= CHECKS[min(2, len(CHECKS) - 1)]:
             return
-        best = max(best, _f1(counts))
-        yield Trained(result.model_copy(update=settings), steps, counts, baseline)
+
+
+class _HeldOut:
+    """A sample to score on. Slivers that its edge cuts off, true or found, say nothing and do not count."""
+
+    def __init__(self, sample: Sample, min_size: int) -> None:
+        self.normalised, self._exposure, self._sliver = sample.normalised, sample.exposure, min_size
+        regions, unknown = sample.truth.filled(0), ~sample.known
+        self._rim = binary_dilation(unknown, iterations=2)
+        self._truth = Truth(regions, unknown | self._slivers(regions, min_size))
+
+    def seen_by(self, segmenter: LearnedSegmenter) -> tuple[Basins, "_HeldOut"]:
+        return segmenter.basins(self.normalised, self._exposure), self
+
+    def count(self, labels: Labels) -> ObjectCounts:
+        labels = np.where(self._truth.mask, 0, labels)
+        return count_objects(np.where(self._slivers(labels, self._sliver / 2), 0, labels), self._truth)
+
+    def _slivers(self, labels: Labels, area: float) -> np.ndarray:
+        areas = np.bincount(labels.ravel())
+        cut = np.bincount(labels[self._rim], minlength=len(areas)) > 0
+        cut[0] = False
+        return (cut & (areas < area))[labels]
 
 
 def _f1(counts: ObjectCounts) -> float:
@@ -124,20 +153,19 @@ def _checks(samples: Sequence[Sample]) -> tuple[int, ...]:
     return CHECKS[: 3 + (tiles > 16) + (tiles > 100)]
 
 
-def _some(samples: list[Sample]) -> list[Sample]:
-    """An even choice that is quick to score."""
-    pixels = sum(sample.truth.size for sample in samples)
-    return samples[:: pixels // _MOST_SCORED_PIXELS + 1]
+def _some(samples: Sequence[Sample], most_pixels: int) -> Sequence[Sample]:
+    """An even choice of about `most_pixels` at most."""
+    return samples[:: sum(sample.truth.size for sample in samples) // most_pixels + 1]
 
 
-def _calibrated(segmenter: LearnedSegmenter, found: list[tuple[Basins, Sample]]) -> tuple[dict, ObjectCounts]:
+def _calibrated(
+    segmenter: LearnedSegmenter, found: list[tuple[Basins, _HeldOut]]
+) -> tuple[dict, ObjectCounts]:
     """The dip and confidence that suit held-out examples. Each step from the usual must win an object."""
 
     def counts(settings: dict) -> ObjectCounts:
         tried = segmenter.model_copy(update=settings)
-        return pool_counts(
-            count_objects(tried.objects(basins).labels(MIDDLE_K), sample.truth) for basins, sample in found
-        )
+        return pool_counts(each.count(tried.objects(basins).labels(MIDDLE_K)) for basins, each in found)
 
     settings: dict[str, float] = {}
     for name, values in ("confidence", _CONFIDENCES), ("dip", _DIPS):
@@ -178,7 +206,7 @@ class _Run:
         )
         self._random, self._steps = np.random.default_rng(seed), 0
         # Between every example and every pixel counting alike.
-        shares = np.sqrt([len(image.centres) for image in images])
+        shares = np.sqrt([len(image.centres) for image in images]) + 1e-9
         self._shares = shares / shares.sum()
 
     def until(self, steps: int) -> LearnedSegmenter:

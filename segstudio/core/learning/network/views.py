@@ -60,7 +60,9 @@ class Batch(NamedTuple):
 
 def outlined(colour: np.ndarray, regions: np.ndarray, has_objects: bool = True) -> Outlined:
     """From (planes, H, W) colour and (people, H, W) regions."""
-    regions = regions.astype(np.int16)
+    if min(colour.shape[1:]) < 2:  # Interpolating takes two pixels each way.
+        colour, regions = (np.pad(each, [(0, 0), (0, 1), (0, 1)], "edge") for each in (colour, regions))
+    regions = np.where(regions > 0, (regions - 1) % 32_000 + 1, regions).astype(np.int16)
     known = np.argwhere(regions[0, ::2, ::2] != UNKNOWN).astype(np.int16) * 2
     return Outlined(
         plain(colour.transpose(1, 2, 0), np.float32),
@@ -102,7 +104,7 @@ def _random_view(image: Outlined, variation: Variation, side: int, random: np.ra
     pose = np.array([[cos, -sin], [sin, cos]]) * [1, random.choice([-1, 1])] / zoom
     # Mostly within the image, so that few pixels are wasted.
     reach = np.minimum(0.45 * side / zoom, np.array(image.colour.shape[:2]) / 2)
-    centre = image.centres[random.integers(len(image.centres))]
+    centre = image.centres[random.integers(len(image.centres))] if len(image.centres) else reach
     centre = np.floor(np.clip(centre, reach, image.colour.shape[:2] - reach)) + 0.5
     colour, regions, depth = _warp(image.colour, image.regions, image.distances, pose, centre, zoom, side)
     targets, known = _targets(regions, depth)
