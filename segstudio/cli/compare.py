@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from segstudio.cli.options import Overwrite
+from segstudio.cli.options import Overwrite, PixelSize, Stack
 
 
 def compare(
@@ -22,10 +22,13 @@ def compare(
     truth: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Ground truths, named as the images.")
     ] = None,
+    pixel_size: PixelSize = None,
+    stack: Stack = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Report how a model compares with one constant k and with SLIC, at the same number of regions."""
     from segstudio.cli.progress import progress_bar
+    from segstudio.core.imaging.reading import Reading
     from segstudio.core.imaging.working_size import WorkingSize
     from segstudio.core.io.write.atomic import check_named_output
     from segstudio.core.model.file import load_model, starter_model
@@ -38,7 +41,7 @@ def compare(
         check_named_output(target, "report", is_report, inputs, overwrite)
     sizes = [WorkingSize.parse(size) for size in working_size or ()]
     chosen = load_model(model) if model else starter_model()
-    images, problems = report_images(paths, truth)
+    images, problems = report_images(paths, truth, Reading.parse(pixel_size, stack))
     with progress_bar("Comparing") as progress:
         report = make_report(images, chosen, sizes, problems=problems, progress=progress)
     for problem in report.problems:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from segstudio.cli.options import PixelSize, Stack
 from segstudio.core.imaging.zero import Zero
 
 _MAPS_A_TABLE = 5
@@ -29,6 +30,8 @@ def score(
         typer.Option(metavar="KEY", help="Default: covering with a truth, qr with a target, otherwise q0."),
     ] = None,
     frame: Annotated[int | None, typer.Option(metavar="N", help="Of a stack or video, from 0.")] = None,
+    pixel_size: PixelSize = None,
+    stack: Stack = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with an object a label map.")] = False,
 ) -> None:
     """Score and rank segmentations of an image, whichever tool made them."""
@@ -38,7 +41,7 @@ def score(
     from segstudio.core.io.read.truths import read_truths, truth_source
     from segstudio.core.metrics.scores import Scorer, rank, ranking_key
 
-    picture = read_image(image, frame)
+    picture = read_image(image, frame, pixel_size=pixel_size, stack=stack)
     scale = None if target_scale is None else scale_in_pixels(target_scale, picture.pixel_size)
     truths = (
         read_truths(truth_source(path, [image]), image, picture.shape, frame, zero) for path in truth or ()

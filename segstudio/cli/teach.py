@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from segstudio.cli.options import PixelSize, Stack
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.zero import Zero
 
@@ -35,8 +36,11 @@ def teach(
         ),
     ] = None,
     zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
+    pixel_size: PixelSize = None,
+    stack: Stack = None,
 ) -> None:
     """Add ground truths to a project: as examples for `learned`, or else as the verdicts that they imply."""
+    from segstudio.core.imaging.reading import Reading
     from segstudio.core.imaging.working_size import NATIVE, WorkingSize
     from segstudio.core.io.read.folders import scan_images
     from segstudio.core.model.setups import project_segmenter
@@ -58,7 +62,8 @@ def teach(
         raise SegstudioError(f"{output} cannot be the project: give a file name that ends in {SUFFIX}.")
     scan = scan_images(paths)
     files = list(scan.images)
-    require_one_truth(files, truth)
+    reading = Reading.parse(pixel_size, stack)
+    require_one_truth(files, truth, reading)
 
     is_new = not output.exists()
     try:
@@ -67,6 +72,10 @@ def teach(
                 typer.echo(note, err=True)
             if segmenter == project.settings.setup.segmenter.name:  # It keeps the project's settings.
                 del changes["segmenter"]
+            if stated := reading.model_dump(exclude_none=True):
+                project.save_settings(
+                    project.settings.changed(reading=project.settings.reading.model_copy(update=stated))
+                )
             by_default = not (segmenter or tunes_verdicts) and (is_new or learns_from_examples(project))
             images, problems = _add(project, files)
             if segmenter == "learned" or by_default:
@@ -85,15 +94,15 @@ def teach(
 
 def _add(project: "Project", files: list[Path]) -> tuple[list["ProjectImage"], list[str]]:
     from segstudio.cli.progress import progress_bar
-    from segstudio.core.io.read.folders import file_digest
+    from segstudio.core.io.read.folders import digest_among
     from segstudio.core.project.adding import add_images
 
     with progress_bar("Reading") as progress:
         addition = add_images(project, files, progress)
-    digests = set()
+    known, digests = {ref.digest for ref in project.images}, set()
     for path in files:
         with suppress(SegstudioError):  # It is among the addition's problems.
-            digests.add(file_digest(path))
+            digests.add(digest_among(path, known))
     return [image for ref, image in project.images.items() if ref.digest in digests], addition.problems
 
 

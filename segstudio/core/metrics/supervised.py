@@ -1,7 +1,7 @@
 """Scores against ground truths, as Berkeley's benchmark defines them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +38,7 @@ class TruthScores:
     merging: float
     object_covering: float | None
     weight: int
-    objects: ObjectCounts = ObjectCounts()
+    objects: ObjectCounts = field(default_factory=ObjectCounts)
 
     @property
     def f1(self) -> float | None:

@@ -42,7 +42,7 @@ def write_example_table(examples: Sequence[Example], stream: TextIO) -> None:
 
 
 def write_example_truths(project: Project, folder: Path, overwrite: bool = False) -> list[Path]:
-    """A TIFF for each image file that has examples, under its name and subfolders. Later examples lie on top."""
+    """A TIFF for each file with examples, under its name and subfolders. Later examples lie on top."""
     by_file = defaultdict(list)
     for example in project.examples:
         if image := project.images.get(example.image):

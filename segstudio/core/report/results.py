@@ -15,6 +15,7 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core._support.warning import gathered_warnings, warn
+from segstudio.core.imaging.reading import AS_STATED, Reading
 from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.read.folders import scan_images
@@ -24,7 +25,7 @@ from segstudio.core.io.read.truths import TruthFolder, read_truths
 from segstudio.core.metrics.objects import pool_counts
 from segstudio.core.metrics.score_info import OBJECT_SCORES, SCORE_INFO, TRUTH_SCORES
 from segstudio.core.metrics.scores import Scores
-from segstudio.core.model.checks import refuse_other_bands
+from segstudio.core.model.checks import with_bands_of
 from segstudio.core.model.file import Model
 from segstudio.core.model.verdicts import frame_name
 from segstudio.core.pipeline.prepared import PreparedImage
@@ -54,6 +55,7 @@ class ReportImage(NamedTuple):
     path: Path
     frame: int | None = None
     truth: Path | None = None
+    reading: Reading = AS_STATED
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class ReportTable:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        """The scores worth a column on screen: those against a truth if there is one, the paper's, and Q_0."""
+        """The scores worth a column on screen: those against any truth, the paper's, and Q_0."""
         return tuple(key for key in _SHOWN if key not in TRUTH_SCORES or self._is_defined(key))
 
     def mean(self, key: str) -> dict[str, float | None]:
@@ -157,7 +159,7 @@ class Report:
 
 
 def report_images(
-    paths: Iterable[str | Path], truth_folder: str | Path | None = None
+    paths: Iterable[str | Path], truth_folder: str | Path | None = None, reading: Reading = AS_STATED
 ) -> tuple[list[ReportImage], list[Problem]]:
     """The images in files and folders, with every frame of a stack and a spread of a video's."""
     scan = scan_images(paths)
@@ -168,7 +170,7 @@ def report_images(
     for path, short in found.items():
         name = (short if are_distinct else path).as_posix()
         try:
-            info = probe_image(path)
+            info = probe_image(path, reading)
             truth = truths.find(path) if truths else None
         except SegstudioError as error:
             problems.append(problem_with(ReportImage(name, path), error))
@@ -176,9 +178,9 @@ def report_images(
         if truths and not truth:
             problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
         if info.frame_count == 1:
-            images.append(ReportImage(name, path, None, truth))
+            images.append(ReportImage(name, path, None, truth, reading))
         else:
-            images += [ReportImage(frame_name(name, n), path, n, truth) for n in sample_frames(info)]
+            images += [ReportImage(frame_name(name, n), path, n, truth, reading) for n in sample_frames(info)]
     return images, problems
 
 
@@ -230,7 +232,7 @@ def make_report(
 
 def _is_small(image: ReportImage) -> bool:
     try:
-        return bool(np.prod(probe_image(image.path).shape) <= _LARGEST_SIDE_BY_SIDE)
+        return bool(np.prod(probe_image(image.path, image.reading).shape) <= _LARGEST_SIDE_BY_SIDE)
     except SegstudioError:
         return True
 
@@ -239,11 +241,11 @@ def _attempt(
     source: ReportImage, model: Model, size: WorkingSize, with_pictures: bool, progress: Progress
 ) -> tuple[ReportRow | None, list[Problem]]:
     try:
-        info = probe_image(source.path)
+        info = probe_image(source.path, source.reading)
         model.size_for(size, info.pixel_size)
         check_fits(source.path, info, info.shape, size.shape_for(info.shape, info.pixel_size))
-        image = read_image(source.path, source.frame)
-        refuse_other_bands(model, image)
+        image = read_image(source.path, source.frame, **dict(source.reading))
+        model = with_bands_of(model, image)
         prepared = PreparedImage(image, model.setup, size)
         with gathered_warnings() as warnings:
             comparison = compare_methods(prepared, model, _truths(source, image.shape), progress=progress)

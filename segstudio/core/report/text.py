@@ -80,7 +80,7 @@ def model_facts(report: Report) -> list[tuple[str, str]]:
 
 
 def evidence_facts(model: Model, only: WorkingSize | None = None) -> list[tuple[str, str]]:
-    """The examples and verdicts behind a model, held-out figures and any reason for doubt, as (title, text)."""
+    """The examples and verdicts behind a model, held-out figures and any caution, as (title, text)."""
     evidence = [each for each in sorted(model.provenance.evidence.items()) if only in (None, each[0])]
     fits = [each for each in sorted(model.fits.items()) if only in (None, each[0])]
     facts = [(size_title(size), f"{_verdicts(each)} {_agreement(each)}") for size, each in evidence]

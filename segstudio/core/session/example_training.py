@@ -219,7 +219,9 @@ class _Reader:
             window = rect.grown(_SURROUNDINGS, image.shape)
         if self._last is None or self._last[0] != (image.ref, window):
             require_unchanged(image)
-            normalised = read_normalised(image.path, image.ref.frame, self._bands, NATIVE, window)
+            normalised = read_normalised(
+                image.path, image.ref.frame, self._bands, NATIVE, window, **dict(image.reading)
+            )
             self._last = (image.ref, window), normalised
         return self._last[1], window
 

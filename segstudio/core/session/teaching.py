@@ -12,6 +12,7 @@ import numpy as np
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core._support.words import counted
+from segstudio.core.imaging.reading import AS_STATED, Reading
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.zero import Zero
@@ -66,7 +67,8 @@ class ExampleTeaching:
         return project.apply(Change(added_examples=tuple(new.values()), removed_examples=tuple(replaced)))
 
     def __str__(self) -> str:
-        return f"Kept {counted(len(self.examples), 'example')} from ground truth, with {counted(self.objects, 'object')}."
+        examples, objects = counted(len(self.examples), "example"), counted(self.objects, "object")
+        return f"Kept {examples} from ground truth, with {objects}."
 
 
 def learns_from_examples(project: Project) -> bool:
@@ -133,12 +135,12 @@ def teach_project(
     return Teaching(records, detail, problems)
 
 
-def require_one_truth(files: Sequence[Path], truth: Path) -> None:
+def require_one_truth(files: Sequence[Path], truth: Path, reading: Reading = AS_STATED) -> None:
     """Refuse, before any project is touched, if no image file has a ground truth of its size."""
     source, problems = truth_source(truth, files), []
     for path in files:
         try:
-            read_truths(source, path, probe_image(path).shape, None)
+            read_truths(source, path, probe_image(path, reading).shape, None)
         except SegstudioError as error:
             problems.append(error)
         else:
@@ -181,9 +183,7 @@ def _measure(
     setup = image.setup_under(settings.setup)
     measured = []
     for size in settings.working_sizes:
-        normalised = read_normalised(
-            image.path, image.ref.frame, setup.bands, size, pixel_size=image.ref.pixel_size
-        )
+        normalised = read_normalised(image.path, image.ref.frame, setup.bands, size, **dict(image.reading))
         # Further parameters differ from image to image, so that the fit can learn their effect.
         parameters = next((values for _, values in sample_tiles([image], [size], setup)), None)
         measured.append((measure_image(normalised, image.ref, truths, setup, size, parameters), setup))
