@@ -34,7 +34,7 @@ class Judging:
         self.guide = Guide(state, model, jobs)
         self.guided, question = remembered.place
         self.range_start: int | None = None
-        self._visible = False
+        self._visible = self._in_front = self._covered = False
         self._remember_later = jobs.deferred(self.remember_place, 1.5)
         self.cursor.moved.connect(jobs.deferred(self._after_arriving))
         self.guide.changed.connect(self._fill_gap)
@@ -47,13 +47,20 @@ class Judging:
 
     def set_visible(self, visible: bool) -> None:
         """Questions are asked only while someone is looking."""
-        self._visible = visible
+        self._in_front = visible
+        self._visible = visible = visible and not self._covered
         self.guide.set_active(visible and self.guided)
         question, image = self.cursor.question, self._state.image
         if visible and question and image and image.ref != question.tile.image:
             self.open_image(image.ref)
         elif visible:
             self._fill_gap()
+
+    def set_covered(self, covered: bool) -> None:
+        """Nobody is looking while a tile is being fixed."""
+        if covered != self._covered:
+            self._covered = covered
+            self.set_visible(self._in_front)
 
     def set_guided(self, guided: bool) -> None:
         if guided != self.guided:
@@ -209,9 +216,10 @@ class Judging:
             self._go(None)
             self._fill_gap()
         elif question and now.setup != before.setup:
-            self._go(question._replace(origin=Origin.BROWSED))
+            self._start_range(None)  # The image being looked at stays, since it may be Tune's.
+            self.cursor.go(question._replace(origin=Origin.BROWSED))
         elif question and now.contrast != before.contrast:
-            self._go(question)
+            self.cursor.go(question)
 
     def _follow_images(self) -> None:
         question, shown = self.cursor.question, self.cursor.shown

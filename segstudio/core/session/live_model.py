@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from segstudio.core._support.progress import Progress
+from segstudio.core._support.words import counted
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.learning.training import train
@@ -13,6 +14,7 @@ from segstudio.core.session.assessment import (
     Plane,
     adjusted_starter,
     assess,
+    completed,
     fit_planes,
     project_starter,
 )
@@ -57,7 +59,7 @@ class LiveModel:
     def exportable(self) -> Model | None:
         settings = self._state.settings
         return self.loaded or (
-            self.learned.keeping(settings.keep) if self.learned else adjusted_starter(settings)
+            completed(self.learned, settings) if self.learned else adjusted_starter(settings)
         )
 
     @property
@@ -74,6 +76,8 @@ class LiveModel:
         """Where `current` comes from, as a phrase."""
         if self.loaded:
             return f"Loaded from {self.loaded_name}"
+        if (model := self.current) and model.provenance.examples:
+            return f"Learned from {counted(model.provenance.examples.examples, 'example')}"
         if self.learned:
             count = sum(
                 each.over + each.well + each.under for each in self.learned.provenance.evidence.values()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from segstudio.core.imaging.tiles import K_MAX, K_MIN
 from segstudio.core.learning.questions import Question
 from segstudio.core.session.project_state import ProjectState
 
@@ -41,6 +42,19 @@ class Remembered:
     @target_scale.setter
     def target_scale(self, scale: float | None) -> None:
         self._put("target_scale", str(scale or ""))
+
+    @property
+    def untaught_k(self) -> float | None:
+        """The model's k when the project was last without a trained network."""
+        try:
+            k = float(self._get("untaught_k"))
+        except ValueError:
+            return None
+        return k if K_MIN <= k <= K_MAX else None
+
+    @untaught_k.setter
+    def untaught_k(self, k: float) -> None:
+        self._put("untaught_k", str(k))
 
     @property
     def preview_size(self) -> str:

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import product
@@ -20,17 +20,22 @@ from filelock import FileLock, Timeout
 
 from segstudio.core._support.jit import cache_folder
 from segstudio.core._support.parallel import core_count
-from segstudio.core._support.progress import Progress, no_progress
+from segstudio.core._support.progress import Cancelled, Progress, no_progress
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.regions import region_statistics
 from segstudio.core.imaging.tiles import Rect, tile_grid
+from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.working_size import NATIVE
 from segstudio.core.learning.features import reference_regions, tile_features
 from segstudio.core.learning.ladder import prepare_tile
+from segstudio.core.learning.network.samples import first_segmenter, samples_of
+from segstudio.core.learning.network.training import SIDE, VARIATION, Trained, train_network
+from segstudio.core.learning.network.views import random_batch
 from segstudio.core.learning.ordinal import solve_ordinal
 from segstudio.core.learning.questions import next_questions
 from segstudio.core.learning.table import VerdictTable
+from segstudio.core.metrics.objects import count_objects
 from segstudio.core.metrics.saliency import Saliency
 from segstudio.core.metrics.scores import score_all
 from segstudio.core.metrics.supervised import Truths
@@ -39,15 +44,19 @@ from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Tile
 from segstudio.core.pipeline.k_map import smooth_map
 from segstudio.core.pipeline.segmentation import segment
+from segstudio.core.project.settings import ProjectSettings
+from segstudio.core.rendering.outlines import warm_up_outlines
 from segstudio.core.rendering.pictures import region_picture
 
 _BLOCKS = np.arange(1, 17, dtype=np.int32).reshape(4, 4).repeat(12, axis=0).repeat(12, axis=1)
 _BYTES = normalise(np.random.default_rng(0).integers(0, 256, (17, 3), np.uint8)[_BLOCKS])
 _FLOATS = NormalisedImage(_BYTES.values.astype(np.float32), _BYTES.valid)
+_TRUTH = Truth(_BLOCKS - 1, np.zeros(_BLOCKS.shape, bool))
 
 
 def warm_up_drawing() -> None:
     region_picture(_BYTES.values, _BLOCKS)
+    warm_up_outlines()
 
 
 def warm_up_question(progress: Progress = no_progress) -> None:
@@ -62,6 +71,27 @@ def warm_up_question(progress: Progress = no_progress) -> None:
     study, _ = prepared.study(Tile(ImageRef(""), NATIVE, rect), (10, 100), {}, reference)
     progress(3, 4)
     next_questions([study], [], None)
+
+
+def warm_up_training(progress: Progress) -> Iterator[Trained]:
+    """Load JAX, compile a step of training, and load the kernels round it. It yields nothing."""
+
+    def stop_early(done: int, total: int) -> None:
+        progress(done, total)
+        if done > 1:
+            _learned(_BYTES)
+            raise Cancelled
+
+    samples = samples_of(_BYTES, Rect.whole(_BLOCKS.shape), _TRUTH, None)
+    return train_network(samples, (ProjectSettings().setup.segmenter, 100), progress=stop_early)
+
+
+def _learned(normalised: NormalisedImage) -> object:
+    samples = samples_of(normalised, Rect.whole(_BLOCKS.shape), _TRUTH, None)
+    segmenter = first_segmenter(samples)
+    outlined = samples[0].outlined(segmenter, segmenter.weights["axes"])
+    random_batch([(outlined, VARIATION)], SIDE, np.random.default_rng(0))
+    return count_objects(segmenter.prepare(normalised).labels(100), _TRUTH)
 
 
 def _regions(normalised: NormalisedImage) -> object:
@@ -84,6 +114,7 @@ _FOR_QUESTIONS: Parts = {
     "fit": lambda _: solve_ordinal(VerdictTable.of([], ["log_k"]), ["log_k"]),
 }
 _FOR_LATER: Parts = {
+    "learned": _learned,
     "scores": lambda normalised: score_all(normalised, _BLOCKS, truths=_BLOCKS),
     "k map": lambda _: smooth_map(np.ones((1, 1)), tile_grid(_BLOCKS.shape), _BYTES.shape),
     "slic": lambda normalised: segment(normalised, 100, "slic"),

@@ -15,9 +15,10 @@ from segstudio.core.session.judging import Judging
 from segstudio.ui.label.standing import Standing
 from segstudio.ui.services.screen_pictures import write_drawing
 from segstudio.ui.state.context import Context
+from segstudio.ui.state.example_panel import ExamplePanel
 from segstudio.ui.widgets.drawn_view import to_qimage
 from segstudio.ui.widgets.menu import Menu
-from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, row, text, tool_button
+from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, holder, row, text, tool_button
 from segstudio.ui.widgets.scatter import Scatter
 from segstudio.ui.widgets.sentences import typeset
 from segstudio.ui.widgets.verdict_marks import verdict_icon
@@ -109,7 +110,10 @@ class ModelPanel(QWidget):
         key = text("What is this?", "muted", tip=typeset(_SCATTER_TIP))
         self.tools = row(self.fit, tool_button(context.actions["save_scatter"]), gap=2)
         filters = row((self.images, 1), (self.observers, 1), (self.sizes, 1), gap=4)
-        self.setLayout(column(filters, (self.scatter, 1), row(legend, STRETCH, key), self.standing, gap=6))
+        self._plot = holder(column(filters, (self.scatter, 1), row(legend, STRETCH, key), gap=6))
+        self.examples, self._fixing = ExamplePanel(context), context.session.fixing
+        self.setLayout(column((self._plot, 1), self.standing, self.examples, gap=6))
+        self._fixing.moved.connect(self._follow_fixing)
 
         self._follow_soon = deferred(self, self._follow_cursor)
         controller.cursor.moved.connect(self._follow_later)
@@ -119,6 +123,15 @@ class ModelPanel(QWidget):
         model.assessed.connect(self._show_fit)
         context.actions.bind(self, save_scatter=self._save)
         self._show_plane()
+
+    def _follow_fixing(self) -> None:
+        """While fixing, the examples take the place of the verdicts' figures, and of an empty scatter."""
+        is_fixing = self._fixing.active
+        if is_fixing != self.standing.isHidden():
+            self.standing.setVisible(not is_fixing)
+            self._plot.setVisible(not is_fixing or bool(self._context.state.verdicts.records))
+            self.examples.refresh()
+            self._show_tile()
 
     def _show_plane(self) -> None:
         self._size = self._context.state.size
@@ -143,7 +156,7 @@ class ModelPanel(QWidget):
 
     def _show_tile(self) -> None:
         self._follow_soon.stop()
-        if shown := self._controller.cursor.shown:
+        if (shown := self._controller.cursor.shown) and not self._fixing.active:
             columns, values = shown.ladder.study.columns, shown.values
             self.scatter.show_curve(
                 list(zip(columns["k"], columns["uw"], strict=True)), [(values["k"], values["uw"])]

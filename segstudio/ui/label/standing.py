@@ -2,17 +2,17 @@
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from segstudio.core._support.words import counted
 from segstudio.core.model.fits import HeldOut
-from segstudio.core.model.verdicts import Verdict
+from segstudio.core.session.example_training import outcome
+from segstudio.core.session.lessons import no_k_suits
 from segstudio.ui.services.theme import colours
 from segstudio.ui.state.context import Context
-from segstudio.ui.widgets.parts import column, holder, row, text, tooltip
+from segstudio.ui.widgets.parts import column, describe, follow_action, holder, row, text, tooltip
 from segstudio.ui.widgets.plot import Plot
 
-_OFTEN_BOTH = 0.2
 _SLOW_TO_TEST = 50
 _FEWEST_SHARED = 5
 _ALPHA_TIP = (
@@ -28,6 +28,10 @@ class Standing(QWidget):
         self.agreement = text(wrap=True)
         self.observers = text(role="muted", wrap=True, tip=_ALPHA_TIP)
         self.doubts = text(role="warning", wrap=True)
+        self.fix = follow_action(QPushButton("Fix this tile"), context.actions["fix"])
+        describe(self.fix, "Fix this tile", "Put its regions right, and the model learns from that (E).")
+        words = text("No k seems to suit these tiles. Show it what an object is.", "warning", wrap=True)
+        self.offer = holder(row((words, 1), self.fix))
         self._curve_row = row()
         self._curve_place = holder(self._curve_row)
         self._curve_place.setFixedHeight(96)
@@ -36,15 +40,29 @@ class Standing(QWidget):
         self.agreement.setMinimumHeight(3 * self.fontMetrics().lineSpacing() + 2)
         self.agreement.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.setLayout(
-            column(self.headline, self.agreement, self.observers, self.doubts, self._curve_place, gap=3)
+            column(
+                self.headline,
+                self.agreement,
+                self.observers,
+                self.doubts,
+                self.offer,
+                self._curve_place,
+                gap=3,
+            )
         )
         self._model.assessed.connect(self.refresh)
+        self._state.examples_changed.connect(self.refresh)
 
     def refresh(self) -> None:
         plane, assessment = self._model.plane, self._model.assessment
         curve = assessment.curve if plane.fit else ()
         is_untested = self._state.size not in self._model.assessments
-        if plane.fit is None:
+        if plane.fit is None and self._state.settings.setup.network:
+            self.headline.setText("The model has learned from your examples")
+            self.agreement.setText(
+                f"{outcome(self._state.settings)} It needs no verdicts, but they tune its k."
+            )
+        elif plane.fit is None:
             several = len({self._state.size, *self._model.planes}) > 1
             where = f" at size {self._state.size}" if several else ""
             self.headline.setText(f"No {'model' if plane.records else 'verdicts'}{where} yet")
@@ -61,6 +79,8 @@ class Standing(QWidget):
             )
         self.agreement.setToolTip(_agreement_tip(curve[-1][1]) if curve else "")
         self._show_curve(list(curve))
+        self.offer.setVisible(not self._state.examples and no_k_suits(plane, assessment))
+        self._curve_place.setVisible(bool(curve) or not self._state.examples)
         shared = assessment.observers
         self.observers.setText(
             f"Observers agree at α = {shared.alpha:.2f} on {counted(shared.steps, 'shared step')}."
@@ -86,10 +106,6 @@ class Standing(QWidget):
             if plane.fit and plane.fit.note
             else []
         )
-        if plane.count(Verdict.BOTH) >= max(_OFTEN_BOTH * len(plane.records), 4):
-            doubts.append(
-                "Many tiles are both wrong: try another smallest object, working size or segmenter."
-            )
         if aside := len(state.project.records) - len(state.verdicts.records):
             doubts.append(f"Kept aside: {counted(aside, 'verdict')} given under other settings.")
         if not plane.records and (others := [str(size) for size in self._model.planes]):

@@ -6,6 +6,7 @@ from segstudio.core.model.setups import project_segmenter
 from segstudio.core.project import ProjectSettings
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.registry import SEGMENTERS
+from segstudio.core.session.example_training import outcome
 from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import (
     STRETCH,
@@ -34,7 +35,7 @@ class HeaderBar(QWidget):
         )
         self.workspaces.setStyleSheet("QToolButton { font-weight: 600; padding: 3px 14px; }")
         summaries = {name: kind.summary for name, kind in SEGMENTERS.items()}
-        usual_first = (ProjectSettings().setup.segmenter.name, *SEGMENTERS)
+        usual_first = (ProjectSettings().setup.segmenter.name, "learned", *SEGMENTERS)
         self.segmenters = Choice("Segmenter", {name: name for name in usual_first}, summaries)
         self.segmenters.chosen.connect(self._switch_segmenter)
         self.observer = QLineEdit(context.state.observer, maxLength=80)
@@ -58,6 +59,7 @@ class HeaderBar(QWidget):
         self._used: dict[str, Segmenter] = {}
         for signal in (
             context.state.settings_changed,
+            context.session.learner.changed,
             context.model.model_changed,
             context.model.planes_changed,
         ):
@@ -67,6 +69,11 @@ class HeaderBar(QWidget):
     def _refresh(self, *_: object) -> None:
         segmenter, model = self._context.state.settings.setup.segmenter, self._context.model
         self._used[segmenter.name] = segmenter
+        settings = self._context.state.settings
+        learned = self.segmenters.buttons["learned"]
+        learned.setVisible(segmenter.name == "learned" or bool(settings.learning))
+        learned.setEnabled(segmenter.name == "learned" or bool(settings.taught().setup.network))
+        learned.setToolTip(tooltip(outcome(settings)))
         self.segmenters.set_current(segmenter.name)
         ready = bool(model.exportable) or any(plane.fit for plane in model.planes.values())
         self._context.actions.allow("export_model", ready)
@@ -77,11 +84,15 @@ class HeaderBar(QWidget):
     def _switch_segmenter(self, name: str) -> None:
         """A segmenter returns with the settings that it last had, and so with its verdicts."""
         state = self._context.state
+        settings = state.settings.taught() if name == "learned" else state.settings.untaught()
+        if name in ("learned", settings.setup.segmenter.name):
+            state.change_settings(**dict(settings))
+            return
         judged = (
-            record.setup.segmenter for record in reversed(state.project.records) if record.setup.is_known
+            each.setup.segmenter for each in reversed(state.project.given_records) if each.setup.is_known
         )
         last = self._used.get(name) or next((each for each in judged if each.name == name), None)
-        state.change_settings(segmenter=last or project_segmenter(name))
+        state.change_settings(**dict(settings), segmenter=last or project_segmenter(name))
 
     def _rename(self) -> None:
         state = self._context.state

@@ -63,8 +63,11 @@ def open_paths(
 
 def open_sample(current: "Project | None") -> "tuple[Project, list[Path]]":
     from segstudio.core.project.opening import sample_folder
+    from segstudio.core.session.sample_images import add_cell_pictures
 
-    return open_paths([sample_folder()], None, current)
+    folder = sample_folder()
+    add_cell_pictures(folder / "cells")
+    return open_paths([folder], None, current)
 
 
 @cache

@@ -56,7 +56,7 @@ class MainWindow(QMainWindow):
                 self._files.open_many("Open", image_filter("Projects and images", ".segstudio"))
             ),
             open_sample=lambda: self._open(loading.open_sample),
-            close_project=self.close_project,
+            close_project=lambda: self._may_close() and self.close_project(),
             quit=self.close,
             toggle_theme=self._toggle_theme,
             shortcuts=lambda: ShortcutSheet(self).open(),
@@ -99,6 +99,9 @@ class MainWindow(QMainWindow):
     def tell(self, news: str) -> None:
         self.statusBar().showMessage(news, _NEWS_LASTS)
 
+    def _may_close(self) -> bool:
+        return self.studio is None or self.studio.may_close()
+
     def _open(self, opener: "Callable[[Project | None], tuple[Project, list[Path]]]") -> None:
         current = self.studio.context.state.project if self.studio else None
 
@@ -128,6 +131,9 @@ class MainWindow(QMainWindow):
 
         if self.studio and self.studio.context.state.project is project:
             self.studio.commands.add(paths)
+            return
+        if not self._may_close():
+            project.close()
             return
         self.close_project()
         self.start_page.show_opening(True)
@@ -167,6 +173,9 @@ class MainWindow(QMainWindow):
         super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close():
+            event.ignore()
+            return
         self.preferences.set("geometry", self.saveGeometry())
         self.hide()  # At once, though a running kernel has yet to return.
         self.close_project()

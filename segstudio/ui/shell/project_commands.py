@@ -166,19 +166,29 @@ class ProjectCommands(QObject):
     def _export_verdicts(self) -> None:
         project = self._state.project
         if path := self._files.save("Export verdicts", f"{project.path.stem} verdicts", "CSV (*.csv)"):
-            self._context.export(path, partial(_write_verdicts, project.records, path))
+            self._context.export(path, partial(_write_verdicts, project.given_records, path))
 
     def _export_model(self) -> None:
-        context = self._context
+        context, learner = self._context, self._context.session.learner
 
         def save(path: Path) -> None:
             if model := context.model.exportable:
                 context.export(path, partial(_write_model, model, path))
+                if (
+                    learner.is_training or learner.coming != context.state.settings
+                ) and not context.model.loaded:
+                    context.warn(
+                        "That is the model as you saw it. Newer weights are on their way: export again for them."
+                    )
             else:
                 context.warn(context.model.what_is_missing)
+            learner.hold("export", False)
 
+        learner.hold("export", True)  # What is written is what was on the screen.
         if path := self._files.save("Export model", "model.json", MODEL_FILTER):
             context.model.when_fresh(partial(save, path))
+        else:
+            learner.hold("export", False)
 
 
 def _write_verdicts(records: Sequence[VerdictRecord], path: Path, inputs: list[Path]) -> str:
@@ -192,4 +202,6 @@ def _write_verdicts(records: Sequence[VerdictRecord], path: Path, inputs: list[P
 
 def _write_model(model: Model, path: Path, inputs: list[Path]) -> str:
     save_model(model, path, tuple(inputs))
+    if model.provenance.examples:
+        return f"the model learned from {counted(model.provenance.examples.examples, 'example')}"
     return "the starter model, as you adjusted it" if model.is_starter else "the model"

@@ -43,6 +43,7 @@ class Studio(QWidget):
         self.context = Context(session, actions, self, tell, warn)
         state, jobs = session.state, session.jobs
         jobs.failed.connect(warn)
+        session.learner.told.connect(tell)
         state.observer_changed.connect(lambda: preferences.set("observer", state.observer))
         state.history_changed.connect(self._refresh_undo)
         state.retraced.connect(self._tell_retraced)
@@ -109,6 +110,9 @@ class Studio(QWidget):
         self.header.workspaces.set_current(name)
         self.context.actions.show_workspace(name)
         self.workspace.setFocus()
+
+    def may_close(self) -> bool:
+        return all(workspace.may_close() for workspace in self.workspaces.values())
 
     def shut_down(self) -> None:
         """Stop all work and close the project. Nothing here may be used afterwards."""

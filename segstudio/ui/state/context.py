@@ -64,5 +64,9 @@ class Workspace(QWidget):
         """Escape was pressed."""
         self.setFocus()
 
+    def may_close(self) -> bool:
+        """Asked before the project closes. It may ask the user about work that would be lost."""
+        return True
+
     def leave(self) -> None:
         """The project is about to close."""
