@@ -10,7 +10,8 @@ from rasterio._err import CPLE_AppDefinedError, CPLE_BaseError
 from rasterio.crs import CRS
 
 from segstudio.core._support.gdal import gdal
-from segstudio.core.imaging.geometry import Georeference
+from segstudio.core.imaging.geometry import Georeference, Sides
+from segstudio.core.imaging.tiles import Rect
 
 WGS84 = "EPSG:4326"
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
@@ -52,17 +53,42 @@ def ground_size(place: Georeference, shape: tuple[int, int]) -> tuple[float | No
     return float(f"{math.sqrt(area):.6g}"), float(np.linalg.norm(across) / np.linalg.norm(down))
 
 
-def ground_areas(place: Georeference, shape: tuple[int, int], pixel_size: float) -> np.ndarray | None:
-    """Each pixel's area in square metres, or None if `pixel_size` holds for the whole image."""
+def ground_areas(
+    place: Georeference, shape: tuple[int, int], pixel_size: float, window: Rect
+) -> np.ndarray | None:
+    """Each pixel's area in a window, in square metres, or None if `pixel_size` holds for the whole image."""
     from scipy.interpolate import make_interp_spline
 
-    areas = _node_areas(place, shape)
+    steps = _node_steps(place, shape)
+    areas = steps[..., 0] * steps[..., 2]
     if not (np.abs(areas / pixel_size**2 - 1) > _TOLERANCE).any():
         return None
-    for axis, size in enumerate(shape):
+    for axis, (size, part) in enumerate(zip(shape, window.slices, strict=True)):
+        pixels = np.arange(part.start, part.stop)
         if size > _NODES:
-            areas = make_interp_spline(_nodes(size), areas, k=1, axis=axis)(np.arange(size) + 0.5)
+            areas = make_interp_spline(_nodes(size), areas, k=1, axis=axis)(pixels + 0.5)
+        else:
+            areas = areas.take(pixels, axis)
     return areas
+
+
+def ground_steps(
+    place: Georeference, shape: tuple[int, int], sides: Sides, x: np.ndarray, y: np.ndarray
+) -> np.ndarray | None:
+    """For each point, the (a, b, c) by which a step of (x, y) pixels is (a x + b y, c y) metres on the ground.
+
+    None if a pixel is a rectangle with these `sides` throughout.
+    """
+    from scipy.ndimage import map_coordinates
+
+    steps = _node_steps(place, shape)
+    if not (np.abs((steps - (sides[0], 0, sides[1])) / (sides[0], sides[1], sides[1])) > _TOLERANCE).any():
+        return None
+    at = [
+        np.interp(points, _nodes(size), np.arange(min(size, _NODES)))
+        for points, size in zip((y, x), shape, strict=True)
+    ]
+    return np.stack([map_coordinates(steps[..., each], at, order=1, mode="nearest") for each in range(3)], 1)
 
 
 def _nodes(size: int) -> np.ndarray:
@@ -70,13 +96,17 @@ def _nodes(size: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _node_areas(place: Georeference, shape: tuple[int, int]) -> np.ndarray:
+def _node_steps(place: Georeference, shape: tuple[int, int]) -> np.ndarray:
     from scipy.ndimage import distance_transform_edt
 
     x, y = np.meshgrid(_nodes(shape[1]), _nodes(shape[0]))
-    areas = np.linalg.norm(np.cross(*_steps(place, x.ravel(), y.ravel())), axis=1).reshape(x.shape)
+    across, down = _steps(place, x.ravel(), y.ravel())
+    width = np.linalg.norm(across, axis=1).clip(1e-12)  # At a pole there is none.
+    parts = width, (across * down).sum(axis=1) / width, np.linalg.norm(np.cross(across, down), axis=1) / width
+    steps = np.stack(parts, axis=1).reshape(*x.shape, 3)
     # A world map's corners lie off the globe, and take the nearest value on it.
-    return areas[tuple(distance_transform_edt(np.isnan(areas), return_distances=False, return_indices=True))]
+    off = np.isnan(steps[..., 2])
+    return steps[tuple(distance_transform_edt(off, return_distances=False, return_indices=True))]
 
 
 def _steps(place: Georeference, x: np.ndarray, y: np.ndarray) -> np.ndarray:

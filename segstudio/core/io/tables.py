@@ -4,11 +4,14 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
+
+import numpy as np
+from pydantic_core import to_json
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.read.sources.base import reading
@@ -16,6 +19,7 @@ from segstudio.core.io.read.sources.base import reading
 MAX_TABLE_BYTES = 500_000_000
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _TITLE_LINES = 50
+_ROWS_AT_ONCE = 2048
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -26,6 +30,17 @@ def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
         # Left unquoted, these would start a new cell or row in some spreadsheets.
         splits = re.search(r"[;\t\r]", "".join([cell for cell in row if isinstance(cell, str)]))
         (quoting if splits else plain).writerow(map(_as_text, row))
+
+
+def write_columns(stream: TextIO, columns: Mapping[str, np.ndarray], header: bool = True) -> None:
+    """Write columns of numbers, each with all its digits."""
+    if header:
+        write_csv(stream, list(columns), [])
+    for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
+        rows = zip(*(each[start : start + _ROWS_AT_ONCE].tolist() for each in columns.values()), strict=True)
+        # A JSON writer spells floats several times as fast as Python does.
+        text = to_json(list(rows)).decode()[2:-2].replace("],[", "\n")
+        stream.write(text.replace("NaN", "nan").replace("Infinity", "inf") + "\n")
 
 
 def _as_text(cell: object) -> object:
