@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from segstudio.core._support.words import counted
 from segstudio.core.learning.network.training import Trained
 from segstudio.core.model.examples import ExampleKind
 from segstudio.core.project import ProjectSettings
@@ -80,6 +79,12 @@ class Learner:
     @property
     def is_training(self) -> bool:
         return self._is_running or self._jobs.is_busy(_CARRYING)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the weights in use were trained on other examples than there now are."""
+        project = self._state.project
+        return bool(project.settings.setup.network) and not TrainingPlan.of(project).is_up_to_date
 
     @property
     def coming(self) -> ProjectSettings:
@@ -159,7 +164,7 @@ class Learner:
         self._deaths += 1
         if self._deaths >= _MOST_DEATHS:
             self._end(
-                f"Training has stopped {counted(self._deaths, 'time')} ({cause}), perhaps for want of memory. "
+                f"Training has stopped {self._deaths} times ({cause}), perhaps for want of memory. "
                 "Your examples are safe, and the next one starts it again."
             )
             return

@@ -25,6 +25,8 @@ from segstudio.ui.dialogs.teach import TeachDialog
 from segstudio.ui.services.files import MODEL_FILTER, image_filter
 from segstudio.ui.state.context import ADDING, Context
 
+_BEHIND = "The exported model is the one that you saw, from before your last change to the examples."
+
 
 class ProjectCommands(QObject):
     def __init__(self, context: Context, parent: QObject) -> None:
@@ -174,12 +176,8 @@ class ProjectCommands(QObject):
         def save(path: Path) -> None:
             if model := context.model.exportable:
                 context.export(path, partial(_write_model, model, path))
-                if (
-                    learner.is_training or learner.coming != context.state.settings
-                ) and not context.model.loaded:
-                    context.warn(
-                        "That is the model as you saw it. Newer weights are on their way: export again for them."
-                    )
+                if learner.is_behind and not context.model.loaded:
+                    context.warn(_BEHIND)
             else:
                 context.warn(context.model.what_is_missing)
             learner.hold("export", False)

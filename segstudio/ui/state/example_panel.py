@@ -20,7 +20,7 @@ _HEADLINES = {
     Outlook.LEVEL: "More examples no longer help",
 }
 _F1_TIP = (
-    "How well each tile was segmented before you fixed it, and so before the model had learned from it. F1 is "
+    "How well each tile was segmented before you fixed it, and so before the model had seen it. F1 is "
     "1 when every object is found and nothing else. The dashed line is the segmenter without examples. Tiles "
     "are chosen for being hard, and an outline that you left as it was counts as right."
 )

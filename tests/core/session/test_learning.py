@@ -105,9 +105,11 @@ async def test_each_example_is_one_undo_step_and_the_weights_follow(start):
 @on_a_loop
 async def test_new_weights_wait_for_the_tile_and_the_next_is_ready_with_them(start):
     session = start()
+    session.learner.hold("test", True)
     await fix(session)
     await until(lambda: session.fixing.shown)
     session.fixing.set_touched(True)
+    session.learner.hold("test", False)
     shown = session.fixing.shown
     await settled(session)
     await settled(session)

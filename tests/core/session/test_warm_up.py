@@ -16,7 +16,7 @@ with event.install_recorder("numba:compile") as recorder:
     for pixels in (astronaut(), astronaut()[..., 0] / 255):
         for name, size in (("graph", "native"), ("graph", 400), ("merge", "native")):
             score_all(pixels, adaptive_segment(pixels, starter_model(name), size).labels)
-        segment(pixels, 100, "slic"), segment(pixels, 100, "edges")
+        segment(pixels, 100, "slic"), segment(pixels, 100, "edges"), segment(pixels, 100, "learned")
 print(*{each.data["dispatcher"].py_func.__name__ for _, each in recorder.buffer})
 """
 
