@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from pydantic import BaseModel
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.geometry import Axis
@@ -18,11 +19,12 @@ from segstudio.core.io.tables import write_csv
 from segstudio.core.io.write import label_files
 from segstudio.core.io.write.atomic import atomic_path
 from segstudio.core.io.write.formats import FORMATS as FORMATS
-from segstudio.core.io.write.formats import format_name
+from segstudio.core.io.write.formats import OUTLINE_FORMATS, OutlineOptions, format_name
 from segstudio.core.io.write.region_table import region_table, table_rows
 
 STACK_FORMATS = ("tif", "npy", "kmap", "csv")
 """Those that hold all frames of a stack or video in one file."""
+_PLAIN = OutlineOptions()
 
 
 def export(
@@ -33,6 +35,10 @@ def export(
     labels: Labels,
     k_map: np.ndarray | float | None = None,
     inputs: Iterable[str | Path] = (),
+    *,
+    simplify: float = 0,
+    made_with: BaseModel | None = None,
+    image_name: str = "",
 ) -> None:
     """Write one output, whole or not at all.
 
@@ -44,6 +50,9 @@ def export(
     labels : (H, W) regions from 1, and 0 for none
     k_map : (H, W) array or one k, for the format "kmap"
     inputs : files that must not be replaced
+    simplify : how far the borders of polygons may leave the pixel edges, in pixels
+    made_with : the model, which a GeoPackage records
+    image_name : the image's file name, for COCO
     """
     labels = np.asarray(labels)
     result = Segmentation(as_image(image), normalised, labels, k_map)
@@ -52,12 +61,12 @@ def export(
     name = format_name(format)
     with atomic_path(path, inputs) as temporary:
         try:
-            write(name, temporary, result)
+            write(name, temporary, result, OutlineOptions(simplify, made_with, image_name))
         except SegstudioError as error:
             raise SegstudioError(f"{path}: {error}") from error
 
 
-def write(format: str, path: Path, result: Segmentation) -> None:
+def write(format: str, path: Path, result: Segmentation, options: OutlineOptions = _PLAIN) -> None:
     """Write straight to `path`, for callers that rename it afterwards."""
     image, labels = result.image, result.labels
     match format:
@@ -78,14 +87,13 @@ def write(format: str, path: Path, result: Segmentation) -> None:
                 rgb, labels, "mean" if format == "mean" else "outlines", format != "mean"
             )
             label_files.write_png(path, picture)
-        case "gpkg":
-            from segstudio.core.io.write.geopackage import write_geopackage
+        case _ if format in OUTLINE_FORMATS:
+            from segstudio.core.io.write.outline_files import OutlineWriter
 
-            write_geopackage(path, image, labels)
-        case "geojson":
-            from segstudio.core.io.write.polygons import write_geojson
-
-            write_geojson(path, image, labels)
+            labels = np.where(image.valid, labels, 0)
+            with OutlineWriter(image.shape, image.georeference, path.parent, options) as outlines:
+                outlines.add(labels)
+                outlines.write(format, path, [region_table(image, labels)])
 
 
 @contextmanager

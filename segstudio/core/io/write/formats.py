@@ -1,8 +1,11 @@
 """The outputs on offer. This imports nothing heavy, so that the command's help can list them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from segstudio.core._support.errors import SegstudioError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 class Format(NamedTuple):
@@ -12,6 +15,22 @@ class Format(NamedTuple):
     description: str
 
 
+class OutlineOptions(NamedTuple):
+    """What the `OUTLINE_FORMATS` need besides labels.
+
+    Attributes
+    ----------
+    simplify : how far a border may leave the pixel edges, in pixels
+    made_with : the model or the settings, which a GeoPackage records
+    image_name : the image's file name, by which COCO refers to it
+    """
+
+    simplify: float = 0
+    made_with: "BaseModel | None" = None
+    image_name: str = ""
+
+
+OUTLINE_FORMATS = ("gpkg", "geojson", "roi", "coco")
 FORMATS = {
     "tif": Format(".labels.tif", "Label map as TIFF or GeoTIFF"),
     "png": Format(".labels.png", "Label map as 16-bit PNG"),
@@ -22,8 +41,18 @@ FORMATS = {
     "csv": Format(".regions.csv", "Table of region statistics"),
     "gpkg": Format(".regions.gpkg", "Polygons as GeoPackage"),
     "geojson": Format(".regions.geojson", "Polygons as GeoJSON"),
+    "roi": Format(".RoiSet.zip", "Outlines as ImageJ ROI set"),
+    "coco": Format(".coco.json", "Outlines as COCO annotations"),
 }
-_OTHER_NAMES = {"tiff": "tif", "geotiff": "tif", "geopackage": "gpkg", "k-map": "kmap", "outline": "outlines"}
+_OTHER_NAMES = {
+    "tiff": "tif",
+    "geotiff": "tif",
+    "geopackage": "gpkg",
+    "k-map": "kmap",
+    "outline": "outlines",
+    "imagej": "roi",
+    "roiset": "roi",
+}
 
 
 def format_name(text: str) -> str:

@@ -1,119 +1,125 @@
-"""Regions as polygons, and as GeoJSON."""
+"""A few regions as polygons, in pixels or on the map."""
 
-from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
-from pathlib import Path
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from pydantic_core import to_json
-from rasterio import features
+import shapely
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core._support.gdal import gdal
 from segstudio.core.imaging.geometry import Georeference, unwrapped
-from segstudio.core.imaging.ground import to_degrees
-from segstudio.core.imaging.image import Image
-from segstudio.core.imaging.labels import Labels
-from segstudio.core.io.write.region_table import region_table, table_rows
+from segstudio.core.io.write.region_table import Table
+from segstudio.core.io.write.tracing import Rings
 
-MultiPolygon = list[list[tuple[int, int]]]
-"""For each polygon, where each of its rings starts and stops among the points."""
 _LONGEST_EDGE = 32
 
 
 @dataclass(frozen=True)
 class Outlines:
-    """All rings' points in one (n, 2) array, so that they are transformed together.
+    """Multipolygons as ragged arrays, so that all their points are transformed together.
 
-    Ring i is ``points[starts[i]:starts[i + 1]]``. `parts` gives for each label its polygons' ring numbers,
-    the outer ring first.
+    Attributes
+    ----------
+    points : (n, 2) x and y
+    rings, polygons, regions : where each starts among the points, the rings and the polygons, and where
+        the last ends. A polygon's outer ring comes first.
     """
 
     points: np.ndarray
-    starts: np.ndarray
-    parts: dict[int, list[range]]
+    rings: np.ndarray
+    polygons: np.ndarray
+    regions: np.ndarray
 
     def on_map(self, place: Georeference | None) -> "Outlines":
         if place is None:
             return self
-        outlines = self.densified() if place.is_warped and self.parts else self
+        outlines = self._densified() if place.is_warped else self
         return replace(outlines, points=np.stack(place.to_map(*outlines.points.T), axis=1))
 
-    def densified(self) -> "Outlines":
-        """With long edges divided, which a change of projection would pull across their neighbours."""
-        steps = np.diff(self.points, axis=0, append=self.points[-1:])
-        steps[self.starts[1:] - 1] = 0
-        counts = np.maximum(np.ceil(np.abs(steps).sum(axis=1) / _LONGEST_EDGE), 1).astype(int)
-        firsts = np.concatenate([[0], np.cumsum(counts)])
-        along = (np.arange(firsts[-1]) - firsts[:-1].repeat(counts)) * _LONGEST_EDGE
-        points = self.points.repeat(counts, axis=0) + np.sign(steps).repeat(counts, axis=0) * along[:, None]
-        return replace(self, points=points, starts=firsts[self.starts])
+    def in_degrees(self, place: Georeference, shape: tuple[int, int]) -> "Outlines":
+        """In WGS 84. Across the antimeridian longitudes count on, or rings would circle the globe."""
+        from segstudio.core.imaging.ground import to_degrees
 
-    def oriented(self) -> "Outlines":
-        """With outer rings anticlockwise and holes clockwise."""
-        if not self.parts:
-            return self
-        firsts, counts = self.starts[:-1], np.diff(self.starts)
-        x, y = (self.points - self.points[firsts].repeat(counts, axis=0)).T
-        is_wrong = np.add.reduceat(x * np.roll(y, -1) - y * np.roll(x, -1), firsts) > 0
-        is_wrong[[part.start for parts in self.parts.values() for part in parts]] ^= True
-        order = np.arange(len(self.points))
-        backwards = (2 * firsts + counts - 1).repeat(counts) - order
-        return replace(self, points=self.points[np.where(is_wrong.repeat(counts), backwards, order)])
+        outlines = self._densified()
+        degrees = to_degrees(place, *place.to_map(*outlines.points.T)).T
+        if not np.isfinite(degrees).all():
+            raise SegstudioError(
+                "The image's coordinates cannot be turned into GeoJSON's WGS 84: use GeoPackage."
+            )
+        # The whole image decides, so that all batches agree.
+        grid = np.meshgrid(np.linspace(0, shape[1], 9), np.linspace(0, shape[0], 9))
+        longitudes = to_degrees(place, *place.to_map(*(each.ravel() for each in grid)))[0]
+        longitudes = longitudes[np.isfinite(longitudes)]
+        if len(longitudes) and (unwrapped(longitudes) != longitudes).any():
+            degrees[:, 0] %= 360
+        return replace(outlines, points=degrees.round(10))
 
-    def regions(self) -> Iterator[MultiPolygon]:
-        """Each label's polygons in turn."""
-        spans = list(pairwise(self.starts.tolist()))
-        return ([spans[part.start : part.stop] for part in self.parts[label]] for label in sorted(self.parts))
-
-
-def trace(labels: Labels) -> Outlines:
-    """Follow pixel edges. Parts that meet only at a corner are separate polygons, as validity demands."""
-    coordinates, starts = array("d"), [0]
-    parts: dict[int, list[range]] = {}
-    with gdal():
-        for shape, label in features.shapes(labels.astype(np.int32, copy=False), labels > 0, connectivity=4):
-            first = len(starts) - 1
-            for ring in shape["coordinates"]:
-                coordinates.fromlist(list(chain.from_iterable(ring)))
-                starts.append(starts[-1] + len(ring))
-            parts.setdefault(int(label), []).append(range(first, len(starts) - 1))
-    return Outlines(np.asarray(coordinates).reshape(-1, 2), np.array(starts), parts)
-
-
-def write_geojson(path: Path, image: Image, labels: Labels) -> None:
-    """Longitude and latitude for an image with a CRS; otherwise pixel coordinates, as QuPath reads them."""
-    table, outlines, place = region_table(image, labels), trace(labels), image.georeference
-    on_globe = bool(place and place.crs and outlines.parts)
-    outlines = (_in_degrees(outlines, place) if place and on_globe else outlines.on_map(place)).oriented()
-    with path.open("wb") as file:
-        file.write(b'{"type":"FeatureCollection","features":[')
-        for number, (row, polygons) in enumerate(zip(table_rows(table), outlines.regions(), strict=True)):
-            properties: dict[str, Any] = dict(zip(table, row, strict=True))
-            if not on_globe:
-                properties |= {"objectType": "annotation", "measurements": dict(properties)}
-            geometry = _geometry(outlines.points, polygons)
-            feature = {"type": "Feature", "geometry": geometry, "properties": properties}
-            file.write((b",\n" if number else b"\n") + to_json(feature, inf_nan_mode="null"))
-        file.write(b"\n]}\n")
-
-
-def _in_degrees(outlines: Outlines, place: Georeference) -> Outlines:
-    outlines = outlines.densified().on_map(place)
-    degrees = to_degrees(place, *outlines.points.T).T
-    if not np.isfinite(degrees).all():
-        raise SegstudioError(
-            "The image's coordinates cannot be turned into GeoJSON's WGS 84: use GeoPackage."
+    def shapes(self) -> np.ndarray:
+        """A multipolygon for each region, with outer rings anticlockwise and holes clockwise."""
+        offsets = self.rings, self.polygons, self.regions
+        kind = shapely.GeometryType.MULTIPOLYGON
+        return shapely.orient_polygons(
+            shapely.from_ragged_array(kind, np.ascontiguousarray(self.points, float), offsets)
         )
-    degrees[:, 0] = unwrapped(degrees[:, 0])  # Or rings would circle the globe.
-    return replace(outlines, points=degrees.round(10))
+
+    def each_region(self) -> Iterator[tuple[list[np.ndarray], bool]]:
+        """Its rings without their closing points, and whether any is a hole."""
+        rings = [self.points[start : end - 1] for start, end in pairwise(self.rings.tolist())]
+        spans = pairwise(self.polygons[self.regions].tolist())
+        for (start, end), parts in zip(spans, np.diff(self.regions).tolist(), strict=True):
+            yield rings[start:end], end - start > parts
+
+    def _densified(self) -> "Outlines":
+        """With long edges divided, which a change of projection would bend. Both sides get equal points."""
+        ends = np.roll(self.points, -1, axis=0)
+        ends[self.rings[1:] - 1] = self.points[self.rings[1:] - 1]
+        counts = np.maximum(-(-np.abs(ends - self.points).max(axis=1) // _LONGEST_EDGE), 1)
+        firsts = np.concatenate([[0], np.cumsum(counts)])
+        edges = np.arange(len(counts)).repeat(counts)
+        along, parts = (np.arange(firsts[-1]) - firsts[edges])[:, None], counts[edges, None]
+        points = (self.points[edges] * (parts - along) + ends[edges] * along) / parts
+        return replace(self, points=points, rings=firsts[self.rings])
 
 
-def _geometry(points: np.ndarray, polygons: MultiPolygon) -> dict[str, Any]:
-    coordinates = [[points[start:stop].tolist() for start, stop in rings] for rings in polygons]
-    if len(coordinates) == 1:
-        return {"type": "Polygon", "coordinates": coordinates[0]}
-    return {"type": "MultiPolygon", "coordinates": coordinates}
+class Batch(NamedTuple):
+    """Some regions' rows of the table, their outlines, and those outlines before any simplifying."""
+
+    table: Table
+    outlines: Outlines
+    exact: Outlines
+
+
+def as_outlines(rings: Rings, shells: np.ndarray) -> Outlines:
+    """The rings grouped into polygons by `shells_of`, and those into regions."""
+    is_hole = rings.areas < 0
+    order = np.lexsort((is_hole, shells))
+    counts = np.diff(rings.starts)[order]
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    points = rings.points[(rings.starts[order] - starts[:-1]).repeat(counts) + np.arange(starts[-1])]
+    polygons = np.flatnonzero(~is_hole[order])
+    regions = np.flatnonzero(np.diff(rings.owners[order][polygons], prepend=0))
+    return Outlines(points, starts, np.append(polygons, len(order)), np.append(regions, len(polygons)))
+
+
+def shells_of(rings: Rings) -> np.ndarray:
+    """For each ring, the outer ring of its polygon: the smallest of its region's that surrounds it."""
+    shells = np.arange(len(rings.owners))
+    outer, holes = shells[rings.areas > 0], shells[rings.areas < 0]
+    first, end = (np.searchsorted(rings.owners[outer], rings.owners[holes], x) for x in ("left", "right"))
+    shells[holes] = outer[first]
+    if len(holes := holes[end - first > 1]):
+        outer = outer[np.isin(rings.owners[outer], rings.owners[holes])]
+        offsets = rings.starts, np.arange(len(rings.starts))
+        areas = shapely.from_ragged_array(shapely.GeometryType.POLYGON, rings.points.astype(float), offsets)
+        corner = rings.points[rings.starts[holes]]
+        ahead = np.sign(rings.points[rings.starts[holes] + 1] - corner)
+        own_pixels = shapely.points(corner + (ahead + ahead[:, ::-1] * (-1, 1)) / 2)
+        around, inside = shapely.STRtree(own_pixels).query(areas[outer], "contains")
+        around, inside = outer[around], holes[inside]
+        pairs = np.flatnonzero(rings.owners[around] == rings.owners[inside])
+        pairs = pairs[np.argsort(rings.areas[around[pairs]], kind="stable")]
+        holes, smallest = np.unique(inside[pairs], return_index=True)
+        shells[holes] = around[pairs[smallest]]
+    return shells
