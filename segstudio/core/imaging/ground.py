@@ -75,7 +75,7 @@ def ground_areas(
 def ground_steps(
     place: Georeference, shape: tuple[int, int], sides: Sides, x: np.ndarray, y: np.ndarray
 ) -> np.ndarray | None:
-    """For each point, the (a, b, c) by which a step of (x, y) pixels is (a x + b y, c y) metres on the ground.
+    """At each point, (a, b, c) such that a step of (x, y) pixels is (a x + b y, c y) metres on the ground.
 
     None if a pixel is a rectangle with these `sides` throughout.
     """
