@@ -76,13 +76,13 @@ def segment(
 
     name = segmenter and segmenter.lower()
     settings = _given(min_size=min_size, sigma=sigma)
-    use = _numbers("--bands", bands, whole=True)
+    use = parse_numbers("--bands", bands, whole=True)
     if use and min(use) < 1:
         raise SegstudioError("--bands counts from 1.")
     mapping = _given(
         use=use and [band - 1 for band in use],
-        weights=_numbers("--weights", weights),
-        range=_numbers("--range", intensities, count=2),
+        weights=parse_numbers("--weights", weights),
+        range=parse_numbers("--range", intensities, count=2),
     )
     try:
         if k is None and target_scale is None:
@@ -97,7 +97,7 @@ def segment(
             working_size=working_size,
             formats=formats and ",".join(formats).split(","),
             mask=mask,
-            area=_numbers("--area", area, count=4, whole=True),
+            area=parse_numbers("--area", area, count=4, whole=True),
             keep=_given(
                 min_intensity=min_intensity, max_intensity=max_intensity, min_area=min_area, max_area=max_area
             ),
@@ -132,7 +132,7 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _numbers(
+def parse_numbers(
     option: str, text: str | None, count: int | None = None, whole: bool = False
 ) -> list[Any] | None:
     if text is None:

@@ -13,7 +13,7 @@ from segstudio.core.imaging.tiles import K_MAX, LADDER, Rect
 from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.metrics.supervised import compare_with_truth, pool
-from segstudio.core.segmenters.merge.leaves import BLOCK
+from segstudio.core.segmenters.merge.blocks.segmenter import CONTEXT_GRID as BLOCK
 from segstudio.core.segmenters.registry import make_segmenter
 
 MERGE = make_segmenter("merge")

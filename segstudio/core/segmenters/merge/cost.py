@@ -1,6 +1,7 @@
 """The cost of merging two regions: the learned probability that people would keep them apart."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,14 @@ class MergeRound(NamedTuple):
     heights: np.ndarray
 
 
-def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) -> Iterator[MergeRound]:
-    """Merge until no border is left. Heights rise from 0 to 1, within a stage and from one to the next."""
-    for floor, limit in zip((0, *LIMITS), LIMITS, strict=False):
+def merge_stages(
+    graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray], done: int = 0
+) -> Iterator[MergeRound]:
+    """Merge until no border is left. Heights rise from 0 to 1, within a stage and from one to the next.
+
+    The graph has been through `done` stages.
+    """
+    for floor, limit in pairwise((0, *LIMITS)[done:]):
         if not len(graph.pairs):
             return
         costs = cost(graph)
@@ -46,10 +52,12 @@ def merge_stages(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) 
         graph = graph.merged(groups)
 
 
-def all_joins(graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def all_joins(
+    graph: RegionGraph, cost: Callable[[RegionGraph], np.ndarray], done: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """The two leaves that each join links, and its height."""
     contacts, heights = [np.empty((0, 2), np.int32)], [np.empty(0)]
-    for stage in merge_stages(graph, cost):
+    for stage in merge_stages(graph, cost, done):
         contacts.append(stage.contacts)
         heights.append(stage.heights)
     return np.concatenate(contacts), np.concatenate(heights)

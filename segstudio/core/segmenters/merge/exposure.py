@@ -1,5 +1,6 @@
 """Bringing an image to the contrast of an ordinary photograph, unless all that it shows is noise."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,19 @@ def measure_exposure(normalised: NormalisedImage) -> Exposure:
     return Exposure(float(low + high) / 2, float(gain), noise)
 
 
-def is_blank(normalised: NormalisedImage, exposure: Exposure) -> bool:
-    """Whether the image varies no more than its noise explains. Hot pixels do not count."""
-    return _is_level(normalised.values, normalised.valid, 4.5 * exposure.noise + 1.5)
+def levels_of(normalised: NormalisedImage, exposure: Exposure) -> np.ndarray:
+    """What `is_blank` needs of a part of an image."""
+    return _levels(normalised.values, normalised.valid, _tolerance(exposure))
+
+
+def is_blank(parts: Sequence[np.ndarray], exposure: Exposure) -> bool:
+    """Whether parts with these levels vary no more than the noise explains. Hot pixels do not count."""
+    lows, highs, cells = np.transpose(parts, (1, 2, 0))
+    return bool(cells.sum() > 1 and (highs.max(axis=1) - lows.min(axis=1)).max() <= _tolerance(exposure))
+
+
+def _tolerance(exposure: Exposure) -> float:
+    return 4.5 * exposure.noise + 1.5
 
 
 @kernel
@@ -70,12 +81,16 @@ def _cell_statistics(values: np.ndarray, valid: Mask, step: int) -> np.ndarray:
 
 
 @kernel
-def _is_level(values: np.ndarray, valid: Mask, tolerance: float) -> bool:
-    """Whether in each band the cells' means, less each cell's brightest pixel, lie within `tolerance`."""
+def _levels(values: np.ndarray, valid: Mask, tolerance: float) -> np.ndarray:
+    """By band: the lowest and highest of the cells' means, less each one's brightest pixel; and their count.
+
+    It stops once they differ by more than `tolerance`.
+    """
     height, width, bands = values.shape
-    cells = 0
+    levels = np.zeros((3, bands))
     for band in range(bands):
-        low, high = np.inf, -np.inf
+        levels[0, band], levels[1, band] = np.inf, -np.inf
+    for band in range(bands):
         for top in range(0, height - 3, 4):
             for left in range(0, width - 3, 4):
                 total, brightest, whole = 0.0, 0.0, True
@@ -85,8 +100,9 @@ def _is_level(values: np.ndarray, valid: Mask, tolerance: float) -> bool:
                         brightest = max(brightest, values[y, x, band])
                         whole &= valid[y, x]
                 if whole:
-                    cells += 1
-                    low, high = min(low, (total - brightest) / 15), max(high, (total - brightest) / 15)
-                    if high - low > tolerance:
-                        return False
-    return cells > 1
+                    levels[0, band] = min(levels[0, band], (total - brightest) / 15)
+                    levels[1, band] = max(levels[1, band], (total - brightest) / 15)
+                    levels[2, band] += 1
+                    if levels[1, band] - levels[0, band] > tolerance:
+                        return levels
+    return levels

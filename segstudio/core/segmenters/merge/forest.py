@@ -99,3 +99,49 @@ def dendrogram(contacts: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, np.
             parents[a] = parents[b] = tops[a] = tops[b] = node
             sizes[node], smaller[join] = sizes[a] + sizes[b], min(sizes[a], sizes[b])
     return parents, smaller
+
+
+def components(pairs: np.ndarray, count: int) -> np.ndarray:
+    """The group of each of `count` nodes that `pairs` link. Groups are numbered as their first nodes come."""
+    return _components(np.require(pairs, np.int32, ["C", "W"]), np.arange(count, dtype=np.int32))
+
+
+@kernel
+def _components(pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    for pair in range(len(pairs)):
+        a, b = _root(parents, pairs[pair, 0]), _root(parents, pairs[pair, 1])
+        parents[max(a, b)] = min(a, b)
+    count = 0
+    for node in range(len(parents)):
+        is_first = parents[node] == node
+        parents[node] = count if is_first else parents[parents[node]]
+        count += is_first
+    return parents
+
+
+@kernel
+def meeting_heights(contacts: np.ndarray, heights: np.ndarray, pairs: np.ndarray, count: int) -> np.ndarray:
+    """The height at which each pair of leaves comes together, if ever, by a forest of rising joins."""
+    # Paths are left as they are, so that each step up says when it was made. Union by size keeps them short.
+    parents, sizes = np.arange(count), np.ones(count, np.int32)
+    made, met = np.full(count, len(contacts)), np.zeros(len(pairs))
+    for join in range(len(contacts)):
+        a, b = contacts[join, 0], contacts[join, 1]
+        while parents[a] != a:
+            a = parents[a]
+        while parents[b] != b:
+            b = parents[b]
+        if sizes[a] < sizes[b]:
+            a, b = b, a
+        parents[b], made[b] = a, join
+        sizes[a] += sizes[b]
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        while a != b:
+            if made[a] > made[b]:
+                a, b = b, a
+            if parents[a] == a:
+                met[pair] = np.inf
+                break
+            met[pair], a = heights[made[a]], parents[a]
+    return met

@@ -39,10 +39,14 @@ def sum_by_pair(sides: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.n
     return sides[firsts], sum_rows(values, groups.astype(np.int32), np.int32(len(firsts))), firsts
 
 
-@kernel
 def sum_rows(values: np.ndarray, groups: np.ndarray, count: np.int32) -> np.ndarray:
-    sums = np.zeros((count, values.shape[1]), values.dtype)
+    return add_rows(values, groups, np.zeros((count, values.shape[1]), values.dtype))
+
+
+@kernel
+def add_rows(values: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Add each row to its group's, in as many columns as `sums` has."""
     for row in range(len(values)):
-        for column in range(values.shape[1]):
+        for column in range(sums.shape[1]):
             sums[groups[row], column] += values[row, column]
     return sums

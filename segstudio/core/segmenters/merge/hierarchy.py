@@ -45,9 +45,13 @@ class Hierarchy:
         """The largest nodes that form at or below k; of a map, its mean over the node counts."""
         k = checked_k(k, self.leaves.shape)
         if isinstance(k, np.ndarray):
-            k = _node_means(k, self.leaves, self.areas, self.parents)
+            k = self.node_means(leaf_sums(k, self.leaves, np.zeros(len(self.areas))))
         leaves = self.leaves[window.slices] if window else self.leaves
         return renumber(self.groups(k)[leaves], leaves > 0)
+
+    def node_means(self, sums: np.ndarray) -> np.ndarray:
+        """The mean over each node of a map, from its sum over each leaf."""
+        return _node_means(sums, self.areas, self.parents)
 
     def groups(self, k: float | np.ndarray) -> np.ndarray:
         """The node that each leaf belongs to at k, which is one number or one for each node."""
@@ -55,14 +59,20 @@ class Hierarchy:
 
 
 @kernel
-def _node_means(k_map: np.ndarray, leaves: Labels, areas: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    sums, sizes, means = np.zeros(len(parents)), np.zeros(len(parents)), np.empty(len(parents), np.float32)
+def leaf_sums(values: np.ndarray, leaves: Labels, sums: np.ndarray) -> np.ndarray:
+    """Add each pixel's value to its leaf's sum."""
     for y in range(leaves.shape[0]):
         for x in range(leaves.shape[1]):
-            sums[leaves[y, x]] += k_map[y, x]
+            sums[leaves[y, x]] += values[y, x]
+    return sums
+
+
+@kernel
+def _node_means(totals: np.ndarray, areas: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    sums, sizes, means = np.zeros(len(parents)), np.zeros(len(parents)), np.empty(len(parents), np.float32)
     for node, parent in enumerate(parents):
         if node < len(areas):
-            sizes[node] = areas[node]
+            sums[node], sizes[node] = totals[node], areas[node]
         means[node] = sums[node] / sizes[node]
         sums[parent] += sums[node]
         sizes[parent] += sizes[node]

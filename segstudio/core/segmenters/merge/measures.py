@@ -11,10 +11,8 @@ from segstudio.core.segmenters.merge.cues import Cues
 AREA, PLACE, COLOUR, TEXTURE, APPEARANCE, INNER_BOUNDARY = 0, 1, 3, 6, 11, 19
 OBJECTS, SQUARES, REGION_COLUMNS = 20, 23, 28
 LENGTH, RIDGE, BORDER_DEPTH, BORDER_COLUMNS = 0, 1, 10, 12
-PLACE_BITS = 21
-"""The low bits of a crack's key: enough to number the cracks of a megapixel."""
 
-_TOP_HEIGHT = 2 ** (32 - PLACE_BITS) - 1
+_TOP_HEIGHT = 2047
 
 
 @inlined
@@ -25,14 +23,13 @@ def _contrast(colour: np.ndarray, y: int, x: int, v: int, u: int) -> float:
 
 
 @kernel
-def crack_keys(colour: np.ndarray, ridge: np.ndarray, valid: Mask, top: int, left: int) -> np.ndarray:
-    """For each crack between two valid pixels, its height above its place: 2 × pixel, + 1 if below it.
+def cracks_by_height(colour: np.ndarray, ridge: np.ndarray, valid: Mask, top: int, left: int) -> np.ndarray:
+    """The cracks between two valid pixels, lowest first: 2 × pixel, + 1 if below it.
 
     The smooth ridge says where a boundary runs, and the contrast picks the very crack.
     """
     height, width = valid.shape
-    keys = np.empty(2 * valid.size, np.uint32)
-    count = 0
+    levels = np.full(2 * valid.size, _TOP_HEIGHT + 1, np.uint16)
     for down in range(2):
         for row in range(height - down):
             for col in range(width - 1 + down):
@@ -41,17 +38,21 @@ def crack_keys(colour: np.ndarray, ridge: np.ndarray, valid: Mask, top: int, lef
                     v, u = y + down, x + 1 - down
                     sharpness = np.sqrt(np.sqrt(_contrast(colour, y, x, v, u) + np.float32(4))) / 4
                     level = np.sqrt(min((ridge[y, x] + ridge[v, u]) / 2 * sharpness, 1))
-                    keys[count] = int(_TOP_HEIGHT * level) << PLACE_BITS | 2 * (row * width + col) + down
-                    count += 1
-    return keys[:count]
+                    levels[2 * (row * width + col) + down] = int(_TOP_HEIGHT * level) & _TOP_HEIGHT
+    places, cracks = np.zeros(_TOP_HEIGHT + 3, np.uint32), np.empty(len(levels), np.uint32)
+    for each in levels:
+        places[each + 1] += 1
+    for each in range(_TOP_HEIGHT + 1):
+        places[each + 1] += places[each]
+    for crack, each in enumerate(levels):
+        cracks[places[each]] = crack
+        places[each] += 1
+    return cracks[: places[_TOP_HEIGHT]]
 
 
 @kernel
-def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each crack between a leaf and a valid pixel right of or below it: its two pixels, and its measures.
-
-    Pixels are numbered from the corner of `leaves`, with `stride` to a row.
-    """
+def measure_cracks(leaves: Labels, cues: Cues) -> tuple[np.ndarray, np.ndarray]:
+    """The sides and the measures of each crack from a leaf to anything but 0 right of it or below it."""
     height, width = leaves.shape
     places = np.empty(2 * leaves.size, np.int32)
     count = 0
@@ -63,11 +64,11 @@ def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray,
                     places[count] = 2 * (y * width + x) + down
                     count += 1
     colour, boundary, ridges, depths = cues.colour, cues.boundary, cues.ridge, cues.objects[1]
-    pixels, cracks = np.empty((count, 2), np.int64), np.empty((count, BORDER_COLUMNS), np.float32)
+    sides, cracks = np.empty((count, 2), np.int32), np.empty((count, BORDER_COLUMNS), np.float32)
     for i in range(count):
         y, x, down = places[i] // 2 // width, places[i] // 2 % width, places[i] % 2
         v, u = y + down, x + 1 - down
-        pixels[i, 0], pixels[i, 1] = y * stride + x, v * stride + u
+        sides[i, 0], sides[i, 1] = leaves[y, x], leaves[v, u]
         ridge = max(ridges[y, x], ridges[v, u])
         near = (boundary[down, y >> 1, x >> 1] + boundary[down, v >> 1, u >> 1]) / 2
         far = (boundary[2 + down, y >> 1, x >> 1] + boundary[2 + down, v >> 1, u >> 1]) / 2
@@ -85,7 +86,7 @@ def measure_cracks(leaves: Labels, cues: Cues, stride: int) -> tuple[np.ndarray,
         depth = (depths[y >> 1, x >> 1] + depths[v >> 1, u >> 1]) / 2
         cracks[i, BORDER_DEPTH] = depth
         cracks[i, BORDER_DEPTH + 1] = depth**2
-    return pixels, cracks
+    return sides, cracks
 
 
 @kernel

@@ -4,7 +4,7 @@ Pixels become cues (colour, exposure, network, cues), cues become a graph of lea
 the graph is merged in stages (features, cost), and k cuts the result (hierarchy).
 """
 
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import ClassVar, Final, Literal
 
@@ -12,19 +12,19 @@ import numpy as np
 from pydantic import Field
 
 from segstudio.core.imaging.normalised import NormalisedImage
-from segstudio.core.imaging.tiles import LADDER, Rect
-from segstudio.core.segmenters.base import ResizableSegmenter
-from segstudio.core.segmenters.merge.cost import all_joins, learned_costs
-from segstudio.core.segmenters.merge.hierarchy import Hierarchy
-from segstudio.core.segmenters.merge.leaves import BLOCK, LEAF_SIZE, leaf_graph
-from segstudio.core.segmenters.merge.measures import AREA
+from segstudio.core.imaging.tiles import LADDER
+from segstudio.core.segmenters.merge.blocks.grid import View, Workshop
+from segstudio.core.segmenters.merge.blocks.segmenter import BlockSegmenter, Look
+from segstudio.core.segmenters.merge.blocks.stitching import Stitched
+from segstudio.core.segmenters.merge.cost import learned_costs
+from segstudio.core.segmenters.merge.graph import RegionGraph
+from segstudio.core.segmenters.merge.leaves import LEAF_SIZE, find_leaves, look_of
 from segstudio.core.segmenters.merge.network import Weights
 
 NEWEST: Final = 2
-_LARGEST_CONTEXT = 4096**2
 
 
-class MergeSegmenter(ResizableSegmenter):
+class MergeSegmenter(BlockSegmenter):
     name: Literal["merge"] = "merge"
     version: Literal[1, 2] = Field(NEWEST, description="Each has weights of its own.")
     min_size: int = Field(
@@ -36,34 +36,20 @@ class MergeSegmenter(ResizableSegmenter):
     )
 
     summary: ClassVar[str] = "Merges regions in the order that people would; keeps textured objects whole."
-    calibrated: ClassVar[bool] = True
+    summed_columns: ClassVar[int] = 1
 
-    def prepare(self, normalised: NormalisedImage) -> Hierarchy:
-        leaf_size = LEAF_SIZE if self.version == 1 else min(self.min_size, LEAF_SIZE)
-        return merge_hierarchy(normalised, shipped_weights(self.version), leaf_size, self.min_size)
+    def look(self, sample: NormalisedImage) -> Look:
+        return look_of(sample, shipped_weights(self.version))
 
-    def context(self, tile: Rect, shape: tuple[int, int]) -> Rect:
-        return block_context(tile, shape)
+    def leaves(self, view: View, look: Look, workshop: Workshop) -> Stitched:
+        size = LEAF_SIZE if self.version == 1 else min(self.min_size, LEAF_SIZE)
+        return find_leaves(view, look, shipped_weights(self.version), size, workshop)
 
+    def costs(self, graph: RegionGraph) -> np.ndarray:
+        return learned_costs(graph, shipped_weights(self.version))
 
-def merge_hierarchy(
-    normalised: NormalisedImage, weights: Weights, leaf_size: int, min_size: int
-) -> Hierarchy:
-    leaves, graph = leaf_graph(normalised, weights, leaf_size)
-    contacts, heights = all_joins(graph, partial(learned_costs, weights=weights))
-    ks = np.exp(np.interp(heights, weights["ladder_heights"], np.log(LADDER)))
-    return Hierarchy(leaves, graph.regions[:, AREA], contacts, ks, min_size)
-
-
-def block_context(tile: Rect, shape: tuple[int, int]) -> Rect:
-    """The whole image or, of a huge one, the blocks round the tile, which its neighbours then share."""
-    if shape[0] * shape[1] <= _LARGEST_CONTEXT:
-        return Rect.whole(shape)
-    around = tile.grown(BLOCK // 2, shape)
-    left, top = around.x // BLOCK * BLOCK, around.y // BLOCK * BLOCK
-    right = min(-(-(around.x + around.width) // BLOCK) * BLOCK, shape[1])
-    bottom = min(-(-(around.y + around.height) // BLOCK) * BLOCK, shape[0])
-    return Rect(left, top, right - left, bottom - top)
+    def ks(self, heights: np.ndarray) -> np.ndarray:
+        return np.exp(np.interp(heights, shipped_weights(self.version)["ladder_heights"], np.log(LADDER)))
 
 
 @cache
