@@ -2,7 +2,7 @@
 
 import time
 
-from PySide6.QtCore import QCoreApplication, QEvent, QEventLoop, QPointF, QTimer
+from PySide6.QtCore import QCoreApplication, QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -110,6 +110,27 @@ class Driver:
             self.press(key)
         self.judge(5)
         self.settle()
+
+    def start_fixing(self):
+        """Press E in Label, and wait for the tile's editor."""
+        self.press("E")
+        wait_until(lambda: self.label.fixing.editor)
+        return self.label.fixing.editor
+
+    def stroke(self, points, canvas=None, release=True):
+        """Drag the pointer through points x, y of the picture, by default that of the tile being fixed."""
+        canvas = canvas or self.label.fixing.canvas
+        window, transform = self.window.windowHandle(), canvas.transform(canvas.scene)
+        path = [canvas.mapTo(self.window, transform.map(QPointF(*point))).toPoint() for point in points]
+        QTest.mousePress(window, Qt.MouseButton.LeftButton, pos=path[0])
+        for point in path[1:]:
+            QTest.mouseMove(window, point)
+        self._pointer = path[-1]
+        if release:
+            self.release()
+
+    def release(self):
+        QTest.mouseRelease(self.window.windowHandle(), Qt.MouseButton.LeftButton, pos=self._pointer)
 
     def settle(self):
         """Wait until the model is up to date and no job is left."""

@@ -7,8 +7,10 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.driver import Driver
+from benchmarks.stand_in import StandInTrainer
 from segstudio.core.model.setups import Setup
 from segstudio.core.project import Project, ProjectSettings
+from segstudio.core.session.session import Session
 from segstudio.ui.services.files import FileChooser
 from segstudio.ui.shell.app import make_application
 
@@ -30,6 +32,11 @@ def own_home(tmp_path, monkeypatch):
     keep_preferences_in(home)
     for name in ("user_data_path", "user_log_path"):
         monkeypatch.setattr(f"platformdirs.{name}", lambda app, name=name: home / name)
+
+
+@pytest.fixture(autouse=True)
+def quick_training(monkeypatch):
+    monkeypatch.setattr(Session, "trainer", StandInTrainer)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QPushButton, QWidget
 from segstudio.ui.services.actions import MENUS, key_names, plain_text
 from segstudio.ui.widgets.parts import STRETCH, column, panel, row, text
 
-_COLUMNS = (("&Judge",), ("&Tune",), ("&View",), ("&File", "&Project", "&Help"))
+_COLUMNS = (("&Judge", "&Help"), ("Fi&x", "&Project"), ("&Tune", "&File"), ("&View",))
 
 
 class ShortcutSheet(QDialog):

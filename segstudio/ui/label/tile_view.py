@@ -33,6 +33,10 @@ _MEANINGS = {
     Verdict.UNDER: "things merged",
     Verdict.BOTH: "wrong",
 }
+_TIPS = {
+    "Fix": "Correct the regions by hand. The model learns from each tile that you fix.",
+    "Skip": "Go on without a verdict.",
+}
 _LADDER_HINT = "← → change k. Drag over the steps that look right to judge them all."
 _WAITING = "Segmenting…"
 _SLOW = f"{_WAITING}\n\nThe first use of a segmenter, or a very large image, takes a few seconds."
@@ -46,7 +50,7 @@ class AnswerButton(QPushButton):
         self._title, self._meaning, self._verdict = title, meaning, verdict
         self._key = action.shortcut().toString()
         self._indent = _PADDING + (_MARKER + 8 if verdict else 0)
-        describe(self, title, MEANINGS[verdict] if verdict else "Go on without a verdict.")
+        describe(self, title, MEANINGS[verdict] if verdict else _TIPS[title])
         follow_action(self, action)
 
     def sizeHint(self) -> QSize:
@@ -107,8 +111,17 @@ class TileView(QFrame):
             for verdict, meaning in _MEANINGS.items()
         ]
         skip = AnswerButton(context.actions["skip"], "Skip", "not sure")
-        answers = row(*((button, 3) for button in self.buttons[:3]), (self.buttons[3], 2), (skip, 2), gap=6)
-        heading = row((self.place, 3), (self._kind, 2))
+        fix = AnswerButton(context.actions["fix"], "Fix", "by hand")
+        answers = row(*((button, 1) for button in (*self.buttons, fix, skip)), gap=4)
+        self.offer = follow_action(QPushButton("Fix that last tile (Shift+E)"), context.actions["fix_last"])
+        describe(self.offer, "Fix the last tile", "Where no k is right, fixing teaches what an object is.")
+        self.offer.setObjectName("primary")
+        self.offer.setStyleSheet("padding: 0 8px")
+        self.offer.setFixedHeight(self.fontMetrics().height() + 2)
+        context.actions["fix_last"].enabledChanged.connect(self.offer.setVisible)
+        self.offer.hide()
+        self.place.setMinimumHeight(self.offer.height())
+        heading = row((self.place, 3), self.offer, (self._kind, 2))
         pictures = holder(column((self._panes, 1), (self.sheet, 1), self.filmstrip, self._hint, gap=6))
         pictures.setAccessibleName("Tile to judge")
         context.actions.attach_local_keys(pictures)

@@ -6,7 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
+from segstudio.core.learning.questions import Question
 from segstudio.core.model.verdicts import Verdict
+from segstudio.ui.label.fix_view import FixView
 from segstudio.ui.label.model_panel import ModelPanel
 from segstudio.ui.label.review import ReviewPanel
 from segstudio.ui.label.tile_map import TileMap
@@ -40,6 +42,10 @@ class LabelWorkspace(Workspace):
         self.tile_map.tile_chosen.connect(controller.open_tile)
         self.stage = TileView(context, controller, self.viewport)
         self.setFocusProxy(self.stage)
+        self._tiles, self._is_fixing = context.session.fixing, False
+        self._both_wrong: Question | None = None
+        self._tiles.moved.connect(self._follow_fixing)
+        self._views = column(self.stage)
 
         self._side_choice = Choice("Side panel", {"model": "Model", "review": "Review"}, _SIDE_TIPS)
         self._side_choice.chosen.connect(lambda name: context.actions["review"].setChecked(name == "review"))
@@ -51,7 +57,10 @@ class LabelWorkspace(Workspace):
         )
         self.setLayout(
             splitter(
-                Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 4), (self.side, 350, 2)
+                Qt.Orientation.Horizontal,
+                (self.images, 190, 1),
+                (holder(self._views), 710, 4),
+                (self.side, 350, 2),
             )
         )
 
@@ -72,19 +81,36 @@ class LabelWorkspace(Workspace):
         self._side_pages.addWidget(made)
         return made
 
+    @cached_property
+    def fixing(self) -> FixView:
+        made = FixView(self.context, self.viewport)
+        self._views.addWidget(made)
+        return made
+
     def step_image(self, step: int) -> None:
-        if image := self.context.state.neighbour(step):
+        if (image := self.context.state.neighbour(step)) and self.may_close():
             self.controller.open_image(image.ref)
+            if self._is_fixing:
+                tile = self.controller.cursor.tile
+                self._tiles.open(tile) if tile else self._tiles.close()
 
     def go_back(self) -> None:
+        if self._is_fixing and self.fixing.canvas.is_busy:
+            self.fixing.canvas.cancel_stroke()
+        elif self._is_fixing:
+            self.fixing.guard(self._tiles.close)
         self.controller.cancel_range()
         super().go_back()
+
+    def may_close(self) -> bool:
+        return not self._is_fixing or self.fixing.may_leave()
 
     def leave(self) -> None:
         self.controller.remember_place()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.controller.set_visible(True)
+        self.context.actions.allow("fix", not self.context.state.project.read_only)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.controller.set_visible(False)
@@ -94,10 +120,15 @@ class LabelWorkspace(Workspace):
         actions.bind(
             self,
             **{verdict: lambda verdict=verdict: self._judge(verdict) for verdict in Verdict},
-            skip=controller.skip,
+            skip=lambda: self.fixing.guard(self._tiles.next) if self._is_fixing else controller.skip(),
+            fix=lambda: self._fix(controller.cursor.question),
+            fix_last=lambda: self._fix(self._both_wrong),
+            confirm=lambda: self.fixing.confirm(),
+            undo_gesture=lambda: self.fixing.undo(),
+            redo_gesture=lambda: self.fixing.redo(),
             mark_range=controller.mark_range,
-            finer=lambda: controller.step_k(-1),
-            coarser=lambda: controller.step_k(1),
+            finer=lambda: (self.fixing if self._is_fixing else controller).step_k(-1),
+            coarser=lambda: (self.fixing if self._is_fixing else controller).step_k(1),
             slightly_finer=lambda: controller.step_k(-0.25),
             slightly_coarser=lambda: controller.step_k(0.25),
             previous_tile=lambda: controller.step_tile(-1),
@@ -105,14 +136,43 @@ class LabelWorkspace(Workspace):
             guided=lambda: controller.set_guided(not controller.guided),
             blind=lambda: state.change_settings(blind=not state.settings.blind),
         )
+        self._offer(None)
         actions["review"].setChecked(False)
         actions["review"].toggled.connect(self._show_review)
 
     def _judge(self, verdict: Verdict) -> None:
         if self._side_choice.current == "review" and self.review.selected():
             self.review.answer(verdict)
-        else:
+        elif shown := self.controller.cursor.shown:
             self.controller.judge(verdict)
+            self._offer(shown.question if verdict is Verdict.BOTH else None)
+
+    def _offer(self, question: Question | None) -> None:
+        self._both_wrong = question
+        self.context.actions.allow("fix_last", bool(question) and not self.context.state.project.read_only)
+
+    def _fix(self, question: Question | None) -> None:
+        self._offer(None)
+        is_there = question and self.context.state.find(question.tile.image)
+        self._tiles.open(question.tile, question.k) if question and is_there else self._tiles.next()
+
+    def _follow_fixing(self) -> None:
+        """The tile gets the room of the image list too."""
+        fixing = self._tiles.active
+        if fixing == self._is_fixing:
+            return
+        self._is_fixing, view = fixing, self.fixing if fixing else self.stage
+        self.context.actions["review"].setChecked(False)
+        self.context.actions.set_fixing("label", fixing)
+        for part in self.stage, self.images, self._side_choice:
+            part.setVisible(not fixing)
+        self.fixing.setVisible(fixing)
+        if not fixing:
+            self.viewport.widest = 1
+            self.viewport.fit()
+        self.setFocusProxy(view)
+        if self.isVisible():
+            view.setFocus()
 
     def _show_review(self, shown: bool) -> None:
         self._side_choice.set_current("review" if shown else "model")

@@ -15,8 +15,9 @@ from segstudio.ui.services.theme import icon
 class Command:
     """`keys` are shown; `other_keys` are the same keys on AZERTY, and on the keypad without Num Lock.
 
-    `scope` is where it works: "app", "project", or workspaces by name. A `local` key acts only while the
-    tile has the focus, because lists and buttons need it too.
+    `scope` is where it works: "app", "project", or workspaces by name; "fix" takes the place of a workspace
+    in which regions are being fixed. A `local` key acts only while the tile has the focus,
+    because lists and buttons need it too.
     """
 
     name: str
@@ -47,8 +48,8 @@ MENUS: dict[str, list[Command | None]] = {
         Command("quit", "&Quit", ("Ctrl+Q",), "app"),
     ],
     "&Project": [
-        Command("undo", "&Undo", ("Ctrl+Z",), icon="undo"),
-        Command("redo", "&Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), icon="redo"),
+        Command("undo", "&Undo", ("Ctrl+Z",), "label tune report", "undo"),
+        Command("redo", "&Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "label tune report", "redo"),
         None,
         Command("add_images", "Add &images…", ("Ctrl+I",), icon="image-plus"),
         Command("add_folder", "Add &folder…", ("Ctrl+Shift+I",), icon="folder-plus-outline"),
@@ -69,11 +70,11 @@ MENUS: dict[str, list[Command | None]] = {
         Command("well", "&Well segmented", ("2", "W"), "label tune", other_keys=("é", "Num+Down")),
         Command("under", "&Under: things merged", ("3", "U"), "label tune", other_keys=('"', "Num+PgDown")),
         Command("both", "&Both wrong", ("4", "B"), "label tune", other_keys=("'", "Num+Left")),
-        Command("skip", "&Skip", ("Space",), "label", local=True),
+        Command("skip", "&Skip", ("Space",), "label fix", local=True),
         Command("mark_range", "Start or end the well-segmented &range", ("R",), "label"),
         None,
-        Command("finer", "&Finer step", ("Left",), "label tune", repeats=True, local=True),
-        Command("coarser", "&Coarser step", ("Right",), "label tune", repeats=True, local=True),
+        Command("finer", "&Finer step", ("Left",), "label tune fix", repeats=True, local=True),
+        Command("coarser", "&Coarser step", ("Right",), "label tune fix", repeats=True, local=True),
         Command(
             "slightly_finer",
             "Finer by a quarter step",
@@ -92,15 +93,33 @@ MENUS: dict[str, list[Command | None]] = {
         ),
         Command("previous_tile", "&Previous tile", ("Up",), "label tune", repeats=True, local=True),
         Command("next_tile", "&Next tile", ("Down",), "label tune", repeats=True, local=True),
-        Command("previous_image", "Previous image", ("PgUp",), "label tune", repeats=True),
-        Command("next_image", "Next image", ("PgDown",), "label tune", repeats=True),
+        Command("previous_image", "Previous image", ("PgUp",), "label tune fix", repeats=True),
+        Command("next_image", "Next image", ("PgDown",), "label tune fix", repeats=True),
         None,
         Command("guided", "&Guided questions", ("G",), "label", checkable=True),
         Command("blind", "B&lind: hide k and the model", ("K",), "label", "eye-off-outline", checkable=True),
     ],
+    "Fi&x": [
+        Command("fix", "&Fix the regions", ("E",), "label tune", "draw"),
+        Command("fix_last", "Fix the tile that was both &wrong", ("Shift+E",), "label"),
+        None,
+        Command("tool_draw", "&Draw", ("D",), "fix", "lasso"),
+        Command("tool_join", "&Join", ("J",), "fix", "vector-union"),
+        Command("tool_cut", "&Cut", ("C",), "fix", "content-cut"),
+        Command("tool_grow", "&Grow", ("G",), "fix", "arrow-expand-all"),
+        Command("tool_shrink", "&Shrink", ("S",), "fix", "arrow-collapse-all"),
+        Command("tool_background", "&Background", ("B",), "fix", "eraser"),
+        Command("tool_unknown", "&Unknown", ("U",), "fix", "help-box"),
+        Command("rest_background", "Cle&ar the rest", ("A",), "fix", "broom"),
+        None,
+        Command("undo_gesture", "U&ndo the gesture", ("Ctrl+Z",), "fix", "undo"),
+        Command("redo_gesture", "&Redo the gesture", ("Ctrl+Shift+Z", "Ctrl+Y"), "fix", "redo"),
+        Command("confirm", "C&onfirm", ("Return",), "fix", other_keys=("Enter",), local=True),
+    ],
     "&Tune": [
         Command("page_scale", "k map and target scale", ("Q",), "tune"),
         Command("page_tile", "Inspect a &tile", ("T",), "tune"),
+        Command("page_objects", "&Objects: table and limits", ("A",), "tune"),
         Command("page_scores", "&Scores and ranking", ("S",), "tune"),
         None,
         Command("next_result", "&Next result", ("N",), "tune"),
@@ -118,6 +137,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("load_labels", "Add &label maps…", (), "tune"),
         Command("load_truth", "Add &ground truth…", (), "tune"),
         Command("clear_labels", "&Remove label maps and ground truths", (), "tune", "close"),
+        Command("clear_corrections", "Remove this image's &corrections", (), "tune"),
         Command("export_result", "&Export the result or view…", ("Ctrl+Shift+E",), "tune", "tray-arrow-down"),
         Command("restart", "Start cancelled work &again", ("F5",), "tune", "refresh"),
     ],
@@ -127,19 +147,23 @@ MENUS: dict[str, list[Command | None]] = {
         Command("show_report", "&Report", ("Ctrl+3",), other_keys=('Ctrl+"',)),
         None,
         Command("next_style", "Mean colour, outlines or region colour&s", ("V",), "label tune report"),
-        Command("peek", "Original, while the key is held", ("H",), "label tune report"),
+        Command("peek", "Original, while the key is held", ("H",), "label tune report fix"),
         Command("contact_sheet", "&Contact sheet", ("C",), "label", "view-grid-outline", checkable=True),
         Command("review", "Revie&w verdicts", ("L",), "label", checkable=True),
         Command("save_scatter", "Save the scatter as PNG or SVG…", (), "label", "tray-arrow-down"),
         None,
-        Command("zoom_in", "Zoom &in", ("+",), "label tune report", other_keys=("=", "Ctrl++"), repeats=True),
-        Command("zoom_out", "Zoom &out", ("-",), "label tune report", other_keys=("Ctrl+-",), repeats=True),
-        Command("zoom_fit", "&Fit", ("F", "0"), "label tune report", "fit-to-screen-outline"),
-        Command("pan_left", "Pan left", ("Alt+Left",), "label tune report", repeats=True),
-        Command("pan_right", "Pan right", ("Alt+Right",), "label tune report", repeats=True),
-        Command("pan_up", "Pan up", ("Alt+Up",), "label tune report", repeats=True),
-        Command("pan_down", "Pan down", ("Alt+Down",), "label tune report", repeats=True),
-        Command("back", "Back to the picture", ("Esc",), "label tune report"),
+        Command(
+            "zoom_in", "Zoom &in", ("+",), "label tune report fix", other_keys=("=", "Ctrl++"), repeats=True
+        ),
+        Command(
+            "zoom_out", "Zoom &out", ("-",), "label tune report fix", other_keys=("Ctrl+-",), repeats=True
+        ),
+        Command("zoom_fit", "&Fit", ("F", "0"), "label tune report fix", "fit-to-screen-outline"),
+        Command("pan_left", "Pan left", ("Alt+Left",), "label tune report fix", repeats=True),
+        Command("pan_right", "Pan right", ("Alt+Right",), "label tune report fix", repeats=True),
+        Command("pan_up", "Pan up", ("Alt+Up",), "label tune report fix", repeats=True),
+        Command("pan_down", "Pan down", ("Alt+Down",), "label tune report fix", repeats=True),
+        Command("back", "Back to the picture", ("Esc",), "label tune report fix"),
         None,
         Command("toggle_theme", "Light or &dark", ("Ctrl+D",), "app", "theme-light-dark"),
     ],
@@ -167,7 +191,8 @@ class Actions(QObject):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self._actions = {name: self._make(command, parent) for name, command in COMMANDS.items()}
-        self._scopes = {"app"}
+        self._workspace: str | None = None
+        self._fixing: set[str] = set()
         self._barred: set[str] = set()
         self._refresh()
 
@@ -195,7 +220,14 @@ class Actions(QObject):
 
     def show_workspace(self, name: str | None) -> None:
         """None stands for the start page."""
-        self._scopes = {"app", "project", name} if name else {"app"}
+        self._workspace = name
+        if name is None:
+            self._fixing.clear()
+        self._refresh()
+
+    def set_fixing(self, workspace: str, fixing: bool) -> None:
+        """Give a workspace the fixing tools' keys in place of its own, or give its own back."""
+        (self._fixing.add if fixing else self._fixing.discard)(workspace)
         self._refresh()
 
     def allow(self, name: str, allowed: bool) -> None:
@@ -207,7 +239,9 @@ class Actions(QObject):
             self._enable(name)
 
     def _enable(self, name: str) -> None:
-        in_scope = not self._scopes.isdisjoint(COMMANDS[name].scope.split())
+        showing = "fix" if self._workspace in self._fixing else self._workspace
+        scopes = {"app", "project", showing} if showing else {"app"}
+        in_scope = not scopes.isdisjoint(COMMANDS[name].scope.split())
         self[name].setEnabled(in_scope and name not in self._barred)
 
     def _make(self, command: Command, window: QWidget) -> QAction:

@@ -27,8 +27,13 @@ class Look(NamedTuple):
     @property
     def lit(self) -> QRect:
         """All that the highlight changes: its region, and the outline just beyond that."""
-        box = QRectF(*(self.zoom * each for each in self.scene.box_of(self.highlight)))
-        return box.toAlignedRect().adjusted(-2, -2, 2, 2)
+        return self.around(QRectF(*self.scene.box_of(self.highlight)))
+
+    def around(self, box: QRectF) -> QRect:
+        """A part of the scene, magnified, with room for its outlines."""
+        return (
+            QRectF(box.topLeft() * self.zoom, box.size() * self.zoom).toAlignedRect().adjusted(-3, -3, 3, 3)
+        )
 
     def coarse(self, part: QRect, coarseness: int) -> QImage:
         """Opaque, and in the screen's format, which Qt enlarges quickest."""
@@ -54,6 +59,11 @@ class DrawnView:
     def __init__(self) -> None:
         self._look: Look | None = None
         self._store, self._kept = QImage(), QRegion()
+
+    def forget(self, changed: QRectF) -> None:
+        """The scene has changed in this part, which is in its own pixels."""
+        if self._look:
+            self._kept = self._kept.subtracted(QRegion(self._look.around(changed)))
 
     def draw(self, painter: QPainter, look: Look, view: QRect, wanted: QRect) -> None:
         """Draw the `wanted` part of the `view`, with a painter that counts in the same pixels."""

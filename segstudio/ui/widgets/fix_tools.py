@@ -1,0 +1,124 @@
+"""The fixing tools' buttons, and a line that says how the chosen one is used."""
+
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
+
+from segstudio.core.rendering.outlines import BACKDROP, FIXED, PROPOSED
+from segstudio.core.session.editing.editor import Tool
+from segstudio.ui.services.actions import Actions
+from segstudio.ui.services.theme import colours
+from segstudio.ui.widgets.parts import STRETCH, ElidedText, deferred, row, tool_button, tooltip
+
+HINTS = {
+    Tool.DRAW: "Draw a loop round an object. Click one that is right to keep it.",
+    Tool.JOIN: "Drag across the regions that are one object.",
+    Tool.CUT: "Draw a line across a region to divide it.",
+    Tool.GROW: "Click a region to take in its likeliest neighbour.",
+    Tool.SHRINK: "Click the part of a region that should stay.",
+    Tool.BACKGROUND: "Click, cross or circle what is no object.",
+    Tool.UNKNOWN: "Click, cross or circle what you cannot tell. It teaches nothing.",
+}
+_NOTHING_DONE = {
+    Tool.DRAW: "Nothing changed: hold the button and go round the object.",
+    Tool.JOIN: "Nothing changed: drag from one region into another.",
+    Tool.CUT: "Nothing changed: take the line from one side of the region to the other.",
+    Tool.GROW: "There is no larger region here. Join or draw instead.",
+    Tool.SHRINK: "There is no smaller region here. Cut or draw instead.",
+    Tool.BACKGROUND: "Nothing changed: click a region, or circle an area.",
+    Tool.UNKNOWN: "Nothing changed: click a region, or circle an area.",
+}
+_LEGEND = {"untouched": PROPOSED, "fixed": FIXED, "background": BACKDROP, "unknown": ()}
+_REST = "All that you have not drawn, changed or clicked becomes background."
+
+
+class FixTools(QWidget):
+    """`hint` is for the owner to place. Without room for their names, the buttons keep icon and key."""
+
+    chosen = Signal()
+
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self.commands, self.tool, self.hint = actions, Tool.DRAW, ElidedText("muted")
+        tips = {f"tool_{tool}": HINTS[tool] for tool in Tool} | {"rest_background": _REST}
+        self.buttons = {name: _ToolButton(actions, name, tip) for name, tip in tips.items()}
+        history = [tool_button(actions[name]) for name in ("undo_gesture", "redo_gesture")]
+        self._row = row(*self.buttons.values(), STRETCH, *history, gap=2)
+        self.setLayout(self._row)
+        self._row.setSizeConstraint(self._row.SizeConstraint.SetNoConstraint)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._hint_again = deferred(self, self._show_tool, 4000)
+        for tool in Tool:
+            actions.bind(self, **{f"tool_{tool}": lambda tool=tool: self.isVisible() and self.choose(tool)})
+
+    def choose(self, tool: Tool) -> None:
+        self.tool = tool
+        self._show_tool()
+        self.chosen.emit()
+
+    def tell_outcome(self, changed: bool) -> None:
+        self._show_tool()
+        if not changed:
+            self.hint.setText(_NOTHING_DONE[self.tool])
+            self._hint_again.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_tool()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for named in True, False:
+            for button in self.buttons.values():
+                button.show_name(named)
+            self._row.invalidate()
+            if self._row.sizeHint().width() <= self.width():
+                break
+
+    def _show_tool(self) -> None:
+        self._hint_again.stop()
+        self.hint.setText(HINTS[self.tool])
+        for tool in Tool:
+            self.buttons[f"tool_{tool}"].setChecked(tool is self.tool)
+
+
+class Legend(QWidget):
+    """What the colours on the picture mean."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFixedHeight(self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        metrics, left = self.fontMetrics(), 0
+        with QPainter(self) as painter:
+            for words, colour in _LEGEND.items():
+                swatch = QRect(left, (self.height() - 11) // 2, 11, 11)
+                painter.fillRect(swatch, QColor(*colour) if colour == BACKDROP else QColor(70, 72, 80))
+                if colour:
+                    painter.setPen(QColor(*colour))
+                    painter.drawRects(
+                        [swatch.adjusted(inset, inset, -1 - inset, -1 - inset) for inset in (1, 2)]
+                    )
+                else:
+                    painter.fillRect(swatch, QBrush(QColor("white"), Qt.BrushStyle.BDiagPattern))
+                painter.setPen(QColor(colours().muted))
+                painter.drawText(left + 16, metrics.ascent(), words)
+                left += 28 + metrics.horizontalAdvance(words)
+
+
+class _ToolButton(QToolButton):
+    def __init__(self, actions: Actions, name: str, tip: str) -> None:
+        super().__init__()
+        action = self._action = actions[name]
+        self._key = action.shortcut().toString()
+        self.setObjectName("tool")
+        self.setCheckable(name.startswith("tool_"))
+        self.setIcon(action.icon())
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(action.iconText())
+        self.setToolTip(tooltip(f"{action.iconText()} ({self._key})\n{tip}"))
+        self.clicked.connect(action.trigger)
+        self.show_name(True)
+
+    def show_name(self, named: bool) -> None:
+        self.setText(f"{self._action.iconText()} ({self._key})" if named else self._key)
