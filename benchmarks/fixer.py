@@ -1,6 +1,8 @@
 """A simulated observer who knows the truth, fixes each object whose IoU is below 0.7, and has a shaky hand."""
 
 from collections.abc import Iterator
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -57,12 +59,8 @@ class Fixer:
             [_middle(labels == each) for each in parts],
             1 / (ndimage.distance_transform_edt(true) + 0.01),
         )
-        stops.sort(key=lambda stop, axis=np.ptp(stops, axis=0).argmax(): stop[axis])
-        path = [
-            point
-            for ends in zip(stops, stops[1:], strict=False)
-            for point in route_through_array(cost, *ends)[0]
-        ]
+        stops.sort(key=itemgetter(np.ptp(stops, axis=0).argmax()))
+        path = [point for ends in pairwise(stops) for point in route_through_array(cost, *ends)[0]]
         return Gesture("J", self._shaken(np.array(path)))
 
     def _cut(self, whole):

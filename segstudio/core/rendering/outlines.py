@@ -49,28 +49,33 @@ def _outline(
     phase: int,
     bold: bool,
 ) -> None:
-    """Each object has its line just inside it, and a dark edge just inside that, which shows on white."""
+    """A line has a dark edge on either side, which shows on white. That of a fixed object prevails."""
     left, top, width, height = focus
     for row in range(view.shape[0]):
-        y = ys[row + 2]
-        here, up, down = labels[y], labels[ys[row + 1]], labels[ys[row + 3]]
+        y, above, below = ys[row + 2], ys[row + 1], ys[row + 3]
+        here, up, down = labels[y], labels[above], labels[below]
         higher, lower = labels[ys[row]], labels[ys[row + 4]]
         for col in range(view.shape[1]):
             pixel, x = np.int64(view[row, col]), xs[col + 2]
             if pixel == 0:
                 continue
+            before, after = xs[col + 1], xs[col + 3]
             label, tint, amount = here[x], (0, 0, 0), 0
-            before, after = here[xs[col + 1]], here[xs[col + 3]]
-            if label > 0:
-                colour = (255, 255, 255) if label == lit else FIXED if touched[y, x] else PROPOSED
-                if before != label or after != label or up[x] != label or down[x] != label:
-                    tint, amount = colour, 256 if bold else 170
-                elif bold and not label == here[xs[col]] == here[xs[col + 4]] == higher[x] == lower[x]:
-                    amount = 110
-                elif label == lit:
-                    tint, amount = colour, 40
-            elif bold and max(before, after, up[x], down[x]) > 0:
-                amount = 130
+            on_line = not label == here[after] == down[x] or (bold and not label == here[before] == up[x])
+            if on_line and max(label, here[before], here[after], up[x], down[x]) > 0:
+                tint, amount = PROPOSED, 256
+                for at in (y, x), (y, before), (y, after), (above, x), (below, x):
+                    if labels[at] == lit > 0:
+                        tint = 255, 255, 255
+                        break
+                    if labels[at] > 0 and touched[at]:
+                        tint = FIXED
+            elif bold and not label == here[xs[col]] == here[xs[col + 4]] == higher[x] == lower[x]:
+                amount = 120
+            elif label == lit > 0:
+                tint, amount = (255, 255, 255), 40
+            elif label > 0:
+                tint, amount = FIXED, 26 * touched[y, x]
             elif label == 0:
                 tint, amount = BACKDROP, 70
             elif not (left <= x < left + width and top <= y < top + height):

@@ -8,7 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QMessageBox, QPushButton, QWidget
 
 from segstudio.core._support.words import counted, format_k
-from segstudio.core.imaging.tiles import LADDER, ladder_step
+from segstudio.core.imaging.tiles import LADDER, Rect, ladder_step
 from segstudio.core.model.examples import UNKNOWN
 from segstudio.core.session.editing.editor import Editor
 from segstudio.core.session.fix_tiles import FixTile
@@ -21,6 +21,8 @@ from segstudio.ui.widgets.parts import column, deferred, describe, follow_action
 Answer = QMessageBox.StandardButton
 _MARGIN = 12
 """So much of the surroundings shows on every side, at least."""
+_WIDEST = 0.5
+_AIM = "Make each object one region, and mark what is no object as background. The right button pans."
 _BUTTONS = {
     "back": ("Back (Esc)", "Go back to judging."),
     "skip": ("Skip (Space)", "Go to another tile, and keep no example of this one."),
@@ -142,6 +144,7 @@ class FixView(QFrame):
             self._context.state.redo()
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._context.tell(_AIM)
         self._allow()
 
     @property
@@ -162,9 +165,10 @@ class FixView(QFrame):
         resumed, self._resumed = self._resumed, None
         editor = resumed[1] if resumed and resumed[0].tile == shown.tile else _editor_of(shown)
         self._ks = [shown.k]
-        view = shown.focus.grown(_MARGIN, shown.valid.shape)
+        x, y, width, height = shown.focus
+        view = Rect(x - _MARGIN, y - _MARGIN, width + 2 * _MARGIN, height + 2 * _MARGIN)
         self.canvas.edit(editor, replace(shown.original, focus=view))
-        self._viewport.widest = min(view.width / shown.area.width, view.height / shown.area.height)
+        self._viewport.widest = _WIDEST
         if before is None or before.tile != shown.tile:
             self._viewport.fit()
         self._follow_editor()

@@ -110,7 +110,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("tool_shrink", "&Shrink", ("S",), "fix", "arrow-collapse-all"),
         Command("tool_background", "&Background", ("B",), "fix", "eraser"),
         Command("tool_unknown", "&Unknown", ("U",), "fix", "help-box"),
-        Command("rest_background", "Cle&ar the rest", ("A",), "fix", "broom"),
+        Command("rest_background", "Cle&ar rest", ("A",), "fix", "broom"),
         None,
         Command("undo_gesture", "U&ndo the gesture", ("Ctrl+Z",), "fix", "undo"),
         Command("redo_gesture", "&Redo the gesture", ("Ctrl+Shift+Z", "Ctrl+Y"), "fix", "redo"),

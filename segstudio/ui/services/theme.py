@@ -58,7 +58,8 @@ QPushButton:focus, QPushButton#primary:focus, QToolButton:focus {{ border-color:
 QToolButton {{ border: 1px solid transparent; border-radius: 5px; padding: 3px 5px; }}
 QToolButton:hover {{ background: {hover}; }}
 QToolButton:checked {{ background: {well}; border-color: {border}; }}
-QToolButton#tool {{ padding: 4px 3px; }}
+QToolButton#tool {{ border-color: {border}; }}
+QToolButton#tool:focus {{ border-color: {text}; }}
 QToolButton#tool:checked {{ background: {selection}; border-color: {accent}; }}
 QToolButton::menu-indicator {{ image: none; }}
 QFrame#choice {{ background: {well}; border-radius: 7px; }}

@@ -1,6 +1,6 @@
 """The fixing tools' buttons, and a line that says how the chosen one is used."""
 
-from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
@@ -8,7 +8,7 @@ from segstudio.core.rendering.outlines import BACKDROP, FIXED, PROPOSED
 from segstudio.core.session.editing.editor import Tool
 from segstudio.ui.services.actions import Actions
 from segstudio.ui.services.theme import colours
-from segstudio.ui.widgets.parts import STRETCH, ElidedText, deferred, row, tool_button, tooltip
+from segstudio.ui.widgets.parts import STRETCH, ElidedText, deferred, describe, row, tool_button
 
 HINTS = {
     Tool.DRAW: "Draw a loop round an object. Click one that is right to keep it.",
@@ -29,6 +29,7 @@ _NOTHING_DONE = {
     Tool.UNKNOWN: "Nothing changed: click a region, or circle an area.",
 }
 _LEGEND = {"untouched": PROPOSED, "fixed": FIXED, "background": BACKDROP, "unknown": ()}
+_ICON, _PADDING = 16, 4
 _REST = "All that you have not drawn, changed or clicked becomes background."
 
 
@@ -43,7 +44,7 @@ class FixTools(QWidget):
         tips = {f"tool_{tool}": HINTS[tool] for tool in Tool} | {"rest_background": _REST}
         self.buttons = {name: _ToolButton(actions, name, tip) for name, tip in tips.items()}
         history = [tool_button(actions[name]) for name in ("undo_gesture", "redo_gesture")]
-        self._row = row(*self.buttons.values(), STRETCH, *history, gap=2)
+        self._row = row(*self.buttons.values(), STRETCH, *history, gap=3)
         self.setLayout(self._row)
         self._row.setSizeConstraint(self._row.SizeConstraint.SetNoConstraint)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -106,19 +107,32 @@ class Legend(QWidget):
 
 
 class _ToolButton(QToolButton):
+    """Icon, name and key, more closely set than a style would set them."""
+
     def __init__(self, actions: Actions, name: str, tip: str) -> None:
         super().__init__()
         action = self._action = actions[name]
-        self._key = action.shortcut().toString()
+        self._key, self._name = action.shortcut().toString(), action.iconText()
         self.setObjectName("tool")
         self.setCheckable(name.startswith("tool_"))
-        self.setIcon(action.icon())
-        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setAccessibleName(action.iconText())
-        self.setToolTip(tooltip(f"{action.iconText()} ({self._key})\n{tip}"))
+        describe(self, self._name, f"{self._name} ({self._key})\n{tip}")
         self.clicked.connect(action.trigger)
-        self.show_name(True)
 
     def show_name(self, named: bool) -> None:
-        self.setText(f"{self._action.iconText()} ({self._key})" if named else self._key)
+        self._name = self._action.iconText() if named else ""
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        metrics = self.fontMetrics()
+        words = metrics.horizontalAdvance(self._name + self._key)
+        return QSize(words + _ICON + 5 * _PADDING, metrics.height() + 12)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        room, middle = self.rect().adjusted(_PADDING, 0, -_PADDING, 0), Qt.AlignmentFlag.AlignVCenter
+        with QPainter(self) as painter:
+            self._action.icon().paint(painter, room.x(), (self.height() - _ICON) // 2, _ICON, _ICON)
+            painter.setPen(QColor(colours().text))
+            painter.drawText(room.adjusted(_ICON + 3, 0, 0, 0), middle, self._name)
+            painter.setPen(QColor(colours().muted))
+            painter.drawText(room.adjusted(0, 0, -2, 0), middle | Qt.AlignmentFlag.AlignRight, self._key)

@@ -255,7 +255,7 @@ def _carried_on(sheet: Sheet, stroke: np.ndarray, slack: float) -> np.ndarray:
 
 
 def _pieces(region: Mask, line: Mask, slack: float) -> np.ndarray:
-    """A region's pieces, numbered from 1, if the line leaves two or more that are no slivers; or else zeros."""
+    """A region's pieces from 1, if the line leaves two or more that are no slivers; or else zeros."""
     parts, _ = ndimage.label(region & ~line)
     solid = np.unique(parts[ndimage.binary_erosion(parts > 0, iterations=max(round(slack / 2), 1))])
     numbers = np.zeros(parts.max() + 1, np.int32)

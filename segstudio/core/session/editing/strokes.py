@@ -47,7 +47,7 @@ def bounds(points: np.ndarray, margin: int, shape: tuple[int, ...]) -> Rect:
 
 
 def enclosed(stroke: np.ndarray, rect: Rect) -> Mask:
-    """The pixels of `rect` that a loop goes round. A gap is closed straight, and an overshoot's curl dropped."""
+    """The pixels of `rect` that a loop goes round. A gap is closed straight, and a stray curl dropped."""
     start = stroke - rect[:2] - 0.5
     end = np.roll(start, -1, axis=0)
     first, last = (np.clip(np.ceil(each[:, 1]), 0, rect.height).astype(int) for each in (start, end))
