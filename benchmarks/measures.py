@@ -6,6 +6,7 @@ python -m benchmarks.measures edges [SPLIT]
 
 import io
 import sys
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter
@@ -94,20 +95,18 @@ def scenes(split):
 
 
 def edges(split):
+    """Means over working sizes of a half, a quarter and an eighth."""
     rows = []
     for name, pairs in scenes(split):
-        row = [name]
-        for factor in (2, 4, 8):
-            errors = []
-            for image, truth in pairs:
-                source = normalise(image)
-                reduced = reduce_image(source, tuple(side // factor for side in source.shape))
-                small = segment(reduced, 100 / factor, "merge")
-                blocks = renumber(enlarge(small, source.shape), source.valid)
-                errors.append([misplaced(each, truth) for each in (blocks, enlarge_labels(small, source))])
-            row.append("{:.2%} / {:.2%}".format(*np.mean(errors, axis=0)))
-        rows.append(row)
-    print_table(["misplaced pixels: blocks / following edges", "1/2", "1/4", "1/8"], rows)
+        errors = []
+        for (image, truth), factor in product(pairs, (2, 4, 8)):
+            source = normalise(image)
+            reduced = reduce_image(source, tuple(side // factor for side in source.shape))
+            smalls = enlarge(truth, reduced.shape), segment(reduced, 30 / factor, "merge")
+            ways = [(enlarge(small, source.shape), enlarge_labels(small, source)) for small in smalls]
+            errors.append([misplaced(each, truth) for pair in ways for each in pair])
+        rows.append([name, *(f"{each:.1%}" for each in np.mean(errors, axis=0))])
+    print_table(["misplaced pixels", "truth: blocks", "truth: edges", "merge: blocks", "merge: edges"], rows)
     image, labels = mosaic(2000, 60, 5)
     source, small = normalise(image), enlarge(labels, (640, 640))
     ways = {

@@ -1,8 +1,8 @@
 """Bringing labels from a working size to the file's own pixels, with borders on the full-size image's edges.
 
-A working pixel is a cell of the file's. Each cell's middle keeps its label, and so does the line to the middle
-of a neighbour with the same one, which keeps regions connected. Between the middles of cells that differ, a
-pixel joins the region that it resembles most, unless it would be cut off from it.
+A working pixel is a cell of the file's. Each cell's middle keeps its label, and so does the line to the
+middle of a neighbour with the same one, which keeps regions connected. Between the middles of cells that
+differ, a pixel joins the region that it resembles most, unless it would be cut off from it.
 """
 
 import numpy as np
@@ -18,10 +18,10 @@ _MARGIN = 4
 """Cells further from a pixel than this have no say in its label."""
 _INNER_WEIGHT = 20.0
 """A cell inside its region tells the region's colour this much better than one that may be mixed."""
-_NEARNESS = 4.0
-"""How much a region's nearness counts, in units of the noise's variance."""
+_NEARNESS, _DOUBT = 4.0, 20.0
 _LEAST_VARIANCE = 1.0
 _OPEN = -1
+_AT, _CELL, _START = range(3)
 
 
 def enlarge_labels(labels: Labels, source: NormalisedImage) -> Labels:
@@ -61,7 +61,10 @@ class Enlargement:
         labels, values, valid = plain(labels, np.int32), plain(source.values), plain(source.valid)
         enlarged = labels.repeat(np.diff(cols), axis=1).repeat(np.diff(rows), axis=0)
         colours, whole = _region_colours(labels, values, valid, rows, cols)
-        _follow_edges(labels, values, colours, whole, _middles(rows), _middles(cols), rows, cols, enlarged)
+        ys, xs = _middles(rows), _middles(cols)
+        _cut_lines(labels, values, colours, whole, ys, xs, enlarged)
+        _open_squares(labels, ys, xs, enlarged)
+        _fill_squares(labels, values, colours, whole, ys, xs, enlarged)
         if not source.all_valid:
             enlarged *= valid
         return enlarged[self._window.slices]
@@ -75,9 +78,9 @@ def _cell_starts(start: int, length: int, size: int, cells: int) -> tuple[int, n
 
 
 def _middles(starts: np.ndarray) -> np.ndarray:
-    """Rows of (pixel, cell). The outermost pixels count as middles too, so that these span the image."""
-    middles = np.stack([(starts[:-1] + starts[1:] - 1) // 2, np.arange(len(starts) - 1)], axis=1)
-    return np.vstack([[0, 0], middles, [starts[-1] - 1, len(starts) - 2]])
+    """Each cell's middle pixel, number and first pixel. The outermost pixels count as middles too."""
+    middles = np.stack([(starts[:-1] + starts[1:] - 1) // 2, np.arange(len(starts) - 1), starts[:-1]], axis=1)
+    return np.vstack([[0, 0, 0], middles, [starts[-1] - 1, *middles[-1, 1:]]])
 
 
 @kernel
@@ -135,123 +138,145 @@ def _region_colours(
 
 
 @inlined
-def _unlikeness(values: np.ndarray, y: int, x: int, colours: np.ndarray, row: int, col: int) -> float:
+def _distance(these: np.ndarray, y: int, x: int, colours: np.ndarray, row: int, col: int) -> float:
     total = 0.0
-    for band in range(values.shape[2]):
-        total += (values[y, x, band] - colours[row, col, band]) ** 2
+    for band in range(colours.shape[2] - 1):
+        total += (these[y, x, band] - colours[row, col, band]) ** 2
     return total
 
 
+@inlined
+def _pull(colours: np.ndarray, row: int, col: int, row2: int, col2: int) -> float:
+    """How much nearness counts against colour: more in noise, and where two regions look alike."""
+    variance = max(min(colours[row, col, -1], colours[row2, col2, -1]), _LEAST_VARIANCE)
+    contrast = max(_distance(colours, row, col, colours, row2, col2), _LEAST_VARIANCE)
+    return variance * (_NEARNESS + _DOUBT * variance / contrast)
+
+
+# Below, `ys` and `xs` are the middles. `out` comes with every pixel in its cell's region.
+
+
 @kernel
-def _follow_edges(
+def _cut_lines(
     labels: Labels,
     values: np.ndarray,
     colours: np.ndarray,
     whole: Mask,
     ys: np.ndarray,
     xs: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
     out: Labels,
 ) -> None:
-    """Move the borders in `out`, which comes with every pixel in its cell's region."""
-    noise = colours[:, :, -1]
-    # On the line between two middles, the border goes to the one place that fits best.
-    for down in range(2):
+    """On each line between two middles, move the border to the one place that fits best."""
+    for down, across in ((0, 1), (1, 0)):
         for i in range(len(ys) - down):
-            for j in range(len(xs) - 1 + down):
-                row, col, row2, col2 = ys[i, 1], xs[j, 1], ys[i + down, 1], xs[j + 1 - down, 1]
+            for j in range(len(xs) - across):
+                row, col, row2, col2 = ys[i, _CELL], xs[j, _CELL], ys[i + down, _CELL], xs[j + across, _CELL]
                 if labels[row, col] == labels[row2, col2] or not (whole[row, col] and whole[row2, col2]):
                     continue
-                y, x = ys[i, 0], xs[j, 0]
-                length = ys[i + down, 0] - y + xs[j + 1 - down, 0] - x
-                border = rows[row2] - y if down else cols[col2] - x
-                pull = _NEARNESS * max(min(noise[row, col], noise[row2, col2]), _LEAST_VARIANCE)
-                cost, least, best = 0.0, 0.0, 0
+                y, x = ys[i, _AT], xs[j, _AT]
+                length = ys[i + down, _AT] - y + xs[j + across, _AT] - x
+                border = ys[i + 1, _START] - y if down else xs[j + 1, _START] - x
+                pull, cost, least, best = _pull(colours, row, col, row2, col2), 0.0, 0.0, 0
                 for step in range(1, length):
-                    at_y, at_x = y + step * down, x + step * (1 - down)
-                    cost += _unlikeness(values, at_y, at_x, colours, row, col)
-                    cost -= _unlikeness(values, at_y, at_x, colours, row2, col2)
+                    cost += _distance(values, y + step * down, x + step * across, colours, row, col)
+                    cost -= _distance(values, y + step * down, x + step * across, colours, row2, col2)
                     cost += pull * 2 * (step + 0.5 - border) / length
                     if cost < least:
                         least, best = cost, step
                 for step in range(1, length):
-                    out[y + step * down, x + step * (1 - down)] = (
+                    out[y + step * down, x + step * across] = (
                         labels[row, col] if step <= best else labels[row2, col2]
                     )
 
-    tallest, widest = np.diff(ys[:, 0].copy()).max() + 1, np.diff(xs[:, 0].copy()).max() + 1
-    wanted, queue = np.empty((tallest, widest), np.int32), np.empty((tallest * widest, 2), np.int64)
-    corners, scores = np.empty(4, np.int32), np.empty(4)
-    # Cells that meet only at a corner get a path to it, before the pixels on either side of a line rely on it.
-    for filling in range(2):
-        for i in range(len(ys) - 1):
-            for j in range(len(xs) - 1):
-                for corner in range(4):
-                    corners[corner] = labels[ys[i + corner // 2, 1], xs[j + corner % 2, 1]]
-                if corners[0] == corners[1] == corners[2] == corners[3]:
-                    continue
-                top, bottom, left, right = ys[i, 0], ys[i + 1, 0], xs[j, 0], xs[j + 1, 0]
-                below, beside = rows[ys[i + 1, 1]], cols[xs[j + 1, 1]]
-                variance = np.inf
-                for corner in range(4):
-                    variance = min(variance, noise[ys[i + corner // 2, 1], xs[j + corner % 2, 1]])
-                if filling:
-                    out[top + 1 : bottom, left + 1 : right] = _OPEN
-                for corner in range(4):
-                    label, lower, later = corners[corner], corner // 2, corner % 2
-                    y, x = ys[i + lower, 0], xs[j + later, 0]
-                    if (
-                        label == corners[3 - corner]
-                        and label != corners[corner ^ 1]
-                        and label != corners[corner ^ 2]
-                    ):
-                        while y != below - 1 + lower or x != beside - 1 + later:
-                            if abs(below - 1 + lower - y) > abs(beside - 1 + later - x):
-                                y += 1 - 2 * lower
-                            else:
-                                x += 1 - 2 * later
-                            out[y, x] = label
-                if not filling or bottom - top < 2 or right - left < 2:
-                    continue
 
-                pull, count = _NEARNESS * max(variance, _LEAST_VARIANCE), 0
-                for y in range(top, bottom + 1):
-                    lower = ys[i + 1, 1] != ys[i, 1] and y >= below
-                    for x in range(left, right + 1):
-                        later = xs[j + 1, 1] != xs[j, 1] and x >= beside
-                        if not whole[ys[i + lower, 1], xs[j + later, 1]]:
-                            # A cell that lacks some data stays as it is, and claims nothing.
-                            if out[y, x] == _OPEN:
-                                out[y, x] = corners[2 * lower + later]
-                        elif out[y, x] != _OPEN:
-                            queue[count, 0], queue[count, 1] = y, x
+@inlined
+def _corners(labels: Labels, ys: np.ndarray, xs: np.ndarray, i: int, j: int) -> tuple[int, int, int, int]:
+    """The labels round the square below and right of a middle, in raster order."""
+    row, col, row2, col2 = ys[i, _CELL], xs[j, _CELL], ys[i + 1, _CELL], xs[j + 1, _CELL]
+    return labels[row, col], labels[row, col2], labels[row2, col], labels[row2, col2]
+
+
+@kernel
+def _open_squares(labels: Labels, ys: np.ndarray, xs: np.ndarray, out: Labels) -> None:
+    """Clear the squares in which regions meet, but for a path between cells that only a corner joins."""
+    for i in range(len(ys) - 1):
+        for j in range(len(xs) - 1):
+            corners = _corners(labels, ys, xs, i, j)
+            if corners[0] == corners[1] == corners[2] == corners[3]:
+                continue
+            out[ys[i, _AT] + 1 : ys[i + 1, _AT], xs[j, _AT] + 1 : xs[j + 1, _AT]] = _OPEN
+            for corner in range(4):
+                label, lower, later = corners[corner], corner // 2, corner % 2
+                if (
+                    label != corners[3 - corner]
+                    or label == corners[corner ^ 1]
+                    or label == corners[corner ^ 2]
+                ):
+                    continue
+                y, x = ys[i + lower, _AT], xs[j + later, _AT]
+                last_y, last_x = ys[i + 1, _START] - 1 + lower, xs[j + 1, _START] - 1 + later
+                while y != last_y or x != last_x:
+                    if abs(last_y - y) > abs(last_x - x):
+                        y += 1 - 2 * lower
+                    else:
+                        x += 1 - 2 * later
+                    out[y, x] = label
+
+
+@kernel
+def _fill_squares(
+    labels: Labels,
+    values: np.ndarray,
+    colours: np.ndarray,
+    whole: Mask,
+    ys: np.ndarray,
+    xs: np.ndarray,
+    out: Labels,
+) -> None:
+    """Regions spread into each open square: over the pixels that resemble them, then over what is left."""
+    tallest, widest = (ys[1:, _AT] - ys[:-1, _AT]).max() + 1, (xs[1:, _AT] - xs[:-1, _AT]).max() + 1
+    wanted, queue = np.empty((tallest, widest), np.int32), np.empty((tallest * widest, 2), np.int64)
+    for i in range(len(ys) - 1):
+        for j in range(len(xs) - 1):
+            corners = _corners(labels, ys, xs, i, j)
+            top, bottom, left, right = ys[i, _AT], ys[i + 1, _AT], xs[j, _AT], xs[j + 1, _AT]
+            if corners[0] == corners[1] == corners[2] == corners[3] or bottom - top < 2 or right - left < 2:
+                continue
+            rows, cols = (ys[i, _CELL], ys[i + 1, _CELL]), (xs[j, _CELL], xs[j + 1, _CELL])
+            below, beside, pull, count = ys[i + 1, _START], xs[j + 1, _START], np.inf, 0
+            for one, other in ((0, 1), (0, 2), (1, 3), (2, 3)):
+                if corners[one] != corners[other]:
+                    pull = min(
+                        pull, _pull(colours, rows[one // 2], cols[one % 2], rows[other // 2], cols[other % 2])
+                    )
+            for y in range(top, bottom + 1):
+                lower, v = int(y >= below), 0.5 + (y + 0.5 - below) / (bottom - top)
+                for x in range(left, right + 1):
+                    later, u = int(x >= beside), 0.5 + (x + 0.5 - beside) / (right - left)
+                    if not whole[rows[lower], cols[later]]:
+                        # A cell that lacks some data stays as it is, and claims nothing.
+                        if out[y, x] == _OPEN:
+                            out[y, x] = corners[2 * lower + later]
+                    elif out[y, x] != _OPEN:
+                        queue[count, 0], queue[count, 1] = y, x
+                        count += 1
+                    else:
+                        nearness, least = ((1 - v) * (1 - u), (1 - v) * u, v * (1 - u), v * u), np.inf
+                        for corner in range(4):
+                            cost = _distance(values, y, x, colours, rows[corner // 2], cols[corner % 2])
+                            for other in range(4):
+                                cost -= pull * nearness[other] * (corners[other] == corners[corner])
+                            if cost < least and whole[rows[corner // 2], cols[corner % 2]]:
+                                wanted[y - top, x - left], least = corners[corner], cost
+            for choosy in (True, False):
+                done = 0
+                while done < count:
+                    y, x = queue[done, 0], queue[done, 1]
+                    done += 1
+                    for y2, x2 in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):
+                        if not (top < y2 < bottom and left < x2 < right) or out[y2, x2] != _OPEN:
+                            continue
+                        if not choosy or wanted[y2 - top, x2 - left] == out[y, x]:
+                            out[y2, x2] = out[y, x]
+                            queue[count, 0], queue[count, 1] = y2, x2
                             count += 1
-                        else:
-                            v = 0.5 + (y + 0.5 - below) / (bottom - top)
-                            u = 0.5 + (x + 0.5 - beside) / (right - left)
-                            best, least = 0, np.inf
-                            for corner in range(4):
-                                scores[corner] = (v if corner // 2 else 1 - v) * (u if corner % 2 else 1 - u)
-                            for corner in range(4):
-                                row, col = ys[i + corner // 2, 1], xs[j + corner % 2, 1]
-                                if whole[row, col]:
-                                    cost = _unlikeness(values, y, x, colours, row, col)
-                                    for other in range(4):
-                                        cost -= pull * scores[other] * (corners[other] == corners[corner])
-                                    if cost < least:
-                                        best, least = corner, cost
-                            wanted[y - top, x - left] = corners[best]
-                # Regions spread over the pixels that want them, and then over what is left.
-                for choosy in (True, False):
-                    done = 0
-                    while done < count:
-                        y, x = queue[done, 0], queue[done, 1]
-                        done += 1
-                        for y2, x2 in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):
-                            if not (top < y2 < bottom and left < x2 < right) or out[y2, x2] != _OPEN:
-                                continue
-                            if not choosy or wanted[y2 - top, x2 - left] == out[y, x]:
-                                out[y2, x2] = out[y, x]
-                                queue[count, 0], queue[count, 1] = y2, x2
-                                count += 1
