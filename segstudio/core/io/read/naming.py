@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
+POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".roi")
+
 _GAP = r"[ ._-]"
 _INSTANCES = r"instances?|object identities|segmentationobject"
 _GUESSES = r"cp_masks|simple segmentation|object predictions|segmentationclass"
@@ -11,6 +13,8 @@ _MASK = (
     rf"{_INSTANCES}|{_GUESSES}|man_seg|masks?|labels?|labell?ed|lbl|gt|seg|segmentations?|truths?"
     rf"|ground{_GAP}?truths?|annotations?"
 )
+# Programs, segstudio among them, name outlines so. A picture that is called a_roi.tif is no mask.
+_OUTLINES = rf"roi{_GAP}?sets?|rois?|regions|coco"
 _IMAGE = r"imgs?|images?|raw|photos?|pictures?|jpegimages"
 _BY_PRODUCT = r"flows|dp|cp_outlines|cp_output|probabilities|uncertainty|label_viz|man_track"
 # The Cell Tracking Challenge keeps the truths of 01/ in 01_GT/SEG and 01_ST/SEG.
@@ -29,7 +33,7 @@ def image_names(path: Path) -> list[str]:
 
 def mask_names(path: Path) -> list[str]:
     """The names of the image that this file would be the mask of."""
-    bare = masked_name(path)
+    bare = masked_name(path) or _outlined_name(path)
     return [_stem(path), bare] if bare else [_stem(path)]
 
 
@@ -56,7 +60,13 @@ def groups(folders: tuple[str, ...]) -> tuple[str, ...]:
 
 def trust(path: Path) -> int:
     """Higher for a map of objects, and lower for one of classes or a program's prediction."""
+    if _outlined_name(path):
+        return -2
     return bool(_SURE.search(str(path))) - bool(_UNSURE.search(str(path)))
+
+
+def _outlined_name(path: Path) -> str | None:
+    return _without(path, _OUTLINES) if path.suffix.lower() in POLYGON_SUFFIXES else None
 
 
 def _stem(path: Path) -> str:

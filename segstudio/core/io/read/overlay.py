@@ -7,6 +7,7 @@ import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.gdal import gdal
+from segstudio.core._support.words import dimensions
 from segstudio.core.imaging.image import Georeference
 from segstudio.core.io.read.vectors import PIXELS, Polygons
 
@@ -26,6 +27,9 @@ def in_pixels(
     import shapely
 
     path, shapes, crs = polygons.path, polygons.shapes, polygons.crs
+    if crs == PIXELS and polygons.size not in (None, shape):
+        size, wanted = dimensions(polygons.size or ()), dimensions(shape)
+        raise SegstudioError(f"{path} was drawn on {size} pixels, but the image is {wanted}.")
     if not len(shapes):
         return shapes
     frame = shapely.box(0, 0, shape[1], shape[0])
@@ -53,9 +57,13 @@ def in_pixels(
     raise SegstudioError(f"{path} lies elsewhere: none of its polygons touches the image.")
 
 
-def burn(shapes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Number the pixels whose centres lie in each shape. Of two that overlap, the smaller is on top."""
+def burn(shapes: np.ndarray, shape: tuple[int, int], x: int = 0, y: int = 0) -> np.ndarray:
+    """Number the pixels whose centres lie in each shape. Of two that overlap, the smaller is on top.
+
+    The result's first pixel is the image's at `x`, `y`.
+    """
     import shapely
+    from rasterio import Affine
     from rasterio.features import rasterize
 
     shapes = shapes[~shapely.is_empty(shapes)]
@@ -63,7 +71,8 @@ def burn(shapes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         return np.zeros(shape, np.int32)
     order = np.argsort(-shapely.area(shapes), kind="stable")
     with gdal():
-        return rasterize([(shapes[index], index + 1) for index in order], shape, dtype="int32")
+        numbered = [(shapes[index], index + 1) for index in order]
+        return rasterize(numbered, shape, transform=Affine.translation(x, y), dtype="int32")
 
 
 def require_same_grid(

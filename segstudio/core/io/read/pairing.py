@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from segstudio.core.io.read import naming
 from segstudio.core.io.read.folders import is_output, looks_like_mask, walk_files
 from segstudio.core.io.read.label_maps import LABEL_SUFFIXES
 from segstudio.core.io.read.sources.base import reading
-from segstudio.core.io.read.vectors import POLYGON_SUFFIXES, holds_shapes
+from segstudio.core.io.read.vectors import POLYGON_SUFFIXES, as_coco, holds_shapes, is_polygon_file
 
 TRUTH_SUFFIXES = LABEL_SUFFIXES | set(POLYGON_SUFFIXES)
 
@@ -55,7 +56,10 @@ class TruthFolder:
                 raise SegstudioError(f"{folder} is not a folder of {noun}s.")
         self.problems: list[str] = []
         self._files, self._images = _Index(), _Index()
+        self._json_files: list[Path] = []
         for file in walk_files(self.folder, self.problems):
+            if file.suffix.lower() == ".json":
+                self._json_files.append(file)
             if file.suffix.lower() in TRUTH_SUFFIXES:
                 self._files.add(file, naming.mask_names(file), self._file_groups(file))
         self._pictures = dict.fromkeys(images)
@@ -80,7 +84,7 @@ class TruthFolder:
                 merits[file] = (*claim[:2], naming.trust(file.relative_to(self.folder)), *claim[2:])
                 rivals[file] = [path for path, other in others.items() if other == claim]
         if not merits:
-            return None
+            return self._listing(image)
         best, *equals = (file for file, merit in merits.items() if merit == max(merits.values()))
         if equals:
             raise SegstudioError(
@@ -92,6 +96,32 @@ class TruthFolder:
                 "give it the subfolder or the whole file name of its image."
             )
         return best
+
+    def _listing(self, image: Path) -> Path | None:
+        """The COCO file that lists the image; of several, the one that lies with it."""
+        files = self._coco_files.get(image.stem.casefold(), [])
+        ours = set(naming.groups(_whole(image).parent.parts))
+        merits = {
+            file: len(ours & set(naming.groups(file.relative_to(self.folder).parts[:-1])))
+            for file in files
+            if (coco := as_coco(file)) and coco.entry_of(image)
+        }
+        best = [file for file, merit in merits.items() if merit == max(merits.values())]
+        if len(best) > 1:
+            raise SegstudioError(f"Both {best[0]} and {best[1]} list {image}: name one as the {self._noun}.")
+        return best[0] if best else None
+
+    @cached_property
+    def _coco_files(self) -> dict[str, list[Path]]:
+        """By the stems of the images that they list."""
+        found: dict[str, list[Path]] = {}
+        for file in self._json_files:
+            try:
+                for stem in coco.stems if (coco := as_coco(file)) else ():
+                    found.setdefault(stem, []).append(file)
+            except SegstudioError as error:
+                self.problems.append(str(error))
+        return found
 
     def _other_claims(self, image: Path, file: Path) -> dict[Path, _Claim]:
         others = self._images.get(naming.mask_names(file), self._file_groups(file))
@@ -142,12 +172,12 @@ def _may_serve(file: Path, inside: tuple[str, ...], image: Path, own: tuple[str,
 
 
 def _is_usable(file: Path, image: Path, in_doubt: bool) -> bool:
-    if file.suffix.lower() == ".json":
+    if is_polygon_file(file):
         return holds_shapes(file)
     if file.suffix.lower() == ".npy":
         with reading(file), file.open("rb") as content:
             return b"'|O'" not in content.read(128)  # Cellpose pickles its _seg.npy.
-    if file.suffix.lower() in (*POLYGON_SUFFIXES, ".mat"):
+    if file.suffix.lower() == ".mat":
         return True
     if is_output(file) or _is_same(file, image):
         return False

@@ -1,25 +1,29 @@
-"""The one reader of polygons, for ground truths and masks alike."""
+"""The one reader of outlines, for ground truths, examples and masks alike."""
 
-import base64
-import io
 import json
 import re
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.read.naming import POLYGON_SUFFIXES as POLYGON_SUFFIXES
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.kinds import file_state
 
-POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp")
+if TYPE_CHECKING:
+    from segstudio.core.io.read.outlines.coco import Coco
+
 PIXELS = "pixels"
 # GDAL chooses its driver by content, and some of its drivers fetch what a file names.
 _SIGNATURES = {".gpkg": rb"SQLite format 3\0.{52}GP", ".shp": rb"\0\0\x27\x0a"}
 _CRS_NAME = re.compile(r"(EPSG|ESRI)(?::[\d.]*:|:|/0/)(\d+)$", re.IGNORECASE)
+_COCO_KEYS = rb'"(images|annotations)"\s*:\s*\[', rb'"(id|image_id)"', rb'"(file_name|segmentation)"'
 
 
 class Polygons(NamedTuple):
@@ -30,12 +34,18 @@ class Polygons(NamedTuple):
     shapes : shapely geometries
     crs : what the file states, if anything; `PIXELS` for a format that knows nothing else
     is_container : for each shape, whether it is a QuPath annotation drawn round detected objects
+    is_vague : whether it covers objects that it does not outline, as COCO's crowds do
+    positions : (n, 3) the slice, z and t of a stack on which it was drawn, from 1; 0 for all
+    size : the (H, W) of the image that they were drawn on, if the file says
     """
 
     path: Path
     shapes: np.ndarray
     crs: str | None
     is_container: np.ndarray
+    is_vague: np.ndarray
+    positions: np.ndarray
+    size: tuple[int, int] | None = None
 
 
 def is_polygon_file(path: Path) -> bool:
@@ -43,91 +53,169 @@ def is_polygon_file(path: Path) -> bool:
 
 
 def holds_shapes(path: Path) -> bool:
-    """Whether a JSON file is GeoJSON or labelme's, rather than notes on an image."""
-    with reading(path), path.open("rb") as file:
-        return bool(re.search(rb'"(shapes|coordinates|FeatureCollection)"', file.read(2**16)))
+    """Whether a file with one of the `POLYGON_SUFFIXES` holds outlines, and not notes or other files."""
+    with reading(path):
+        if path.suffix.lower() == ".zip" and is_zipfile(path):
+            from segstudio.core.io.read.outlines.imagej import roi_names
+
+            with ZipFile(path) as archive:
+                return bool(roi_names(archive))
+        return (
+            path.suffix.lower() != ".json"
+            or _starts_with(path, rb'"(shapes|coordinates|FeatureCollection)"')
+            or bool(as_coco(path))
+        )
 
 
-def read_polygons(path: Path) -> Polygons:
-    """GeoJSON, a GeoPackage, a shapefile, or what labelme saves. Nothing but that file is opened."""
+def as_coco(path: Path) -> "Coco | None":
+    """The file's list of images, if it is COCO."""
+    with reading(path):
+        if path.suffix.lower() != ".json" or not all(_starts_with(path, keys) for keys in _COCO_KEYS):
+            return None
+        content = _content(path, file_state(path))
+    return None if isinstance(content, Polygons) else content
+
+
+def read_polygons(path: Path, image: Path | None = None, is_shared: bool = False) -> Polygons:
+    """GeoJSON, a GeoPackage, a shapefile, ImageJ's ROIs, labelme or COCO. Nothing but that file is opened.
+
+    Of a COCO file, these are the outlines listed under the name of `image`. A file that lists one image
+    alone need not name it, unless it `is_shared` among several.
+    """
     with reading(path):
         projection = path.with_suffix(".prj")
-        return _read(path, file_state(path), projection.exists() and file_state(projection))
+        content = _content(path, file_state(path), *[file_state(projection)] if projection.exists() else [])
+        if isinstance(content, Polygons):
+            return content
+        entry = content.images[0] if len(content.images) == 1 and not is_shared else None
+        if not (entry := entry or (content.entry_of(image) if image else None)):
+            raise SegstudioError(f"{path} has no outlines for {image.name if image else 'an unnamed image'}.")
+        shapes, is_vague = content.shapes(entry)
+        size = _size(entry.get("height"), entry.get("width"))
+        return _polygons(path, shapes, PIXELS, is_vague=is_vague, size=size)
 
 
-@lru_cache(maxsize=1)
-def _read(path: Path, *_state: object) -> Polygons:
+def _starts_with(path: Path, pattern: bytes) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(pattern, file.read(2**16)))
+
+
+@lru_cache(maxsize=2)  # A truth and a mask.
+def _content(path: Path, *_state: object) -> "Polygons | Coco":
+    if path.suffix.lower() in _SIGNATURES:
+        return _from_layer(path)
+    if path.suffix.lower() in (".zip", ".roi"):
+        from segstudio.core.io.read.outlines.imagej import read_rois
+
+        shapes, positions = read_rois(path)
+        return _polygons(path, shapes, PIXELS, positions=positions)
+    text = path.read_bytes()
+    try:
+        return _from_json(path, json.loads(text))
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        is_cut = isinstance(error, json.JSONDecodeError | UnicodeError) and re.match(rb"\W*[{[]", text[:64])
+        if is_cut or isinstance(error, SegstudioError):
+            raise
+        raise SegstudioError(f"{path} holds no polygons in the form of GeoJSON, labelme or COCO.") from error
+
+
+def _polygons(
+    path: Path,
+    drawn: Sequence[Any],
+    crs: str | None,
+    kinds: Sequence[str] = (),
+    is_vague: Sequence[bool] = (),
+    positions: Sequence[tuple[int, int, int]] = (),
+    size: tuple[int, int] | None = None,
+) -> Polygons:
+    """Of what was `drawn`, the shapes with an area. `kinds` are QuPath's object types."""
+    import shapely
+
+    from segstudio.core.io.read.outlines.shapes import areas
+
+    shapes = np.array([areas(shape) for shape in drawn], object)
+    has_area, is_container = ~shapely.is_empty(shapes), np.zeros(len(shapes), bool)
+    if len(shapes) and not has_area.any():
+        raise SegstudioError(f"{path} holds no polygons.")
+    if len(kinds):
+        named = np.array(kinds, object)
+        detected = shapely.centroid(shapes[has_area & ((named == "cell") | (named == "detection"))])
+        is_container[shapely.STRtree(detected).query(shapes, "contains")[0]] = True
+        is_container &= named == "annotation"
+    vague = np.array(is_vague or np.zeros(len(shapes)), bool)
+    places = np.array(positions or np.zeros((len(shapes), 3)), int)
+    return Polygons(
+        path, shapes[has_area], crs, is_container[has_area], vague[has_area], places[has_area], size
+    )
+
+
+def _size(height: Any, width: Any) -> tuple[int, int] | None:
+    return (int(height), int(width)) if height and width else None
+
+
+def _from_layer(path: Path) -> Polygons:
+    import pyogrio
+
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        if not re.match(_SIGNATURES[suffix], header := file.read(72), re.DOTALL):
+            raise SegstudioError(f"{path} is not the GeoPackage or shapefile that its name says.")
+    if suffix == ".shp":
+        if not any(path.with_suffix(x).exists() for x in (".shx", ".SHX")):
+            raise SegstudioError(f"{path} lacks the .shx file that belongs beside it.")
+        length = 2 * int.from_bytes(header[24:28])
+    else:
+        length = int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])
+    if path.stat().st_size < length:  # GDAL would give what is left, without a word.
+        raise EOFError
+    source = str(path.absolute())
+    layers = [
+        name for name, kind in pyogrio.list_layers(source) if re.search("Poly|Unk|Coll|Surf", kind or "")
+    ]
+    if len(layers) != 1:
+        found = f"several layers ({', '.join(layers)}): save one alone" if layers else "no polygons"
+        raise SegstudioError(f"{path} holds {found}.")
+    shapes, kinds, crs = _by_gdal(source, layers[0])
+    if crs and (crs.startswith(("LOCAL_CS", "ENGCRS")) or "Undefined geographic" in crs):
+        crs = None
+    return _polygons(path, shapes, crs, kinds)
+
+
+def _by_gdal(source: str | bytes, layer: str | None = None) -> tuple[Any, Any, str | None]:
+    """The shapes, QuPath's object types and the CRS."""
     import pyogrio
     import shapely
 
-    source: str | bytes
-    if signature := _SIGNATURES.get(path.suffix.lower()):
-        with path.open("rb") as file:
-            if not re.match(signature, file.read(72), re.DOTALL):
-                raise SegstudioError(f"{path} is not the GeoPackage or shapefile that its name says.")
-        source = str(path.absolute())
-        if path.suffix.lower() == ".shp" and not any(path.with_suffix(x).exists() for x in (".shx", ".SHX")):
-            raise SegstudioError(f"{path} lacks the .shx file that belongs beside it.")
-        layers = [
-            name for name, kind in pyogrio.list_layers(source) if re.search("Poly|Unk|Coll|Surf", kind or "")
-        ]
-        if len(layers) != 1:
-            found = f"several layers ({', '.join(layers)}): save one alone" if layers else "no polygons"
-            raise SegstudioError(f"{path} holds {found}.")
-        layer, crs = layers[0], None
-    else:
-        layer, (source, crs) = None, _plain_geojson(path)
     with warnings.catch_warnings(action="ignore"):
-        about, _, geometries, columns = pyogrio.raw.read(
+        about, _, shapes, columns = pyogrio.raw.read(
             source, layer=layer, columns=["objectType"], force_2d=True
         )
-    if layer and about["crs"] and not about["crs"].startswith(("LOCAL_CS", "ENGCRS")):
-        crs = None if "Undefined geographic" in about["crs"] else about["crs"]
-    drawn = shapely.from_wkb(geometries, on_invalid="fix")
-    shapes = np.array([_areas(shape) for shape in drawn], object)
-    has_area = ~shapely.is_empty(shapes)
-    if len(shapes) and not has_area.any():
-        raise SegstudioError(f"{path} holds no polygons.")
-    shapes = shapes[has_area]
-    is_container = np.zeros(len(shapes), bool)
-    if len(columns):
-        kinds = columns[0][has_area]
-        detected = shapely.centroid(shapes[(kinds == "cell") | (kinds == "detection")])
-        is_container[shapely.STRtree(detected).query(shapes, "contains")[0]] = True
-        is_container &= kinds == "annotation"
-    return Polygons(path, shapes, crs, is_container)
+    return shapely.from_wkb(shapes, on_invalid="fix"), columns[0] if len(columns) else (), about["crs"]
 
 
-def _areas(shape: Any) -> Any:
-    """A geometry without its points and lines."""
-    import shapely
+def _from_json(path: Path, content: Any) -> "Polygons | Coco":
+    from segstudio.core.io.read.outlines.coco import Coco
+    from segstudio.core.io.read.outlines.labelme import labelme_shapes
 
-    if isinstance(shape, shapely.Polygon | shapely.MultiPolygon):
-        return shape
-    parts = shapely.get_parts(shapely.get_parts(shape))
-    return shapely.MultiPolygon([part for part in parts if isinstance(part, shapely.Polygon)])
+    top = content if isinstance(content, dict) else {"features": content}
+    if "annotations" in top and "features" not in top:
+        return Coco(path, top)
+    if "shapes" in top:
+        size = _size(top.get("imageHeight"), top.get("imageWidth"))
+        return _polygons(path, labelme_shapes(top["shapes"]), PIXELS, size=size)
+    # GDAL gets the bare geometries, which can name no address.
+    given = top.get("features", [top])
+    features = [{"type": "Feature", "geometry": _geometry(each.get("geometry", each))} for each in given]
+    crs = _stated_crs(top.get("crs"), path)
+    shapes = _by_gdal(json.dumps({"type": "FeatureCollection", "features": features}).encode())[0]
+    return _polygons(path, shapes, crs, [_object_type(each) for each in given])
 
 
-def _plain_geojson(path: Path) -> tuple[bytes, str | None]:
-    """The file's shapes as a feature collection that names no address, and the CRS that it states."""
-    try:
-        content = json.loads(path.read_bytes())
-        top = content if isinstance(content, dict) else {"features": content}
-        given = _from_labelme(top["shapes"]) if "shapes" in top else top.get("features", [top])
-        features = [
-            {
-                "type": "Feature",
-                "geometry": _geometry(each.get("geometry", each)),
-                "properties": {"objectType": str((each.get("properties") or {}).get("objectType"))},
-            }
-            for each in given
-        ]
-        crs = PIXELS if "shapes" in top else _stated_crs(top.get("crs"), path)
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-        if isinstance(error, SegstudioError):
-            raise
-        raise SegstudioError(f"{path} holds no polygons in the form of GeoJSON or labelme.") from error
-    return json.dumps({"type": "FeatureCollection", "features": features}).encode(), crs
+def _object_type(feature: dict[str, Any]) -> str:
+    """As QuPath names it, or named it before version 0.4."""
+    properties = feature.get("properties") or {}
+    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    return str(kind).removeprefix("Path").removesuffix("Object").lower()
 
 
 def _geometry(given: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -149,34 +237,3 @@ def _stated_crs(member: dict[str, Any] | None, path: Path) -> str | None:
     if not code:
         raise SegstudioError(f"{path} does not give its CRS as an EPSG code: save it as GeoPackage.")
     return f"{code[1].upper()}:{code[2]}"
-
-
-def _from_labelme(shapes: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """One geometry for each shape, or group of shapes."""
-    groups: dict[object, list[dict[str, Any]]] = {}
-    for number, shape in enumerate(shapes):
-        group = number if shape.get("group_id") is None else (shape["label"], shape["group_id"])
-        groups.setdefault(group, []).extend(_labelme_parts(shape))
-    return [{"type": "GeometryCollection", "geometries": parts} for parts in groups.values()]
-
-
-def _labelme_parts(shape: dict[str, Any]) -> list[dict[str, Any]]:
-    import shapely
-
-    kind, points = shape.get("shape_type") or "polygon", np.array(shape["points"], float)
-    if kind == "mask":
-        from PIL import Image
-        from rasterio import Affine, features
-
-        inside = np.array(Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])) > 0
-        corner = Affine.translation(*points[0].astype(int))
-        return [part for part, _ in features.shapes(inside.astype(np.uint8), inside, transform=corner)]
-    if kind == "rectangle":
-        area = shapely.box(*points.min(axis=0), *points.max(axis=0))
-    elif kind == "circle":
-        area = shapely.Point(points[0]).buffer(np.linalg.norm(points[1] - points[0]))
-    elif kind in ("polygon", "oriented_rectangle") and len(points) > 2:
-        area = shapely.Polygon(points)
-    else:
-        return []
-    return [area.__geo_interface__]

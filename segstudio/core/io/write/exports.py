@@ -1,6 +1,5 @@
 """The one set of writers behind the window, the commands and Python."""
 
-import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,12 +14,12 @@ from segstudio.core.imaging.image import ImageLike, as_image
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.segmentation import Segmentation
-from segstudio.core.io.tables import write_csv
+from segstudio.core.io.tables import write_columns
 from segstudio.core.io.write import label_files
 from segstudio.core.io.write.atomic import atomic_path
 from segstudio.core.io.write.formats import FORMATS as FORMATS
 from segstudio.core.io.write.formats import OUTLINE_FORMATS, OutlineOptions, format_name
-from segstudio.core.io.write.region_table import region_table, table_rows
+from segstudio.core.io.write.region_table import region_table
 
 STACK_FORMATS = ("tif", "npy", "kmap", "csv")
 """Those that hold all frames of a stack or video in one file."""
@@ -107,7 +106,7 @@ def stack_writer(
             yield lambda result: add_labels(result.labels)
     elif format == "csv":
         with path.open("w", encoding="utf-8", newline="") as file:
-            numbers, frames = csv.writer(file, lineterminator="\n"), iter(range(count))
+            frames = iter(range(count))
 
             def add_regions(result: Segmentation) -> None:
                 frame, table = next(frames), region_table(result.image, result.labels)
@@ -119,9 +118,7 @@ def stack_writer(
                         )
                         places |= zip(names, map(int, np.unravel_index(frame, sizes)), strict=True)
                     table = {name: np.full(len(table["label"]), at) for name, at in places.items()} | table
-                if not frame:
-                    write_csv(file, list(table), [])
-                numbers.writerows(table_rows(table))
+                write_columns(file, table, header=not frame)
 
             yield add_regions
     else:

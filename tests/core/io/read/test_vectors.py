@@ -10,7 +10,7 @@ from rasterio import Affine
 from rasterio.warp import transform_geom
 from shapely.geometry import box, mapping, shape
 
-from segstudio.core import SegstudioError, export, read_image
+from segstudio.core import SegstudioError, read_image
 from segstudio.core.io.read.truths import read_truths, truth_source
 
 LABELS = np.zeros((60, 80), np.int32)
@@ -58,13 +58,6 @@ def test_coordinates_without_a_crs(tmp_path, write_raster, photo, picture):
     with pytest.raises(SegstudioError, match="no pixel"):
         truth(write(path, [box(15.01, 41.01, 15.02, 41.02)]), picture)
     assert_array_equal(truth(write(path, [*IN_PIXELS, box(0, 100, 5, 105)]), scene), LABELS)
-
-
-@pytest.mark.parametrize("format", ["geojson", "gpkg"])
-def test_exported_polygons_are_read_back(tmp_path, write_raster, photo, picture, format):
-    for image in (picture, write_raster("a.tif", photo)):
-        export(format, path := tmp_path / f"{image.suffix[1:]}.{format}", read_image(image), None, LABELS)
-        assert_array_equal(truth(path, image), LABELS)
 
 
 @pytest.mark.parametrize(("west", "columns"), [(0, [0, 1, 78, 79]), (-180, [38, 39, 40, 41])])

@@ -1,0 +1,1 @@
+"""The annotation formats that GDAL does not read, as shapely geometries in pixels."""
