@@ -1,19 +1,23 @@
 """What Tune shows, and the order in which it is worked out: the adaptive result first."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject
 
 from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.metrics.scores import Scores
 from segstudio.core.model.file import Model
 from segstudio.core.report.comparison import METHODS
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.box import Box
+from segstudio.ui.tune.correcting import Correcting
 from segstudio.ui.tune.frames import FrameCursor
 from segstudio.ui.tune.inspection import Inspection
+from segstudio.ui.tune.large import LargeView, is_large
 from segstudio.ui.tune.layers import (
     TITLES,
     Adapted,
@@ -23,9 +27,11 @@ from segstudio.ui.tune.layers import (
     Subject,
     apply_model,
     constant_layer,
+    load_part,
     load_picture,
     slic_layer,
 )
+from segstudio.ui.tune.objects import Objects
 from segstudio.ui.tune.scoring import LabelFiles, plan_scores
 from segstudio.ui.tune.target import Target
 from segstudio.ui.tune.work_queue import WorkQueue, WorkState
@@ -60,6 +66,9 @@ class TuneController(QObject):
         self.box = Box(context, self.queue, self.arrangement)
         self.inspection = Inspection(context, self.queue, self.arrangement)
         self.files = LabelFiles(self.queue, context.warn)
+        self.large = LargeView(context.state.cache, self.queue)
+        self.objects = Objects(context, self.queue, self.arrangement)
+        self.correcting = Correcting(context, self.queue, self.arrangement)
         self.model: Model | None = None
         self.picture: Picture | None = None
         self.adapted: Adapted | None = None
@@ -72,7 +81,7 @@ class TuneController(QObject):
         state = context.state
         for signal in (
             *(state.current_changed, state.images_changed, state.settings_changed),
-            *(state.verdicts_changed, state.observer_changed),
+            *(state.verdicts_changed, state.observer_changed, state.examples_changed),
             *(context.model.model_changed, context.model.planes_changed),
         ):
             signal.connect(self.queue.touch)
@@ -98,6 +107,25 @@ class TuneController(QObject):
         return {key: results[key] for key in (*self.arrangement.keys, *results) if key in results}
 
     @property
+    def listed(self) -> RegionLayer | None:
+        """The result whose objects the Objects page lists: the first of our own on the screen."""
+        layers = (self.layers.get(key) for key in self.arrangement.keys if key in TITLES)
+        return next((each for each in layers if isinstance(each, RegionLayer) and not each.k_range), None)
+
+    def layer_to_show(self, key: str) -> PaneLayer | None:
+        """Until a layer is there, the original stands in, and says so."""
+        original = self.layers.get("original") or self.large.overview
+        if key in self.layers or original is None:
+            return self.layers.get(key)
+        if self.large.is_too_far:
+            return replace(original, caption="Overview · zoom in to see regions")
+        if self.model is None and key != "target":
+            state = "no model yet"
+        else:
+            state = "no result" if self.problems or self.queue.stopped else "working…"
+        return replace(original, caption=f"{self.titles[key]} · {state}")
+
+    @property
     def sizes(self) -> list[WorkingSize]:
         """The working sizes that can be previewed: the model's default first."""
         own = (self.model.default_size, *sorted(self.model.fits)) if self.model else ()
@@ -118,6 +146,7 @@ class TuneController(QObject):
         picture = self.picture = loading.value
         self.is_renewing = self.box.plan(picture, self.model)
         outcomes = self._plan_methods(picture) if picture else {}
+        outcomes = {key: self._finish(key, each) for key, each in outcomes.items()}
         awaited = [each for key, each in outcomes.items() if key in ("adaptive", *self.arrangement.keys)]
         settled = loading.is_over and all(each.is_over for each in awaited)
         if settled:
@@ -127,30 +156,48 @@ class TuneController(QObject):
         )
 
         calm = settled and not (self._restless.isActive() or self.frames.playing or self.queue.stopped)
+        calm &= not self.correcting.is_on
         at_target = self.target.plan(picture, self.layers.get("adaptive"), calm)
+        at_target = self._finish("target", at_target)
         self._keep({"target": at_target}, ["target"], renewing=picture is not None)
-        fresh = outcomes["adaptive"].value if outcomes else None
+        fresh = outcomes["kmap"].value if outcomes else None
         self.inspection.plan(self.adapted if fresh else None, updating=self.adapted is not None)
         self.files.plan(picture)
         self.layers = {key: self.layers[key] for key in TITLES if key in self.layers} | self.files.layers
         self.layers.pop("original", None)
         if picture:
-            self.layers["original"] = PaneLayer(TITLES["original"], TITLES["original"], picture.scene)
+            self.layers["original"] = PaneLayer(
+                TITLES["original"], TITLES["original"], picture.scene, picture.place
+            )
             self.arrangement.keep_to(set(self.titles))
         self.scores = self._plan_scores(picture) if picture else {}
+        latest = (outcomes | {"target": at_target}).get(self.arrangement.first)
+        self.correcting.plan(self.listed, is_current=bool(latest and latest.value))
+
+    def _finish(self, key: str, outcome: WorkState[PaneLayer]) -> WorkState[PaneLayer]:
+        return self.objects.finish(key, outcome, self._report)
+
+    def _report(self, problem: str) -> None:
+        if problem and problem not in self.problems:
+            self.problems.append(problem)
 
     def _plan_picture(self) -> WorkState[Picture]:
         self.frames.follow_project()
         image, settings, model, before = self.frames.image, self._state.settings, self.model, self._subject
         if image is None:
             self._subject = self.adapted = None
+            self.large.forget()
             return WorkState(None, stopped=True)
         setup = model.setup if model else settings.setup
-        subject = self._subject = Subject(image, setup, self.size, settings.contrast, self._live.limits)
+        subject = self._subject = Subject(image, setup, self.size, settings.contrast)
         if subject != before:
             self._restless.start()
             if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:
                 self.layers, self.adapted = {}, None
+                self.objects.forget()
+        if is_large(subject):
+            return self._plan_part(subject)
+        self.large.forget()
         cache = self._state.cache
         outcome = self.queue.need(
             "picture", subject, lambda _: load_picture(cache, subject), f"Preparing {image.ref.name}"
@@ -165,14 +212,31 @@ class TuneController(QObject):
         self.problems += filter(None, [outcome.problem])
         return outcome
 
+    def _plan_part(self, subject: Subject) -> WorkState[Picture]:
+        whole = self.large.plan(subject)
+        outcome: WorkState[Picture] = WorkState(None, None, whole.problem, whole.stopped)
+        if whole.value:
+            self.frames.count, place = whole.value.place.info.frame_count, whole.value.place
+            cache, part = self._state.cache, subject._replace(window=self.large.window)
+            outcome = WorkState(None, stopped=True)
+            if part.window:
+                outcome = self.queue.need(
+                    "picture", part, lambda _: load_part(cache, part, place), "Preparing what is in view"
+                )
+        if outcome.is_over and not outcome.value:
+            self.adapted = None
+        self._report(outcome.problem)
+        return outcome
+
     def _plan_methods(self, picture: Picture) -> dict[str, WorkState[PaneLayer]]:
         if self.model is None:
             self.adapted = None
             return {}
+        model = self.model.keeping(RegionFilter())  # Limits come later, and need no segmenting.
         found = self.queue.need(
             "adaptive",
-            (picture, self.model),
-            partial(apply_model, picture, self.model, self.adapted),
+            (picture, model),
+            partial(apply_model, picture, model, self.adapted),
             "Segmenting",
             start=bool(self._live.loaded) or not self._live.is_stale,
         )
@@ -199,11 +263,14 @@ class TuneController(QObject):
             elif outcome.is_over or not (renewing and on_screen):
                 self.layers.pop(key, None)
             self.is_renewing |= renewing and key in self.arrangement.keys and not outcome.is_over
-            if outcome.problem and outcome.problem not in self.problems:
-                self.problems.append(outcome.problem)
+            self._report(outcome.problem)
+
+    @property
+    def _wants_scores(self) -> bool:
+        return not (self.frames.playing or self.correcting.is_on or self.arrangement.page == "objects")
 
     def _plan_scores(self, picture: Picture) -> dict[str, Scores]:
         results = self.results
         truths = [layer for key, layer in results.items() if key in self.files.truths]
-        scores = plan_scores(self.queue, picture, results, truths, start=not self.frames.playing)
+        scores = plan_scores(self.queue, picture, results, truths, start=self._wants_scores)
         return {key: each.at(self.target.scale) for key, each in scores.items()}

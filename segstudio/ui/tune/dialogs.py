@@ -1,156 +1,143 @@
-"""Tune's dialogs: the limits that tell objects from background, and the export that builds on them."""
+"""Tune's export: of a result or the view, or of all of a large raster."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QPushButton, QWidget
 
-from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import counted
+from segstudio.core.batch import Recipe, Summary
 from segstudio.core.io.write.exports import export
-from segstudio.core.io.write.formats import FORMATS, Format
-from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.io.write.formats import FORMATS, OUTLINE_FORMATS, Format
+from segstudio.core.model.file import Model
+from segstudio.core.pipeline.corrections import corrections_among
 from segstudio.ui.services.screen_pictures import rgb_of, write_drawing
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.layers import RegionLayer
-from segstudio.ui.widgets.filter_fields import add_filter_fields, read_filter, show_filter
+from segstudio.ui.tune.whole_export import export_whole
 from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 
-_NOTE = "Limits drop the background, so that objects can be counted."
 _FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
-_UNFILTERED = ("view", "kmap")
+_SIMPLIFY_TIP = "1 px removes the staircases. Neighbours keep their shared border."
+_WHOLE = "All of the image is segmented in the background, into a folder. You can go on working meanwhile."
 
 
-class LimitsDialog(QDialog):
-    """Accepting it makes the limits the model's."""
-
-    def __init__(
-        self,
-        context: Context,
-        controller: TuneController,
-        parent: QWidget,
-        action: str = "Apply",
-        first_fields: Mapping[str, QWidget] | None = None,
-    ) -> None:
-        super().__init__(parent)
-        self._context, self._controller = context, controller
-        self._result: RegionLayer | None = None
-        self.setWindowTitle("Object limits")
-        self.setMinimumWidth(420)
-        form = QFormLayout(verticalSpacing=8, horizontalSpacing=12, labelAlignment=Qt.AlignmentFlag.AlignLeft)
-        for title, field in (first_fields or {}).items():
-            add_field(form, title, field)
-        self.limits = add_filter_fields(form)
-        self.count = text(role="muted")
-        self.problem = text(role="warning", wrap=True)
-        cancel, apply = QPushButton("Cancel", autoDefault=False), QPushButton(action, default=True)
-        apply.setObjectName("primary")
-        cancel.clicked.connect(self.reject)
-        apply.clicked.connect(self.accept)
-        self.setLayout(column(form, self.count, self.problem, row(STRETCH, cancel, apply), margin=14))
-        for edit in self.limits.values():
-            edit.textChanged.connect(self._show_count)
-
-    def ask(self) -> None:
-        self._controller.frames.playing = False
-        self._result = next(iter(self._controller.results_in_order.values()), None)
-        show_filter(self.limits, self._context.model.limits)
-        self._show_count()
-        self.problem.hide()
-        self.open()
-
-    def accept(self) -> None:
-        if keep := self._close_with(lambda: read_filter(self.limits)):
-            self._context.model.set_limits(keep)
-
-    def _close_with(self, read: Callable[[], RegionFilter]) -> RegionFilter | None:
-        """Close, unless `read` objects."""
-        try:
-            keep = read()
-        except SegstudioError as error:
-            self.problem.setText(str(error))
-            self.problem.show()
-            return None
-        super().accept()
-        return keep
-
-    def _show_count(self) -> None:
-        self.count.setText(_NOTE)
-        with suppress(SegstudioError):  # It may be half typed.
-            keep, result = read_filter(self.limits), self._result
-            if result and keep != RegionFilter() and self.limits["min_area"].isEnabled():
-                kept, count = result.count_kept(keep), result.found.count
-                self.count.setText(f"These limits keep {kept:,} of {counted(count, 'region')}.")
-
-
-class ExportDialog(LimitsDialog):
+class ExportDialog(QDialog):
     """It keeps its format from one export to the next."""
 
     def __init__(self, context: Context, controller: TuneController, view: QWidget) -> None:
-        choices = {"Write": QComboBox(maxVisibleItems=len(_FORMATS)), "Result": QComboBox()}
-        super().__init__(context, controller, view, "Save as…", choices)
-        self.format, self.segmentation = choices.values()
-        self._view = view
+        super().__init__(view)
+        self._context, self._controller, self._view = context, controller, view
         self._results: list[RegionLayer] = []
         self.setWindowTitle("Export")
+        self.setMinimumWidth(420)
+        form = QFormLayout(verticalSpacing=8, horizontalSpacing=12, labelAlignment=Qt.AlignmentFlag.AlignLeft)
+        self.format = add_field(form, "Write", QComboBox(maxVisibleItems=len(_FORMATS)))
         for name, each in _FORMATS.items():
             self.format.addItem(each.description, name)
-        self.format.currentIndexChanged.connect(self._enable_fields)
-        self.segmentation.currentIndexChanged.connect(self._choose_result)
+        self.format.currentIndexChanged.connect(self._show_fields)
+        self.segmentation = add_field(form, "Result", QComboBox())
+        self.simplify = QDoubleSpinBox(maximum=20, singleStep=0.5, decimals=1, suffix=" px")
+        self.simplify.setSpecialValueText("No: follow the pixels")
+        add_field(form, "Simplify borders", self.simplify, _SIMPLIFY_TIP)
+        self.note, self.problem = text(role="muted", wrap=True), text(role="warning", wrap=True)
+        cancel, self._save = QPushButton("Cancel", autoDefault=False), QPushButton(default=True)
+        self._save.setObjectName("primary")
+        cancel.clicked.connect(self.reject)
+        self._save.clicked.connect(self.accept)
+        self.setLayout(column(form, self.note, self.problem, row(STRETCH, cancel, self._save), margin=14))
+
+    @property
+    def _is_large(self) -> bool:
+        return self._controller.large.overview is not None
 
     def ask(self) -> None:
         """Open on the result that is showing."""
         controller, results = self._controller, self._controller.results_in_order
-        if controller.is_renewing or not results:
-            controller.frames.playing = False
+        controller.frames.playing = False
+        if controller.correcting.is_saving or (
+            not self._is_large and (controller.is_renewing or not results)
+        ):
             self._context.tell("The result is still being worked out: export it when it shows.")
             return
         self._results = list(results.values())
         self.segmentation.clear()
-        self.segmentation.addItems([each.caption for each in self._results])
+        captions = [each.caption for each in self._results]
+        self.segmentation.addItems(["Adaptive · the whole image"] if self._is_large else captions)
         if controller.arrangement.keys[0] == "kmap":
             self.format.setCurrentIndex(self.format.findData("kmap"))
         self.format.setFocus()
-        super().ask()
+        self._show_fields()
+        self.open()
 
     def accept(self) -> None:
-        name, result = self.format.currentData(), self._results[self.segmentation.currentIndex()]
-
-        def read() -> RegionFilter:
-            if name == "kmap" and result.found.k_map is None:
-                raise SegstudioError("That result has no k map.")
-            return RegionFilter() if name in _UNFILTERED else read_filter(self.limits)
-
-        if not (keep := self._close_with(read)):
+        name, controller = self.format.currentData(), self._controller
+        result = None if self._is_large else self._results[self.segmentation.currentIndex()]
+        if name == "kmap" and result and result.found.k_map is None:
+            self.problem.setText("That result has no k map.")
+            self.problem.show()
             return
-        shot = rgb_of(self._view.grab().toImage()) if name == "view" else None
-        if name not in _UNFILTERED:
-            self._context.model.set_limits(keep)
-        (suffix, description), picture = _FORMATS[name], result.picture
-        image = picture.subject.image
-        frame = f"-{image.ref.frame}" if picture.info.frame_count > 1 else ""
+        super().accept()
+        simplify = self.simplify.value() * (name in OUTLINE_FORMATS)
+        if name == "view":
+            write = partial(write_drawing, rgb_of(self._view.grab().toImage()))
+        elif result:
+            is_models = controller.adapted and result.found is controller.adapted.result
+            write = partial(_write, name, result, simplify, controller.model if is_models else None)
+        else:
+            self._export_whole(name, simplify)
+            return
+        (suffix, description), image = _FORMATS[name], controller.frames.image
+        assert image
+        frame = f"-{image.ref.frame}" if controller.frames.count > 1 else ""
         kind = f"{description} (*{Path(f'x{suffix}').suffix})"
         if path := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
-            write = partial(_write, name, result, keep) if shot is None else partial(write_drawing, shot)
-            loaded = self._controller.files.paths
+            loaded = controller.files.paths
             self._context.export(path, lambda inputs: write(path, inputs + loaded))
 
-    def _enable_fields(self) -> None:
-        self.segmentation.setEnabled(self.format.currentData() != "view")
-        for edit in self.limits.values():
-            edit.setEnabled(self.format.currentData() not in _UNFILTERED)
-        self._show_count()
+    def _export_whole(self, name: str, simplify: float) -> None:
+        context, controller, image = self._context, self._controller, self._controller.frames.image
+        if not (image and (folder := context.files.folder("Write the whole image's result to"))):
+            return
 
-    def _choose_result(self, index: int) -> None:
-        self._result = self._results[index]
-        self._show_count()
+        def done(summary: Summary) -> None:
+            if summary.warnings:
+                context.warn(" ".join(summary.warnings))
+            context.tell(f"Exported all of {image.path.name} to {folder}.")
+
+        with context.jobs.attempt():
+            recipe = Recipe(
+                model=controller.model,
+                working_size=controller.size,
+                formats=(name,),
+                simplify=simplify,
+                reading=image.reading,
+            )
+            frames = {each.image for each in context.state.examples if each.image.digest == image.ref.digest}
+            corrections = [each for ref in frames for each in corrections_among(context.state.examples, ref)]
+            work = partial(export_whole, image.path, folder, recipe, corrections)
+            context.jobs.submit(
+                f"export {image.path} {name} {folder}", work, done, title=f"Exporting {image.path.name}"
+            )
+
+    def _show_fields(self) -> None:
+        name = self.format.currentData()
+        is_whole = self._is_large and name != "view"
+        self.segmentation.setEnabled(name != "view" and not is_whole)
+        self.simplify.setEnabled(name in OUTLINE_FORMATS)
+        limits = "; ".join(self._context.model.limits.describe()) * (name not in ("view", "kmap"))
+        self.note.setText(" ".join(filter(None, (_WHOLE * is_whole, limits and f"Limits: {limits}."))))
+        self.note.setVisible(bool(self.note.text()))
+        self._save.setText("Choose a folder…" if is_whole else "Save as…")
+        self.problem.hide()
 
 
-def _write(name: str, result: RegionLayer, keep: RegionFilter, path: Path, inputs: list[Path]) -> str:
-    kept = result.picture.prepared.keep_objects(result.found, keep)
-    export(name, path, kept.image, kept.normalised, kept.labels, kept.k_map, inputs)
+def _write(
+    name: str, result: RegionLayer, simplify: float, model: Model | None, path: Path, inputs: list[Path]
+) -> str:
+    kept, image_name = result.shown, result.picture.subject.image.path.name
+    arrays = kept.image, kept.normalised, kept.labels, kept.k_map
+    export(name, path, *arrays, inputs, simplify=simplify, made_with=model, image_name=image_name)
     return "the k map" if name == "kmap" else counted(kept.count, "region")

@@ -126,13 +126,17 @@ class Inspection:
 
 
 def _request(adapted: Adapted, row: int, col: int) -> LadderRequest:
-    (image, setup, size, contrast, _), result = adapted.picture.subject, adapted.result
+    (image, setup, size, contrast, window), result = adapted.picture.subject, adapted.result
     given = float(result.tile_ks[row, col])
     tried = [k for k, _ in result.searches[row * result.grid.shape[1] + col]]
     others = tried or [given * factor for factor in _NEIGHBOURS if K_MIN <= given * factor <= K_MAX]
     parameters = {
         each.name: result.parameters.get(each.name, each.default) for each in setup.segmenter.parameters
     }
-    tile = Tile(image.ref, size, result.grid.rect(row, col), row, col)
+    grid = result.grid
+    if window:  # A verdict belongs to a tile of the whole image.
+        rect, grid = grid.rect(row, col), image.grid(size, setup.tile_size)
+        row, col = grid.nearest(window.x + rect.x + rect.width / 2, window.y + rect.y + rect.height / 2)
+    tile = Tile(image.ref, size, grid.rect(row, col), row, col)
     ks = (*dict.fromkeys(k for k in others if k != given), given)
     return LadderRequest(image, tile, setup, contrast, tuple(sorted(parameters.items())), ks)

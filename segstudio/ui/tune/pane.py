@@ -1,6 +1,6 @@
 """A canvas for a layer, with a second one under a wipe, the tile being looked at, and box drawing."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 
 from segstudio.core.imaging.tiles import Rect
@@ -8,19 +8,21 @@ from segstudio.core.rendering.pictures import Scene
 from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.colour_bar import BAR_HEIGHT, draw_colour_bar
 from segstudio.ui.tune.layers import PaneLayer
-from segstudio.ui.widgets.canvas import Canvas, draw_caption
+from segstudio.ui.tune.placing import SHADE, PlacedCanvas
+from segstudio.ui.widgets.canvas import draw_caption
 from segstudio.ui.widgets.drawn_view import DrawnView
 
 _GRIP = 10
-_SHADE = QColor(15, 16, 20, 185)
 
 
-class Pane(Canvas):
+class Pane(PlacedCanvas):
     box_drawn = Signal(object)
     """A Rect, in the picture's pixels."""
+    pointed = Signal(str)
+    """Where the pointer is, in words."""
 
     def __init__(self, name: str, viewport: Viewport, style: ViewStyle, key: bool = True) -> None:
-        """With `key`, a heat map carries its colour bar."""
+        """With `key`, it has a scale bar, and a heat map its colour bar."""
         super().__init__(name, viewport, style)
         self._has_key = key
         self.layer: PaneLayer | None = None
@@ -35,8 +37,11 @@ class Pane(Canvas):
         self, layer: PaneLayer | None, under: PaneLayer | None = None, placeholder: str = ""
     ) -> None:
         """`under` shows to the right of the wipe."""
+        if layer and under and layer.place.extent != under.place.extent:
+            under = None  # One of them is still to follow the view.
         if (layer, under, placeholder) != (self.layer, self.under, self.placeholder):
             self.layer, self.under, self._under_highlight = layer, under, 0
+            self.place = layer.place if layer else None
             self.show_scene(layer.scene if layer else None, layer.caption if layer else "", placeholder)
 
     def show_marks(self, tile: QRectF | None, drawing: bool) -> None:
@@ -48,6 +53,11 @@ class Pane(Canvas):
     def layer_at(self, x: int) -> PaneLayer | None:
         """The layer that shows in a column of the picture."""
         return self.under if self.under and x >= self.to_picture(QPointF(self._divide, 0)).x() else self.layer
+
+    def light_up(self, label: int) -> None:
+        if label != self._highlight:
+            self._highlight = label
+            self.update()
 
     def highlight_at(self, x: int, y: int) -> None:
         super().highlight_at(x, y)
@@ -77,6 +87,8 @@ class Pane(Canvas):
             _outline(painter, self.transform(scene).mapRect(self._tile), Qt.PenStyle.SolidLine)
         if self._drawing:
             _outline(painter, self._box_on_screen(), Qt.PenStyle.DashLine)
+        if self._has_key and not (self.under and self.under.k_range):
+            self.draw_scale_bar(painter)
         for layer in filter(None, (self.layer, self.under)):
             if layer.k_range and self._has_key:
                 self._draw_key(painter, layer.k_range, on_right=layer is self.under)
@@ -90,6 +102,7 @@ class Pane(Canvas):
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.pointed.emit(self.position_words(event.position()))
         if self._box:
             self._box = self._box[0], event.position()
             self.update()
@@ -107,6 +120,10 @@ class Pane(Canvas):
         self._box, self._wiping = None, False
         super().mouseReleaseEvent(event)
 
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit("")
+        super().leaveEvent(event)
+
     @property
     def _divide(self) -> float:
         return round(self.wipe * self.width())
@@ -122,13 +139,13 @@ class Pane(Canvas):
 
     def _draw_wipe(self, painter: QPainter, under: PaneLayer) -> None:
         x, middle = self._divide, self.height() / 2
-        painter.fillRect(QRectF(x - 2, 0, 4, self.height()), _SHADE)
+        painter.fillRect(QRectF(x - 2, 0, 4, self.height()), SHADE)
         painter.fillRect(QRectF(x - 1, 0, 2, self.height()), QColor("white"))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(_SHADE)
+        painter.setPen(SHADE)
         painter.setBrush(QColor("white"))
         painter.drawEllipse(QPointF(x, middle), _GRIP + 2, _GRIP + 2)
-        painter.setBrush(_SHADE)
+        painter.setBrush(SHADE)
         for side in (-1, 1):
             corners = (3, -4), (3, 4), (8, 0)
             painter.drawPolygon([QPointF(x + side * across, middle + down) for across, down in corners])
@@ -140,14 +157,14 @@ class Pane(Canvas):
         chip = QRectF(self.width() - width - 6 if on_right else 6, self.height() - height - 6, width, height)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(_SHADE)
+        painter.setBrush(SHADE)
         painter.drawRoundedRect(chip, 4, 4)
         draw_colour_bar(painter, chip.adjusted(7, 7, -7, -3), k_range, QColor("white"))
 
 
 def _outline(painter: QPainter, rect: QRectF, style: Qt.PenStyle) -> None:
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    for pen in (QPen(_SHADE, 4), QPen(QColor("white"), 2, style)):
+    for pen in (QPen(SHADE, 4), QPen(QColor("white"), 2, style)):
         pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
         painter.setPen(pen)
         painter.drawRect(rect)

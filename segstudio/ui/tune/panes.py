@@ -1,19 +1,17 @@
 """The panes on the screen, with one zoom and one hovered place between them."""
 
-from dataclasses import replace
-
-from PySide6.QtCore import QRect, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from segstudio.core.imaging.tiles import Rect
 from segstudio.ui.services.viewing import Viewport, ViewStyle
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.layers import PaneLayer, RegionLayer
+from segstudio.ui.tune.layers import RegionLayer
 from segstudio.ui.tune.pane import Pane
 from segstudio.ui.widgets.parts import deferred
 
-_GAP = 4
+_GAP, _SMALLEST_SEEN = 4, 10
 _SIDE_BY_SIDE = 1.25
 """How much larger two pictures must get before they are stacked."""
 
@@ -21,6 +19,7 @@ _SIDE_BY_SIDE = 1.25
 class Panes(QWidget):
     region_told = Signal(str)
     """The hovered region in words, or nothing."""
+    pointed = Signal(str)
 
     def __init__(self, controller: TuneController, viewport: Viewport, style: ViewStyle) -> None:
         super().__init__()
@@ -46,8 +45,21 @@ class Panes(QWidget):
         """Make a pane share the hovered place, open tiles and take boxes."""
         self._linked.append(pane)
         pane.hovered.connect(lambda x, y: self._hover(pane, x, y))
-        pane.clicked.connect(lambda x, y: self._open_tile(pane, x, y))
+        pane.clicked.connect(lambda x, y: self._click(pane, x, y))
+        pane.pointed.connect(self.pointed)
         pane.box_drawn.connect(self._take_box)
+
+    def reveal(self, layer: RegionLayer, label: int) -> None:
+        """Zoom in on an object that is too small to make out, and pan to one that is out of sight."""
+        pane, (height, width) = self.panes[0], layer.place.info.shape
+        box = QRectF(*layer.scene.box_of(label))
+        shown = pane.transform(layer.scene).mapRect(box)
+        side = max(shown.width(), shown.height())
+        if side < _SMALLEST_SEEN:
+            self._viewport.zoom(2 * _SMALLEST_SEEN / side)
+        if side < _SMALLEST_SEEN or not QRectF(pane.rect()).contains(shown):
+            x, y = layer.pixel_at(int(box.center().x()), int(box.center().y()))
+            self._viewport.move_to(QPointF(x / width, y / height))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -62,7 +74,13 @@ class Panes(QWidget):
         controller = self._controller
         picture = controller.picture
         arrived = picture and (controller.model is None or picture.subject.image.ref.digest == self._digest)
-        if arrived or "adaptive" in controller.layers or controller.problems or self.panes[0].layer is None:
+        if (
+            arrived
+            or controller.large.overview
+            or "adaptive" in controller.layers
+            or controller.problems
+            or self.panes[0].layer is None
+        ):
             self._draw()
         elif not self._draw_soon.isActive():
             self._draw_soon.start()
@@ -70,9 +88,10 @@ class Panes(QWidget):
     def _draw(self) -> None:
         self._draw_soon.stop()
         controller, arrangement = self._controller, self._controller.arrangement
-        layers = [self._layer(key) for key in arrangement.keys]
-        if controller.picture and controller.picture.subject.image.ref.digest != self._digest:
-            self._digest = controller.picture.subject.image.ref.digest
+        layers = [controller.layer_to_show(key) for key in arrangement.keys]
+        image = controller.frames.image
+        if image and (controller.picture or controller.large.overview) and image.ref.digest != self._digest:
+            self._digest = image.ref.digest
             self._viewport.fit()
         under = layers.pop() if arrangement.layout == "wipe" else None
         self._count = len(layers) if any(layers) else 1
@@ -81,21 +100,17 @@ class Panes(QWidget):
         for pane in self.panes[len(layers) :]:
             pane.show_layer(None)
         for pane in self._linked:
-            pane.show_marks(self._tile(), controller.box.drawing and pane in self.panes)
+            selected = pane.scene and (label := self._selection(pane)) and pane.scene.box_of(label)
+            mark = QRectF(*selected).adjusted(-2, -2, 2, 2) if selected else self._tile()
+            pane.show_marks(mark, controller.box.drawing and pane in self.panes)
         self._place()
         self._hover(*self._hovered)
 
-    def _layer(self, key: str) -> PaneLayer | None:
-        """Until a layer is there, the original stands in, and says so."""
-        controller = self._controller
-        original = controller.layers.get("original")
-        if key in controller.layers or original is None:
-            return controller.layers.get(key)
-        if controller.model is None and key != "target":
-            state = "no model yet"
-        else:
-            state = "no result" if controller.problems or controller.queue.stopped else "working…"
-        return replace(original, caption=f"{controller.titles[key]} · {state}")
+    def _selection(self, pane: Pane) -> int:
+        """The label of the object that the Objects page has selected, if the pane shows its result."""
+        controller, layer = self._controller, self._controller.listed
+        is_shown = layer and pane.layer is layer and controller.arrangement.page == "objects"
+        return layer.label_of(controller.objects.selected) if layer and is_shown else 0
 
     def _placeholder(self) -> str:
         controller = self._controller
@@ -116,8 +131,8 @@ class Panes(QWidget):
 
     def _place(self) -> None:
         """In as many columns as make the pictures largest."""
-        count, scene = self._count, self.panes[0].scene
-        height, width = scene.shape if scene else (3, 4)
+        count, place = self._count, self.panes[0].place
+        height, width = place.info.shape if place else (3, 4)
 
         def merit(columns: int) -> float:
             zoom = min(self.width() / columns / width, self.height() * columns / count / height)
@@ -135,24 +150,32 @@ class Panes(QWidget):
         self._hovered = source, x, y
         for pane in self._linked:
             pane.highlight_at(x, y)
+            if x < 0:
+                pane.light_up(self._selection(pane))
         layer = source.layer_at(x)
         label = layer.scene.label_at(x, y) if layer else 0
         self.region_told.emit(layer.describe(label) if isinstance(layer, RegionLayer) and label else "")
 
     def _tell_middle(self) -> None:
         """Without a mouse, the region in the middle of a zoomed view counts as hovered."""
-        pane, centre = self.panes[0], self._viewport.centre
+        pane = self.panes[0]
         if pane.scene and not any(each.underMouse() for each in self._linked):
-            height, width = pane.scene.shape
-            zoomed = self._viewport.magnification > 1
-            self._hover(pane, *((int(centre.x() * width), int(centre.y() * height)) if zoomed else (-1, -1)))
+            middle = pane.to_picture(QRectF(pane.rect()).center())
+            zoomed = self._viewport.magnification > 1 and not self._selection(pane)
+            self._hover(pane, *((int(middle.x()), int(middle.y())) if zoomed else (-1, -1)))
 
-    def _open_tile(self, pane: Pane, x: int, y: int) -> None:
+    def _click(self, pane: Pane, x: int, y: int) -> None:
         """Tiles belong to the adaptive result, so a click on another opens none unless one is open."""
         controller, layer = self._controller, pane.layer_at(x)
-        if layer and (adapted := controller.adapted):
+        if not layer:
+            return
+        if controller.arrangement.page == "objects":
+            if isinstance(layer, RegionLayer):
+                controller.objects.select(layer.pixel_at(x, y))
+        elif adapted := controller.adapted:
             height, width = layer.scene.shape
-            if layer in (adapted.layer, adapted.heat) or controller.arrangement.page == "tile":
+            is_adaptive = isinstance(layer, RegionLayer) and layer.found is adapted.result
+            if is_adaptive or controller.arrangement.page == "tile":
                 controller.inspection.open_at(x / width, y / height)
 
     def _take_box(self, box: Rect) -> None:

@@ -1,5 +1,6 @@
 """The middle of the Tune workspace: what to show, the pictures, and what is said about them."""
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from segstudio.ui.services.viewing import Viewport
@@ -7,6 +8,7 @@ from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import LAYOUTS
 from segstudio.ui.tune.bars import FrameBar, ModelBar
 from segstudio.ui.tune.controller import TuneController
+from segstudio.ui.tune.fix_view import FixView
 from segstudio.ui.tune.panes import Panes
 from segstudio.ui.widgets.menu import Menu, StyleMenu
 from segstudio.ui.widgets.parts import (
@@ -16,6 +18,7 @@ from segstudio.ui.widgets.parts import (
     column,
     describe,
     follow_action,
+    holder,
     row,
     text,
     tool_button,
@@ -29,6 +32,8 @@ _LAYOUT_TIPS = {
 }
 _HINT = "Hover a region to measure it."
 _TILE_HINT = " Click a tile to see how its k was found, and to judge it."
+_OBJECT_HINT = " Click it to find it in the table."
+_TOO_FAR = "This image is too large to segment at a glance. Zoom in to see regions; Export does all of it."
 _ONE_REGION = (
     "The whole image is one region, so nothing was found. Go finer, or draw a box round an object (X)."
 )
@@ -38,7 +43,8 @@ _BOX_HINT = "Drag a box round a typical object, or zoom it into the dashed box a
 class ResultView(QFrame):
     def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
         super().__init__()
-        self._controller = controller
+        self._context, self._controller, self._viewport = context, controller, viewport
+        self.fixing: FixView | None = None
         arrangement, actions = controller.arrangement, context.actions
         self.setObjectName("panel")
 
@@ -52,10 +58,14 @@ class ResultView(QFrame):
         describe(
             export, "Export the result", "Labels, polygons, a table, the k map or this view (Ctrl+Shift+E)."
         )
-        tools = row(
-            *(self.layouts, self.first, self.second, STRETCH),
-            *(StyleMenu(context.style), tool_button(actions["zoom_fit"]), export),
-            gap=4,
+        self.fix = follow_action(QPushButton("Fix"), actions["fix"])
+        describe(self.fix, "Fix the regions", "Correct this image by hand. The model learns from it (E).")
+        self._tools = holder(
+            row(
+                *(self.layouts, self.first, self.second, STRETCH),
+                *(StyleMenu(context.style), tool_button(actions["zoom_fit"]), self.fix, export),
+                gap=4,
+            )
         )
         self.notice = _Notice(context, controller)
         self.panes = Panes(controller, viewport, context.style)
@@ -63,24 +73,50 @@ class ResultView(QFrame):
         self.frames, self.model = FrameBar(context, controller), ModelBar(context, controller)
         self.readout = ElidedText("muted")
         self.panes.region_told.connect(self._tell_region)
-        self.setLayout(
-            column(
-                tools,
-                self.notice,
-                (self.panes, 1),
-                row((self.readout, 1), self.frames.note),
-                self.frames,
-                self.model,
-                margin=10,
-                gap=6,
-            )
+        self.position = text(role="muted")
+        self.panes.pointed.connect(self.position.setText)
+        self._words = row((self.readout, 1), self.position, self.frames.note)
+        self._parts = column(
+            self._tools, self.notice, (self.panes, 1), self._words, self.frames, self.model, margin=10, gap=6
         )
+        self.setLayout(self._parts)
         controller.changed.connect(self._refresh)
+        viewport.changed.connect(self._tell_view)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._tell_view()
+
+    def _tell_view(self) -> None:
+        canvas = self.fixing if self.fixing and self._controller.correcting.is_on else self.panes.panes[0]
+        if seen := canvas.seen():
+            self._controller.large.look(*seen)
+
+    def _show_fixing(self, is_on: bool) -> None:
+        if is_on and not self.fixing:
+            self.fixing = FixView(self._context, self._controller, self._viewport)
+            self._parts.insertWidget(self._parts.indexOf(self.panes), self.fixing, 1)
+            self._parts.insertWidget(0, self.fixing.bar)
+            self._words.insertWidget(0, self.fixing.tools.hint, 1)
+        if not self.fixing:
+            return
+        if is_on != self.panes.isHidden():
+            own, fixing = (
+                (self._tools, self.panes, self.readout),
+                (self.fixing.bar, self.fixing, self.fixing.tools.hint),
+            )
+            for part in own if is_on else fixing:
+                part.hide()
+            for part in fixing if is_on else own:
+                part.show()
+            (self.fixing if is_on else self.panes).setFocus()
+        self.fixing.refresh()
 
     def _tell_region(self, words: str) -> None:
         controller = self._controller
         shown = [key for key in controller.arrangement.keys if key in controller.layers and key != "original"]
-        hint = _HINT * bool(shown) + _TILE_HINT * ("adaptive" in shown)
+        on_objects = controller.arrangement.page == "objects"
+        hint = _HINT + (_OBJECT_HINT if on_objects else _TILE_HINT * ("adaptive" in shown)) if shown else ""
+        hint = _TOO_FAR if controller.large.is_too_far else hint
         self.readout.setText(_BOX_HINT if controller.box.drawing else words or hint)
 
     def _refresh(self) -> None:
@@ -90,6 +126,8 @@ class ResultView(QFrame):
         self.second.offer(titles, arrangement.second)
         self.first.setVisible(arrangement.layout != "methods")
         self.second.setVisible(arrangement.layout in ("split", "wipe"))
+        self._show_fixing(self._controller.correcting.is_on)
+        self._tell_view()
 
 
 class _Notice(QFrame):
@@ -115,12 +153,12 @@ class _Notice(QFrame):
         stopped, picture = controller.queue.stopped, controller.picture
         untaught = bool(picture) and controller.model is None and not self._live.is_stale
         sentences = [
-            *(controller.problems if picture else ()),
+            *(controller.problems if picture or controller.large.overview else ()),
             *(controller.adapted.warnings if controller.adapted else ()),
         ]
         lone = [key for key in ("adaptive", "target") if key in controller.arrangement.keys]
         if any(
-            result.found.count and result.found.is_undivided
+            result.regions.count == 1 and not result.picture.is_part and result.regions.is_undivided
             for key in lone
             if (result := controller.results.get(key))
         ):

@@ -54,8 +54,6 @@ class ScalePage(QWidget):
         self.box = follow_action(QPushButton("Draw a box"), context.actions["draw_box"])
         self.box.setCheckable(True)
         describe(self.box, "Draw a box", "Set the model's k by drawing a box round a typical object (X).")
-        self.limits = QPushButton("Limits…")
-        describe(self.limits, "Object limits", "Tell objects from background by their intensity and area.")
         self.plot = ScalePlot()
         self.plot.setToolTip(tooltip(_PLOT_TIP))
         self.plot.scale_chosen.connect(target.set_scale)
@@ -75,7 +73,7 @@ class ScalePage(QWidget):
         self.clear.clicked.connect(target.clear)
         layout = column(
             *((self.k_map, 4), self.colour_bar),
-            row(text("Objects", "heading"), STRETCH, self.box, self.limits, gap=4),
+            row(text("k from an object", "heading"), STRETCH, self.box, gap=4),
             row(
                 text("Target scale", "heading", tip=_SCALE_TIP), self.length, STRETCH, self._unset, self.clear
             ),
@@ -112,7 +110,7 @@ class ScalePage(QWidget):
         self.box.setChecked(controller.box.drawing)
         self._unset.setVisible(target.chosen is None and controller.model is not None)
         self.clear.setVisible(target.chosen is not None)
-        side = controller.picture.info.pixel_size if controller.picture else None
+        side = controller.picture.prepared.image.pixel_size if controller.picture else None
         self.length.setText(physical_length(target.scale, side) if side else "")
         self._show_target()
         scores, suggestion = controller.scores.get("adaptive"), target.suggestion

@@ -34,7 +34,7 @@ class LabelFiles:
 
     def plan(self, picture: Picture | None) -> None:
         self.layers, self.truths = {}, set()
-        if picture is None:
+        if picture is None or picture.is_part:
             return
         files = self._files.get(picture.subject.image.ref, {})
         for path, (is_truth, token) in list(files.items()):
@@ -71,7 +71,9 @@ def plan_scores(
     if scorer is None:
         return scores
     for key, layer in results.items():
-        outcome = queue.need(f"scores {key}", (scorer, layer), _scoring(scorer, layer), "Scoring", start)
+        outcome = queue.need(
+            f"scores {key}", (scorer, layer.found), _scoring(scorer, layer), "Scoring", start
+        )
         start &= outcome.is_over
         if outcome.value is not None:
             scores[key] = outcome.value

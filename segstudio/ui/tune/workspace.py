@@ -1,4 +1,4 @@
-"""The Tune workspace: images on the left, the result in the middle, scale, tile and scores on the right."""
+"""The Tune workspace: images on the left, the result in the middle, its pages on the right."""
 
 from functools import cached_property
 
@@ -9,11 +9,13 @@ from PySide6.QtWidgets import QStackedWidget
 from segstudio.core.io.read.label_maps import LABEL_SUFFIXES
 from segstudio.core.io.read.pairing import TRUTH_SUFFIXES
 from segstudio.core.model.verdicts import Verdict
+from segstudio.core.pipeline.corrections import corrections_among
 from segstudio.ui.state.context import Context, Workspace
 from segstudio.ui.state.image_list import ImagePanel
 from segstudio.ui.tune.controller import TuneController
-from segstudio.ui.tune.dialogs import ExportDialog, LimitsDialog
+from segstudio.ui.tune.dialogs import ExportDialog
 from segstudio.ui.tune.layers import RegionLayer
+from segstudio.ui.tune.objects_page import ObjectsPage
 from segstudio.ui.tune.result_view import ResultView
 from segstudio.ui.tune.scale_page import ScalePage
 from segstudio.ui.tune.scores_page import ScoresPage
@@ -22,6 +24,7 @@ from segstudio.ui.widgets.parts import STRETCH, Choice, column, deferred, panel,
 
 _PAGE_TIPS = {
     "scale": "The k map, and quality for a target scale (Q).",
+    "objects": "A table of the objects, and the limits that tell them from background (A).",
     "tile": "How one tile's k was found, and your verdict on it (T).",
     "scores": "All scores, and a ranking with other tools' results (S).",
 }
@@ -41,9 +44,9 @@ class TuneWorkspace(Workspace):
         self._choice = Choice("Side panel", {name: name.title() for name in _PAGE_TIPS}, _PAGE_TIPS)
         self._choice.chosen.connect(controller.arrangement.open_page)
         self._pages = QStackedWidget()
-        self._built: dict[str, ScalePage | TilePage | ScoresPage] = {}
+        self._built: dict[str, ScalePage | ObjectsPage | TilePage | ScoresPage] = {}
         self._build_soon = deferred(self, self._build_page, _TURN)
-        side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
+        side = self._side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
         self.setLayout(
             splitter(Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 5), (side, 350, 2))
         )
@@ -54,7 +57,6 @@ class TuneWorkspace(Workspace):
     def scale(self) -> ScalePage:
         page = ScalePage(self.context, self.controller, self.viewport)
         self.stage.panes.link(page.k_map)
-        page.limits.clicked.connect(lambda: self.limits.ask())
         return page
 
     @cached_property
@@ -66,19 +68,24 @@ class TuneWorkspace(Workspace):
         return ScoresPage(self.context, self.controller)
 
     @cached_property
-    def limits(self) -> LimitsDialog:
-        return LimitsDialog(self.context, self.controller, self.stage.panes)
+    def objects(self) -> ObjectsPage:
+        return ObjectsPage(self.context, self.controller, self.stage.panes.reveal)
 
     @cached_property
     def export(self) -> ExportDialog:
         return ExportDialog(self.context, self.controller, self.stage.panes)
 
     def go_back(self) -> None:
+        if (canvas := self.stage.fixing) and canvas.is_busy:
+            canvas.cancel_stroke()
+            return
         self.controller.box.set_drawing(False)
+        self.controller.correcting.turn(False)
         super().go_back()
 
     def leave(self) -> None:
         self.controller.target.remember()
+        self.controller.correcting.flush()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.controller.queue.set_active(True)
@@ -105,6 +112,8 @@ class TuneWorkspace(Workspace):
             wipe_left=lambda: pane.move_wipe(pane.wipe - _WIPE_STEP),
             wipe_right=lambda: pane.move_wipe(pane.wipe + _WIPE_STEP),
             draw_box=self._toggle_box,
+            fix=self._fix,
+            clear_corrections=lambda: frames.image and controller.correcting.clear(frames.image),
             jump=controller.target.jump,
             previous_frame=lambda: frames.go_to(frames.wanted - 1),
             next_frame=lambda: frames.go_to(frames.wanted + 1),
@@ -117,8 +126,13 @@ class TuneWorkspace(Workspace):
         )
 
     def _step_k(self, step: int) -> None:
-        on_tile = self.controller.arrangement.page == "tile"
+        on_tile = self.controller.arrangement.page == "tile" and not self.controller.correcting.is_on
         self.controller.inspection.step_k(step) if on_tile else self.stage.model.nudge(step)
+
+    def _fix(self) -> None:
+        self.controller.frames.playing = False
+        self.controller.box.set_drawing(False)
+        self.controller.correcting.turn(True)
 
     def _toggle_box(self) -> None:
         self.controller.box.set_drawing(not self.controller.box.drawing)
@@ -150,7 +164,13 @@ class TuneWorkspace(Workspace):
             page.refresh()
         elif not self._build_soon.isActive():
             self._build_soon.start()
-        for name in ("draw_box", "jump", "load_labels", "load_truth"):
+        self._side.setVisible(not controller.correcting.is_on)
+        image, is_large = controller.frames.image, controller.large.overview is not None
+        for name in ("draw_box", "jump"):
             allow(name, bool(controller.layers))
+        for name in ("load_labels", "load_truth"):
+            allow(name, bool(controller.layers) and not is_large)
         allow("clear_labels", bool(controller.files.layers))
-        allow("export_result", any(isinstance(each, RegionLayer) for each in controller.layers.values()))
+        allow("clear_corrections", bool(image and corrections_among(self.context.state.examples, image.ref)))
+        has_regions = any(isinstance(each, RegionLayer) for each in controller.layers.values())
+        allow("export_result", has_regions or (is_large and controller.model is not None))
