@@ -12,6 +12,7 @@ from zipfile import ZipFile, is_zipfile
 import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.layer_paths import plain_path
 from segstudio.core.io.read.naming import POLYGON_SUFFIXES as POLYGON_SUFFIXES
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.kinds import file_state
@@ -168,14 +169,14 @@ def _from_layer(path: Path) -> Polygons:
         length = int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])
     if path.stat().st_size < length:  # GDAL would give what is left, without a word.
         raise EOFError
-    source = str(path.absolute())
-    layers = [
-        name for name, kind in pyogrio.list_layers(source) if re.search("Poly|Unk|Coll|Surf", kind or "")
-    ]
-    if len(layers) != 1:
-        found = f"several layers ({', '.join(layers)}): save one alone" if layers else "no polygons"
-        raise SegstudioError(f"{path} holds {found}.")
-    shapes, kinds, crs = _by_gdal(source, layers[0])
+    with plain_path(path) as source:
+        layers = [
+            name for name, kind in pyogrio.list_layers(source) if re.search("Poly|Unk|Coll|Surf", kind or "")
+        ]
+        if len(layers) != 1:
+            found = f"several layers ({', '.join(layers)}): save one alone" if layers else "no polygons"
+            raise SegstudioError(f"{path} holds {found}.")
+        shapes, kinds, crs = _by_gdal(str(source), layers[0])
     if crs and (crs.startswith(("LOCAL_CS", "ENGCRS")) or "Undefined geographic" in crs):
         crs = None
     return _polygons(path, shapes, crs, kinds)

@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 
 from segstudio.core.imaging.geometry import Georeference
+from segstudio.core.io.layer_paths import plain_path
 from segstudio.core.io.write.formats import OutlineOptions
 from segstudio.core.io.write.polygons import Batch
 from segstudio.core.io.write.region_table import Table
@@ -30,12 +31,15 @@ def write_geopackage(
 
     # Whoever delivers the file syncs it once; SQLite would do so for each batch.
     pyogrio.set_gdal_config_options({"OGR_SQLITE_SYNCHRONOUS": "OFF"})
-    with tempfile.TemporaryDirectory(prefix=".segstudio-", dir=path.parent) as folder:
-        file = Path(folder, "regions.gpkg")  # GDAL insists on the suffix.
+    with (
+        tempfile.TemporaryDirectory(prefix=".segstudio-", dir=path.parent) as folder,
+        plain_path(Path(folder)) as plain,
+    ):
+        file = plain / "regions.gpkg"  # GDAL insists on the suffix.
 
         def write(shapes: np.ndarray, table: Table, **more: Any) -> None:
             pyogrio.raw.write(
-                str(file.absolute()),
+                str(file),
                 shapely.to_wkb(shapes),
                 list(table.values()),
                 list(table),
@@ -63,7 +67,8 @@ def write_geopackage(
 def _record(options: OutlineOptions) -> dict[str, str]:
     record = {"SEGSTUDIO_VERSION": version("segstudio"), "SEGSTUDIO_SIMPLIFY": f"{options.simplify:g}"}
     if options.made_with:
-        settings = json.loads(options.made_with.model_dump_json(exclude_none=True), object_hook=_abridged)
+        text = json.dumps(options.made_with.model_dump(mode="json", exclude_none=True))
+        settings = json.loads(text, object_hook=_abridged)
         record["SEGSTUDIO_MODEL"] = json.dumps(settings)
     return record
 

@@ -7,11 +7,12 @@ all vertices, so the regions on its two sides get the same line, whenever they a
 """
 
 import math
+from contextlib import closing
 
 import numpy as np
 
 from segstudio.core._support.jit import inlined, kernel
-from segstudio.core.io.write.tracing import Rings
+from segstudio.core.io.write.tracing import Rings, Tracer
 
 
 def straightened(rings: Rings, vertices: np.ndarray, tolerance: float) -> Rings:
@@ -124,3 +125,10 @@ def _is_clear(line: np.ndarray, a: int, b: int, low: int, high: int, vertices: n
             if low <= dx * y - dy * x <= high and 0 <= dx * x + dy * y <= dx * dx + dy * dy:
                 found += vertices[ay + y, (ax + x) >> 3] >> ((ax + x) & 7) & 1
     return found == abs(b - a) + 1
+
+
+def warm_up_outlines() -> None:
+    """Compile the kernels that trace and straighten."""
+    with closing(Tracer((1, 1), None, mark=True)) as tracer:
+        tracer.add(np.ones((1, 1), np.int32))
+        straightened(next(tracer.batches(1, 1)), tracer.vertices, 1)

@@ -46,7 +46,7 @@ class Tracer:
     With `mark`, `vertices` gets a bit for each pixel corner, which is set where any ring has a point.
     """
 
-    def __init__(self, shape: tuple[int, int], scratch: Path, mark: bool) -> None:
+    def __init__(self, shape: tuple[int, int], scratch: Path | None, mark: bool) -> None:
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         self.vertices = np.zeros((shape[0] + 1, shape[1] // 8 + 1) if mark else (0, 0), np.uint8)
         self._above = np.zeros(0, np.int32)

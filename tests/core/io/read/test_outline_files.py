@@ -120,7 +120,7 @@ def test_one_coco_file_serves_images_by_name(tmp_path):
         assert_array_equal(truth(source, other).filled(2), LABELS)
         assert_array_equal(truth(source, other).mask, LABELS == 2)
         assert not truth(source, empty).filled(1).any()
-        with pytest.raises(SegstudioError, match="no (outlines|ground truth)"):
+        with pytest.raises(SegstudioError, match=r"no (outlines|ground truth)"):
             truth(source, unlisted)
     assert_array_equal(read_image(night, mask=path).valid, LABELS == 2)
     with pytest.raises(SegstudioError, match="either could be"):

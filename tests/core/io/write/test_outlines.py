@@ -159,3 +159,10 @@ def test_rois_are_named_by_label(tmp_path):
 def test_a_senseless_tolerance_is_refused(tmp_path, simplify):
     with pytest.raises(SegstudioError, match="0 pixels or more"):
         polygons(tmp_path, nested(), simplify)
+
+
+@pytest.mark.parametrize("name", ["Look!", "a;b #1%20"])
+def test_names_that_look_like_addresses(tmp_path, write_raster, photo, name):
+    source, path = write_raster("a.tif", photo), tmp_path / name / f"{name}.gpkg"
+    export("gpkg", path, read_image(source), None, nested())
+    assert_array_equal(read_truths(path, source, (60, 80), None)[0], nested())

@@ -1,6 +1,5 @@
 """COCO's annotations, in which one file serves many images."""
 
-from os.path import commonprefix
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -35,21 +34,23 @@ class Coco:
         return list(self._named)
 
     def entry_of(self, image: Path) -> Entry | None:
-        """The entry with the image's name, in any case and at need with another suffix. Folders break a tie."""
+        """The entry with the image's name, in any case and with any suffix. Folders break a tie."""
 
         def fit(entry: Entry) -> tuple[bool, int]:
-            listed, given = _name(entry), image.absolute()
-            folders = [[part.casefold() for part in each.parent.parts[::-1]] for each in (listed, given)]
-            return listed.name.casefold() == given.name.casefold(), len(commonprefix(folders))
+            """Whether the suffix agrees, and how many of the last folders do."""
+            pairs = zip(_name(entry).parts[::-1], image.absolute().parts[::-1], strict=False)
+            same_name, *folders = (listed.casefold() == given.casefold() for listed, given in pairs)
+            return same_name, [*folders, False].index(False)
 
         def is_another(entry: Entry) -> bool:
+            """Whether the entry names some other file that is there."""
             listed = _name(entry)
+            if all(fit(entry)):
+                return False
             file = (
-                Path(self.path.parent, *listed.parts)
-                if len(listed.parts) > 1
-                else image.with_name(listed.name)
+                Path(self.path.parent, *listed.parts) if listed.parent.name else image.with_name(listed.name)
             )
-            return not fit(entry)[1] * fit(entry)[0] and file.is_file() and not file.samefile(image)
+            return file.is_file() and not file.samefile(image)
 
         named = [entry for entry in self._named.get(image.stem.casefold(), []) if not is_another(entry)]
         best = [entry for entry in named if fit(entry) == max(map(fit, named))]
@@ -59,7 +60,7 @@ class Coco:
         return best[0] if best else None
 
     def shapes(self, entry: Entry) -> tuple[list[Any], list[bool]]:
-        """An image's geometries, and whether each only says that objects are there: a crowd, or a mere box."""
+        """An image's geometries, and whether each only says that objects are there: a crowd or a box."""
         annotations = self._annotations.get(str(entry.get("id")), [])
         # CVAT, which adds attributes, and some other tools call whatever they store as run lengths a crowd.
         is_vague = [
