@@ -31,7 +31,7 @@ class _Part(NamedTuple):
 class PooledTable:
     """The rows of every table that a batch wrote into the folder, in whichever run, and that is unchanged.
 
-    Made before any work, for a run that writes `formats` for `stems`, it refuses a file that it may not replace.
+    It is made before a run writes `formats` for `stems`, and refuses a file that it may not replace.
     """
 
     def __init__(

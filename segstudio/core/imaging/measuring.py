@@ -59,7 +59,8 @@ class Measurer(ExitStack):
     def __init__(self, grid: Grid, scratch: Path | None = None) -> None:
         super().__init__()
         self._grid, self._frames = grid, _Frames(grid.shape[1])
-        self._spool = self.enter_context(tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=scratch))  # noqa: SIM115
+        spool = tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=str(scratch) if scratch else None)  # noqa: SIM115
+        self._spool = self.enter_context(spool)
         self._stored: dict[int, list[_Stored]] = {}
         self._whole_values = False
         self._uneven = self._ground_areas(Rect(0, 0, 1, 1)) is not None
@@ -68,24 +69,23 @@ class Measurer(ExitStack):
         self, labels: np.ndarray, pixels: np.ndarray, valid: Mask | None = None, x: int = 0, y: int = 0
     ) -> None:
         """Add the block at (`x`, `y`). Blocks come in raster order; what is left out counts as no data."""
-        framed = self._frames.around(labels, valid, x, y)
         self._whole_values = pixels.dtype.kind != "f"
         height, width, bands = pixels.shape
-        step = max(_PIECE_VALUES // (width * bands), 1)
-
-        def measure(top: int) -> tuple[np.ndarray, np.ndarray]:
-            values, frame = pixels[top : top + step], framed[top : top + step + 2]
-            if self._uneven:  # The pixels' areas are averaged as one more band.
-                areas = self._ground_areas(Rect(x, y + top, width, len(values)))
-                values = np.dstack([values, np.asarray(areas)])
-            runs, keys = kernels.find_runs(frame)
-            keys.sort()
-            return kernels.sum_regions(frame, plain(values, np.float64), runs, keys, int(x), int(y + top))
-
-        tops, at_once = range(0, height, step), 2 * core_count()
-        for first in range(0, len(tops), at_once):
-            for sums, corners in parallel_map(measure, tops[first : first + at_once]):
-                self._store(sums, corners)
+        # Pieces are as square as can be, since a region is stored once for each that it lies in.
+        piece = max(_PIECE_VALUES // bands, 1)
+        across = min(piece // min(height, math.isqrt(piece)), width)
+        down, pieces = piece // across, []
+        for left in range(0, width, across):
+            part = np.s_[:, left : left + across]
+            framed = self._frames.around(labels[part], None if valid is None else valid[part], x + left, y)
+            pieces += [
+                (framed[top : top + down + 2], pixels[part][top : top + down], int(x + left), int(y + top))
+                for top in range(0, height, down)
+            ]
+        at_once = 2 * core_count()
+        for first in range(0, len(pieces), at_once):
+            for found in parallel_map(lambda each: self._sum(*each), pieces[first : first + at_once]):
+                self._store(*found)
 
     def tables(self) -> Iterator[Table]:
         """The table in parts, in the order of the labels. Without objects, there is one empty part."""
@@ -96,6 +96,14 @@ class Measurer(ExitStack):
     def table(self) -> Table:
         parts = list(self.tables())
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _sum(self, framed: np.ndarray, values: np.ndarray, x: int, y: int) -> tuple[np.ndarray, np.ndarray]:
+        if self._uneven:  # The pixels' areas are averaged as one more band.
+            areas = self._ground_areas(Rect(x, y, values.shape[1], values.shape[0]))
+            values = np.dstack([values, np.asarray(areas)])
+        runs, keys = kernels.find_runs(framed)
+        keys.sort()
+        return kernels.sum_regions(framed, plain(values, np.float64), runs, keys, x, y)
 
     def _store(self, sums: np.ndarray, corners: np.ndarray) -> None:
         parts, firsts = np.unique(sums[:, LABEL] // _TABLE_ROWS, return_index=True)

@@ -22,7 +22,7 @@ class FilterFields(dict[str, QLineEdit]):
         super().__init__()
         self.border = QCheckBox("Drop objects at the border")
         self.border.setToolTip("Regions that touch the image's edge, or pixels without data, become 0.")
-        self.others = QCheckBox(checked=True)
+        self.others = QCheckBox()
         self.columns: tuple[Limit, ...] = ()
 
     @property
