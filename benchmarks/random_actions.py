@@ -1,14 +1,20 @@
-"""Seeded random use of the window: no exception, no hang, no thread left, and the verdicts as replayed."""
+"""Seeded random use of the window: no exception, no hang, no thread left, and the project as replayed.
+
+python -m benchmarks.random_actions [STEPS [SEED...]]
+
+Even seeds train in the real process. Odd ones have a stand-in, so that new weights arrive far more often.
+"""
 
 import faulthandler
 import random
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractSlider, QApplication, QComboBox, QDialog, QToolButton
+from PySide6.QtWidgets import QAbstractSlider, QApplication, QComboBox, QDialog, QMessageBox, QToolButton
 
 from benchmarks.common import print_table
 from benchmarks.window_setting import sample_photos, virtual_screen
@@ -29,16 +35,17 @@ _HANG = 120
 
 
 class Replay:
-    """The verdicts that a project should hold, kept as a plain history of states."""
+    """The verdicts and examples that a project should hold, kept as a plain history of states."""
 
     def __init__(self) -> None:
         self.held: dict = {}
         self.past: list[dict] = []
         self.future: list[dict] = []
 
-    def judge(self, verdicts: dict) -> None:
+    def judge(self, entries: dict) -> None:
+        """An entry of None is removed."""
         self.past.append(self.held)
-        self.held, self.future = self.held | verdicts, []
+        self.held, self.future = {key: value for key, value in (self.held | entries).items() if value}, []
 
     def move(self, source: list[dict], target: list[dict]) -> None:
         if source:
@@ -48,6 +55,14 @@ class Replay:
 
 def subject(setup, tile, observer, parameters) -> tuple:
     return setup, tile, observer, frozenset((name, f"{value:.6g}") for name, value in parameters.items())
+
+
+def content(project) -> dict:
+    verdicts = {
+        subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
+        for each in project.given_records
+    }
+    return verdicts | {each.id: each.digest for each in project.examples}
 
 
 class RandomUser:
@@ -69,18 +84,63 @@ class RandomUser:
             self.cancel: 2,
             self.rename: 1,
             self.reopen: 0.5,
+            self.start_or_stop_fixing: 4,
+            self.gesture: 14,
+            self.confirm: 6,
+            self.reopen_or_delete_example: 1.5,
         }
 
     def step(self) -> None:
-        action, before = self.rng.choices(list(self.weights), list(self.weights.values()))[0], self._asking()
+        action, state = (
+            self.rng.choices(list(self.weights), list(self.weights.values()))[0],
+            self.driver.state,
+        )
         action()
-        if self._asking() != before and action != self.undo_or_redo:  # Such a change is an undo step too.
-            self.replay.judge({})
-        held = {
-            subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
-            for each in self.driver.state.project.records
-        }
-        assert held == self.replay.held, "the project differs from the replay"
+        if action in (self.change_settings, self.switch_segmenter, self.work_a_control, self.gesture):
+            self._note_side_steps(state.undoable[len(self.replay.past) :])
+        assert len(self.driver.state.undoable) == len(self.replay.past), "an undo step came unasked"
+        assert content(self.driver.state.project) == self.replay.held, "the project differs from the replay"
+
+    def start_or_stop_fixing(self) -> None:
+        self.driver.studio.workspace.setFocus()
+        self.driver.press("Esc" if self.driver.context.session.fixing.active else "E")
+
+    def gesture(self) -> None:
+        """With any tool, on a tile or on a whole image."""
+        from segstudio.ui.widgets.fix_canvas import FixCanvas
+
+        canvases = self.driver.studio.workspace.findChildren(FixCanvas)
+        if canvas := next((each for each in canvases if each.isVisible() and each.editor), None):
+            canvas.setFocus()
+            self.driver.press(self.rng.choice("DDDJCGSBUA"))
+            height, width = canvas.scene.shape
+            points = [(self.rng.uniform(0, width), self.rng.uniform(0, height)) for _ in range(5)]
+            window = canvas.transform(canvas.scene)
+            seen = [each for each in points if canvas.rect().contains(window.map(QPointF(*each)).toPoint())]
+            if seen:
+                self.driver.stroke(seen[: self.rng.choice((1, 2, 5))], canvas)
+
+    def confirm(self) -> None:
+        label = self.driver.label
+        if (
+            label.isVisible()
+            and self.driver.context.session.fixing.active
+            and (editor := label.fixing.editor)
+        ):
+            example = label.fixing.shown.as_example(editor.labels, self.driver.state.observer, 0)
+            self.replay.judge({example.id: example.digest})
+            label.setFocus()
+            self.driver.press("Return")
+
+    def reopen_or_delete_example(self) -> None:
+        panel, examples = self.driver.label.model_panel.examples, self.driver.state.examples
+        if examples:
+            panel.list.setCurrentIndex(panel.list.model().index(self.rng.randrange(len(examples))))
+            if self.rng.random() < 0.5:
+                self.replay.judge({panel.list.selected.id: None})
+                panel.delete.click()
+            else:
+                panel.reopen.click()
 
     def judge(self) -> None:
         from benchmarks.driver import KEYS, by_scale
@@ -117,7 +177,7 @@ class RandomUser:
     def undo_or_redo(self) -> None:
         replay, undo = self.replay, self.rng.random() < 0.6
         replay.move(*((replay.past, replay.future) if undo else (replay.future, replay.past)))
-        self.driver.context.actions["undo" if undo else "redo"].trigger()
+        self.driver.state.undo() if undo else self.driver.state.redo()
 
     def work_a_control(self) -> None:
         """Any slider, list of options or picture in view. None of them gives a verdict or opens a dialog."""
@@ -144,7 +204,8 @@ class RandomUser:
         self.driver.state.change_settings(**self.rng.choice(_SETTINGS))
 
     def switch_segmenter(self) -> None:
-        self.rng.choice(list(self.driver.studio.header.segmenters.buttons.values())).click()
+        buttons = self.driver.studio.header.segmenters.buttons.values()
+        self.rng.choice([each for each in buttons if each.isVisible()]).click()
 
     def cancel(self) -> None:
         for job in self.driver.context.jobs.titled():
@@ -159,21 +220,26 @@ class RandomUser:
         self.driver.open(self.place[0], project=self.place[1])
         self.replay.past, self.replay.future = [], []
 
-    def _asking(self) -> tuple:
-        settings = self.driver.state.settings
-        return settings.setup, settings.working_sizes, settings.exhaustive
+    def _note_side_steps(self, edits: list) -> None:
+        """Changes of settings and corrections are undo steps too."""
+        for edit in edits:
+            change = getattr(edit, "change", None)
+            added, removed = (change.added_examples, change.removed_examples) if change else ((), ())
+            assert all(each.kind == "correction" for each in (*added, *removed))
+            self.replay.judge({each.id: None for each in removed} | {each.id: each.digest for each in added})
 
     def _in_label(self):
         self.driver.label.setFocus()
-        return self.driver.shown if self.driver.label.isVisible() else None
+        return self.driver.shown if self.driver.label.stage.isVisible() else None
 
     def _subject(self, shown, k: float) -> tuple:
         state, parameters = self.driver.state, {"k": k, **shown.ladder.study.parameters}
         return subject(state.settings.setup, shown.question.tile, state.observer, parameters)
 
 
+@patch("segstudio.ui.label.fix_view.ask_about_work", lambda _: QMessageBox.StandardButton.Discard)
 def random_run(folder: Path, project: Path, seed: int, steps: int) -> int:
-    """Raises on any fault. Returns the number of verdicts at the end."""
+    """Raises on any fault. Returns the number of verdicts and examples at the end."""
     from segstudio.core.project import Project
 
     errors, hook = [], sys.excepthook
@@ -194,24 +260,25 @@ def random_run(folder: Path, project: Path, seed: int, steps: int) -> int:
         sys.excepthook = hook
     assert not [each for each in threading.enumerate() if each.name.startswith("segstudio-job")]
     with Project(project) as stored:
-        held = {
-            subject(each.setup, each.tile, each.observer, each.parameters): each.verdict
-            for each in stored.records
-        }
+        held = content(stored)
     assert held == user.replay.held, "the file differs from the replay"
     return len(held)
 
 
-def main() -> None:
+def main(steps: int = 1000, *seeds: int) -> None:
+    from benchmarks.stand_in import StandInTrainer
+    from segstudio.core.session.session import Session
     from segstudio.ui.shell.app import make_application
 
-    seeds = [int(word) for word in sys.argv[1:]] or range(10)
+    rows = []
     with virtual_screen() as scratch:
         make_application()
         folder = sample_photos(scratch, (320, 240))
-        rows = [[seed, 1000, random_run(folder, scratch / f"{seed}.segstudio", seed, 1000)] for seed in seeds]
-    print_table(["seed", "steps without a fault", "verdicts, as replayed"], rows)
+        for seed in seeds or range(10):
+            with patch.object(Session, "trainer", StandInTrainer if seed % 2 else Session.trainer):
+                rows.append([seed, steps, random_run(folder, scratch / f"{seed}.segstudio", seed, steps)])
+    print_table(["seed", "steps without a fault", "verdicts and examples, as replayed"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -80,7 +80,8 @@ class Child:
         with suppress(OSError), process:
             for message in _messages(process.stdout):
                 self._loop.call_soon_threadsafe(partial(self._hear, process, *pickle.loads(message)))
-        self._loop.call_soon_threadsafe(partial(self._bury, process))
+        if process is self.process:
+            self._loop.call_soon_threadsafe(partial(self._bury, process))
 
     def _hear(self, process: subprocess.Popen[bytes], number: int, kind: str, value: object) -> None:
         if process is self.process and number == self._number:

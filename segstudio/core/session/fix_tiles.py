@@ -322,7 +322,8 @@ class FixTiles:
 
     def _follow_images(self) -> None:
         self._forget_ahead()
-        if self._tile and not self._touched and not self._state.find(self._tile.image):
+        is_gone = self._tile and not self._state.find(self._tile.image)
+        if self.problem == _NO_MORE or (is_gone and not self._touched):
             self.next()
         self._look_ahead_soon()
 

@@ -90,7 +90,7 @@ class Guide:
         self._queue: list[Question] = []
         self._on_screen: Question | None = None
         self._asked: list[Question] = []
-        self._active = False
+        self._active, self._reading = False, state.settings.reading
         self._plan_outdated = False
         self._work_soon = jobs.deferred(self._work)
         self._state.settings_changed.connect(self._follow_settings)
@@ -148,6 +148,8 @@ class Guide:
     def _resample(self) -> None:
         state, sizes = self._state, self._state.settings.working_sizes
         self._jobs.cancel("plan")
+        if self._reading != state.settings.reading:
+            self._reading, self._studies, self._queue = state.settings.reading, {}, []
         self._studies = {tile: study for tile, study in self._studies.items() if self._is_usable(tile)}
         self._queue = [question for question in self._queue if self._is_usable(question.tile)]
         self._unstudied = sample_tiles(state.images, sizes, state.settings.setup)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from segstudio.core.imaging.contrast import Contrast
 from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.learning.ladder import TileStudy
 from segstudio.core.model.setups import Setup
@@ -24,7 +25,7 @@ class LadderRequest(NamedTuple):
     image: ProjectImage
     tile: Tile
     setup: Setup
-    contrast: tuple[float, float]
+    contrast: Contrast
     parameters: tuple[tuple[str, float], ...] = ()
     ks: tuple[float, ...] = LADDER
 

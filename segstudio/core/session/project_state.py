@@ -14,6 +14,7 @@ from segstudio.core.model.examples import Example, ExampleKind
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Tile, VerdictRecord, matching
 from segstudio.core.project import Change, Project, ProjectImage, ProjectSettings
+from segstudio.core.project.adding import read_anew
 from segstudio.core.session.events import Event
 from segstudio.core.session.history import Edit, ImageRemoval, SettingsEdit, VerdictEdit
 from segstudio.core.session.image_cache import ImageCache
@@ -177,6 +178,8 @@ class ProjectState:
             self.verdicts_changed.emit()
         if new_examples:
             self.examples_changed.emit()
+        if self.settings.reading != before.reading:
+            self.writer.write(partial(read_anew, project), lambda _: self.catch_up(), slow=True)
 
     def _save_settings(self, fields: dict[str, Any]) -> None:
         with self._jobs.attempt():

@@ -32,14 +32,14 @@ def report_project(
     """The report, and the project's image behind each row. Missing and changed files are left out."""
     paths = [image.path for image in request.images]
     folder = TruthFolder(request.truth_folder, paths) if request.truth_folder else None
-    frame_count = cache(lambda path: probe_image(path).frame_count)
+    frame_count = cache(lambda path, reading: probe_image(path, reading).frame_count)
     sources: dict[ReportImage, ProjectImage] = {}
     problems = []
     for image, name in zip(request.images, _names(request.images), strict=True):
         progress(0, 0)
         try:
             require_unchanged(image)
-            frame = image.ref.frame if frame_count(image.path) > 1 else None
+            frame = image.ref.frame if frame_count(image.path, image.reading) > 1 else None
             truth = folder.find(image.path) if folder else None
         except SegstudioError as error:
             cause = str(error)
@@ -49,7 +49,7 @@ def report_project(
             continue
         if folder and not truth:
             problems.append(Problem(name, f"{name} has no ground truth.", left_out=False))
-        sources[ReportImage(name, image.path, frame, truth)] = image
+        sources[ReportImage(name, image.path, frame, truth, image.reading)] = image
     report = make_report(
         list(sources),
         request.model,

@@ -27,7 +27,7 @@ from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.session.image_cache import ImageCache
 from segstudio.core.session.sampling import sample_tiles
 
-_TRIED, _MOST_LOOKED_AT, _MARGIN = 12, 200, 24
+_TRIED, _MOST_LOOKED_AT, _MARGIN = 8, 200, 24
 _ENOUGH_OBJECTS = 12
 _FROM_ONE_FOLDER = 4
 """Another folder may hold another kind of image, and the network needs a few examples of one kind."""

@@ -21,12 +21,16 @@ from filelock import FileLock, Timeout
 from segstudio.core._support.jit import cache_folder
 from segstudio.core._support.parallel import core_count
 from segstudio.core._support.progress import Cancelled, Progress, no_progress
+from segstudio.core.imaging.enlarging import enlarge_labels
+from segstudio.core.imaging.image import as_image, plain
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.regions import region_statistics
 from segstudio.core.imaging.tiles import Rect, tile_grid
 from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.working_size import NATIVE
+from segstudio.core.io.write import straightening
+from segstudio.core.io.write.region_table import region_table
 from segstudio.core.learning.features import reference_regions, tile_features
 from segstudio.core.learning.ladder import prepare_tile
 from segstudio.core.learning.network.samples import first_segmenter, samples_of
@@ -115,6 +119,9 @@ _FOR_QUESTIONS: Parts = {
 }
 _FOR_LATER: Parts = {
     "learned": _learned,
+    "objects": lambda _: region_table(as_image(_BYTES.values), _BLOCKS),
+    "enlarging": lambda normalised: enlarge_labels(plain(_BLOCKS[::4, ::4]), normalised),
+    "polygons": lambda _: straightening.warm_up_outlines(),
     "scores": lambda normalised: score_all(normalised, _BLOCKS, truths=_BLOCKS),
     "k map": lambda _: smooth_map(np.ones((1, 1)), tile_grid(_BLOCKS.shape), _BYTES.shape),
     "slic": lambda normalised: segment(normalised, 100, "slic"),

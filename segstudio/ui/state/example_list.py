@@ -15,7 +15,7 @@ from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.model.examples import Example
 from segstudio.core.project import ProjectImage, ProjectSettings
 from segstudio.core.project.entries import require_unchanged
-from segstudio.core.rendering.pictures import Scene, display_rgb
+from segstudio.core.rendering.pictures import Scene
 from segstudio.core.session.image_cache import ImageCache
 from segstudio.core.session.lessons import lesson_of
 from segstudio.core.session.tile_choice import rescaled
@@ -117,10 +117,8 @@ def _draw(
             if max(rescaled(example.rect, image.shape, image.shape_at(size))[2:]) > _LONGEST_READ:
                 size = WorkingSize.parse(max(image.shape) * _LONGEST_READ // max(example.rect[2:]))
             rect = rescaled(example.rect, image.shape, image.shape_at(size))
-            pixels = cache.window(image, settings.setup.bands, size, rect)
-            labels = enlarge(example.labels(), pixels.shape)
-            scene = Scene.of(display_rgb(pixels, settings.contrast), pixels.valid)
-            zoom = side / max(pixels.shape)
+            scene = Scene.of(*cache.tile_picture(image, settings.setup.bands, settings.contrast, size, rect))
+            labels, zoom = enlarge(example.labels(), scene.shape), side / max(scene.shape)
             shown = max(round(rect.width * zoom), 1), max(round(rect.height * zoom), 1)
             return scene.with_regions(renumber(labels, labels > 0)).render(shown, zoom=zoom, style="colours")
     return None

@@ -51,7 +51,7 @@ class ExamplePanel(QWidget):
         self.delete.clicked.connect(self._delete)
         bar = row(self.count, self.training, STRETCH, row(self.reopen, self.delete, gap=0))
         self._listing = holder(column(bar, (self.list, 1), gap=2))
-        self.setLayout(column(self._lessons, (self._listing, 1), gap=4))
+        self.setLayout(column(self._lessons, (self._listing, 100), STRETCH, gap=4))
         refresh_soon = deferred(self, self.refresh, _AFTER_THE_TILE)
         for event in self._state.examples_changed, self._learner.changed, self._fixing.moved:
             event.connect(refresh_soon.start)
@@ -87,6 +87,8 @@ class ExamplePanel(QWidget):
         elif example:  # It belongs to the whole image.
             self._state.look_at(example.image)
             self._context.actions["show_tune"].trigger()
+            if example.kind is ExampleKind.CORRECTION:
+                self._context.actions["fix"].trigger()
 
     def _delete(self) -> None:
         if example := self.list.selected:

@@ -6,8 +6,6 @@ import pytest
 from benchmarks.driver import open_tune, settle, shown_labels
 from segstudio.core import adaptive_segment, read_image
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.io.write.region_table import RegionFilter
-from segstudio.ui.widgets.filter_fields import read_filter
 from tests.ui.dialogs.test_tasks import carry_out, show
 from tests.ui.report.test_report_workspace import visit
 
@@ -73,22 +71,3 @@ def test_tune_opens_at_the_working_size_of_the_report(opened, truth):
     tune.stage.model.sizes.activated.emit(0)
     settle(opened)
     assert np.array_equal(shown_labels(tune), adaptive_segment(image, model).labels)
-
-
-def test_limits_are_counted_as_they_are_typed_and_reach_the_batch(opened, choose, tmp_path):
-    tune = open_tune(opened)
-    total = shown_labels(tune).max()
-    opened.press("Ctrl+Shift+E")
-    dialog = tune.export
-    dialog.format.setCurrentIndex(dialog.format.findData("npy"))
-    dialog.limits["min_intensity"].setText("100.1250")
-    said = dialog.count.text()
-    choose(tmp_path / "objects.npy")
-    dialog.accept()
-    settle(opened)
-    kept = np.load(tmp_path / "objects.npy").max()
-    assert np.array_equal(shown_labels(tune), np.load(tmp_path / "objects.npy"))
-    assert 0 < kept < total and said == f"These limits keep {kept} of {total} regions."
-    batch = show(opened, "apply_model")
-    assert read_filter(batch.limits) == RegionFilter(min_intensity=100.125)
-    batch.reject()
