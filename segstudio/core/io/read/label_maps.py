@@ -9,13 +9,17 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import dimensions
 from segstudio.core.imaging.image import Georeference, Mask
 from segstudio.core.io.read.folders import IMAGE_SUFFIXES
-from segstudio.core.io.read.overlay import require_same_grid
+from segstudio.core.io.read.overlay import burn, in_pixels, require_same_grid
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.io.read.sources.kinds import VIDEO_SUFFIXES, file_kind
 from segstudio.core.io.read.sources.limits import check_fits
+from segstudio.core.io.read.vectors import is_polygon_file, read_polygons
 
-LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic"}) | {".mat", ".npy"}
+LABEL_SUFFIXES = (IMAGE_SUFFIXES - VIDEO_SUFFIXES - {".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".svs"}) | {
+    ".mat",
+    ".npy",
+}
 
 
 class LabelMap(NamedTuple):
@@ -76,7 +80,11 @@ def maps_for(
 def read_regions(
     path: str | Path, shape: tuple[int, int], frame: int | None = None, place: Georeference | None = None
 ) -> dict[str, np.ndarray]:
-    """The segmentations of `maps_for` by name, with declared nodata masked."""
+    """The segmentations of `maps_for` by name, with declared nodata masked; or that of a file of outlines."""
+    if is_polygon_file(path := Path(path)):
+        polygons = read_polygons(path)
+        shapes = in_pixels(polygons, shape, place)[~polygons.is_container & ~polygons.is_vague]
+        return {path.name: np.ma.masked_equal(burn(shapes, shape), 0)}
     return {
         each.name: each.regions if each.valid is None else np.ma.masked_array(each.regions, ~each.valid)
         for each in maps_for(path, shape, frame, place)

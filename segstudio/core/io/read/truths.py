@@ -18,6 +18,7 @@ from segstudio.core.io.read.overlay import burn, in_pixels
 from segstudio.core.io.read.pairing import TruthFolder as TruthFolder
 from segstudio.core.io.read.sources.base import ImageInfo
 from segstudio.core.io.read.sources.choice import open_source
+from segstudio.core.io.read.sources.kinds import is_folder_of_images
 from segstudio.core.io.read.vectors import Polygons, as_coco, is_polygon_file, read_polygons
 
 
@@ -32,9 +33,14 @@ TruthSource = Path | TruthFolder | SharedPolygons
 
 def truth_source(path: Path, images: Collection[Path]) -> TruthSource:
     """What a user names as the truth of `images`: a folder, polygons or, for a single image, a label file."""
-    if len(images) == 1 and not path.is_dir():
+    if len(images) == 1 and not is_folder_of_images(path):
         return path
     return SharedPolygons(path) if is_polygon_file(path) and path.is_file() else TruthFolder(path, images)
+
+
+def mask_source(path: Path | None, images: Collection[Path]) -> Path | TruthFolder | None:
+    """What a user names as the mask of `images`: one for all, or a folder with one for each."""
+    return TruthFolder(path, images, "mask") if path and is_folder_of_images(path) else path
 
 
 def read_truths(
@@ -43,12 +49,12 @@ def read_truths(
     shape: tuple[int, int],
     frame: int | None,
     zero: Zero = Zero.BACKGROUND,
-    mask: Path | None = None,
+    mask: Path | TruthFolder | None = None,
     area: Rect | None = None,
 ) -> list[Truth]:
     """An image's ground truths, from their file or from the folder that holds it.
 
-    Outside `mask`, which may be a folder of masks, and outside `area`, they are unknown.
+    Outside `mask` and `area`, they are unknown.
     """
     if isinstance(source, TruthFolder):
         if not (found := source.find(image)):
@@ -68,9 +74,9 @@ def read_truths(
             raise SegstudioError(f"{image}: {error}") from error
     if mask is None and area is None:
         return truths
-    if mask and mask.is_dir():
-        folder = mask
-        if not (mask := TruthFolder(folder, [image], "mask").find(image)):
+    if isinstance(mask, TruthFolder):
+        folder, mask = mask.folder, mask.find(image)
+        if not mask:
             raise SegstudioError(f"{image} has no mask in {folder}.")
     known = inside_limits(image, shape, info.georeference, mask, area)
     return [

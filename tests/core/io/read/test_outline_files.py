@@ -15,8 +15,9 @@ from segstudio.core import SegstudioError, export, read_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.zero import Zero
 from segstudio.core.io.read.images import probe_image
+from segstudio.core.io.read.label_maps import read_regions
 from segstudio.core.io.read.masks import mask_bounds, mask_window
-from segstudio.core.io.read.truths import read_truths, truth_source
+from segstudio.core.io.read.truths import mask_source, read_truths, truth_source
 from segstudio.core.io.read.vectors import read_polygons
 from segstudio.core.io.write.formats import FORMATS, OUTLINE_FORMATS
 
@@ -86,6 +87,7 @@ def test_an_export_is_found_in_a_folder_and_refused_when_cut(tmp_path, format):
     export(format, path, LABELS, None, LABELS)
     assert_array_equal(truth(truth_source(path.parent, [image]), image), LABELS)
     assert_array_equal(read_image(image, mask=path).valid, LABELS > 0)
+    assert_array_equal(read_regions(path, LABELS.shape)[path.name].filled(-1), np.where(LABELS, LABELS, -1))
     Pillow.fromarray(np.uint8(LABELS == 1)).save(path.with_name("a_cp_masks.png"))
     assert_array_equal(truth(truth_source(path.parent, [image]), image), LABELS == 1)
     path.write_bytes(path.read_bytes()[:-40])
@@ -175,6 +177,9 @@ def test_a_truth_may_cover_part_of_a_scene(tmp_path):
     (tmp_path / "m.geojson").write_text(shapely.to_geojson(shapely.box(45, 0, 80, 60)))
     expected = np.where(np.arange(80) >= 45, LABELS == 2, -1)
     assert_array_equal(truth(path, image, mask=tmp_path / "m.geojson").filled(-1), expected)
+    (tmp_path / "masks").mkdir()
+    shutil.copyfile(tmp_path / "m.geojson", tmp_path / "masks" / "a.geojson")
+    assert_array_equal(truth(path, image, mask=mask_source(tmp_path / "masks", [image])).filled(-1), expected)
     assert_array_equal(truth(path, image, area=Rect(45, 0, 99, 99)).filled(-1), expected)
     assert_array_equal(truth(path, image, zero=Zero.UNKNOWN).mask, LABELS == 0)
 
