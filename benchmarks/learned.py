@@ -154,10 +154,16 @@ def forests() -> None:
 
 
 def curve() -> None:
-    def mean_f1(name: str, count: int) -> float:
-        return np.mean([model_f1(name, learn(*examples(name, count, seed), seed=seed)) for seed in SEEDS])
+    def rows():
+        runs = {count: [] for count in (1, 2, 4, 32)}
+        for seed, count in product(SEEDS, runs):
+            runs[count].append(
+                [model_f1(name, learn(*examples(name, count, seed), seed=seed)) for name in SETS]
+            )
+            yield row(f"{count} tiles, seed {seed}", runs[count][-1])
+        yield from (row(f"{count} tiles", np.mean(each, axis=0)) for count, each in runs.items())
 
-    table(row(f"{count} tiles", [mean_f1(name, count) for name in SETS]) for count in (1, 2, 4, 32))
+    table(rows())
 
 
 def _timed_results(project: Path) -> list:
@@ -238,7 +244,7 @@ def untaught() -> None:
 
 
 def photographs() -> None:
-    """Covering of BSDS500's val split. Uneven exposure is a gain of 0.15 to 1, and noise of up to 2 levels."""
+    """Covering of BSDS500 val. Uneven exposure is a gain of 0.15 to 1, and noise of up to 2 levels."""
     model, ks = starter_model("merge"), LADDER[16:25]
 
     def scores(path: Path, uneven: bool):

@@ -22,7 +22,7 @@ from segstudio.core.learning.network.samples import Sample, first_segmenter, hal
 from segstudio.core.learning.network.views import Outlined, Variation, random_batch
 from segstudio.core.metrics.objects import ObjectCounts, count_objects, pool_counts
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.segmenters.learned.basins import MIDDLE_K, USUAL_DIP, Basins
+from segstudio.core.segmenters.learned.basins import MIDDLE_K, Basins
 from segstudio.core.segmenters.learned.packing import Network
 from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
 
@@ -31,7 +31,10 @@ CHECKS = (60, 180, 450, 1000, 2200)
 
 SIDE, VIEWS, RATE, AVERAGING = 96, 4, 0.003, 0.03
 VARIATION = Variation()
-_DIPS, _CONFIDENCES = (0.5, 0.6, USUAL_DIP, 0.8, 0.9), (0.6, 0.7, 0.8, 0.85, 0.9)
+_DIPS, _CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 1.0), (0.6, 0.7, 0.8, 0.85, 0.9)
+_SHARES = 0.7, 1.0
+"""Training on a few tiles forgets things that they do not show. Stopping short of its weights keeps them."""
+
 _MOST_SCORED_PIXELS, _MOST_TRAINED_PIXELS = 1_500_000, 80_000_000
 
 
@@ -58,7 +61,7 @@ def train_network(
     progress: Progress = no_progress,
 ) -> Iterator[Trained]:
     """Ever better results, the first within seconds. `untaught` is the segmenter and k to beat."""
-    first = first_segmenter(samples)
+    first = first_segmenter(samples).model_copy(update={"dip": _DIPS[2]})
     parts = halves(samples[0]) if len(samples) == 1 and samples[0].truth.max() >= 4 else samples
     parts = _some(parts, _MOST_TRAINED_PIXELS)
     folds = _folds(parts)
@@ -69,7 +72,8 @@ def train_network(
     whole = _Run(first, outlines, (seed, 0), counter)
     if not folds:
         for steps in checks:
-            yield Trained(whole.until(steps), steps)
+            whole.advance(steps)
+            yield Trained(whole.segmenter(_SHARES[0]), steps)
         return
 
     trials = [
@@ -89,9 +93,14 @@ def train_network(
     )
     best = -1.0
     for steps in checks:
-        result, *others = parallel_map(methodcaller("until", steps), [whole, *trials])
-        pairs = [(other, each) for other, fold in zip(others, scored, strict=True) for each in fold]
-        settings, counts = _calibrated(result, parallel_map(lambda pair: pair[1].seen_by(pair[0]), pairs))
+        parallel_map(methodcaller("advance", steps), [whole, *trials])
+        results = []
+        for share in _SHARES:
+            pairs = [(run.segmenter(share), fold) for run, fold in zip(trials, scored, strict=True)]
+            seen = [(segmenter, each) for segmenter, fold in pairs for each in fold]
+            results.append(_calibrated(first, parallel_map(lambda pair: pair[1].seen_by(pair[0]), seen)))
+        chosen = int(_clearly_above(results[1][1], _f1(results[0][1])))
+        result, (settings, counts) = whole.segmenter(_SHARES[chosen]), results[chosen]
         # Longer training usually helps, so it must be seen to harm: by more than two objects' worth.
         if _f1(counts) >= best - 2 / max(counts.true, 1):
             best = max(best, _f1(counts))
@@ -125,6 +134,10 @@ class _HeldOut:
 
 def _f1(counts: ObjectCounts) -> float:
     return 1.0 if counts.f1 is None else counts.f1
+
+
+def _clearly_above(counts: ObjectCounts, f1: float) -> bool:
+    return _f1(counts) > f1 + 2 / max(counts.true, 1)
 
 
 def _folds(samples: Sequence[Sample]) -> list[set[int]]:
@@ -161,7 +174,7 @@ def _some(samples: Sequence[Sample], most_pixels: int) -> Sequence[Sample]:
 def _calibrated(
     segmenter: LearnedSegmenter, found: list[tuple[Basins, _HeldOut]]
 ) -> tuple[dict, ObjectCounts]:
-    """The dip and confidence that suit held-out examples. Each step from the usual must win an object."""
+    """The dip and confidence that suit held-out examples. Each step from the middle must win an object."""
 
     def counts(settings: dict) -> ObjectCounts:
         tried = segmenter.model_copy(update=settings)
@@ -198,9 +211,6 @@ class _Run:
         from segstudio.core.learning.network.descent import Descent, output_loss
 
         self._first, self._images, self._counter = first, images, counter
-        self._fixed = {
-            name: value for name, value in first.weights.items() if name.startswith(("axes", "appearance"))
-        }
         self._descent = Descent(
             {name: value for name, value in first.weights.items() if name != "axes"}, output_loss
         )
@@ -209,11 +219,18 @@ class _Run:
         shares = np.sqrt([len(image.centres) for image in images]) + 1e-9
         self._shares = shares / shares.sum()
 
-    def until(self, steps: int) -> LearnedSegmenter:
+    def advance(self, steps: int) -> None:
         while self._steps < steps:
             self._steps += 1
             chosen = self._random.choice(len(self._images), VIEWS, p=self._shares)
             batch = random_batch([(self._images[i], VARIATION) for i in chosen], SIDE, self._random)
             self._descent.step(batch, RATE * min(self._steps / 5, 1), max(AVERAGING, min(4 / self._steps, 1)))
             self._counter.count()
-        return self._first.model_copy(update={"network": Network.of(self._descent.weights | self._fixed)})
+
+    def segmenter(self, share: float) -> LearnedSegmenter:
+        """With weights that lie `share` of the way from the first to the trained ones."""
+        first = self._first.weights
+        mixed = {
+            name: first[name] + share * (value - first[name]) for name, value in self._descent.weights.items()
+        }
+        return self._first.model_copy(update={"network": Network.of({**first, **mixed})})

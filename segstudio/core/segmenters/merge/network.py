@@ -48,6 +48,7 @@ LAYERS = {
 BOUNDARY, FOREGROUND, DEPTH, OUTPUTS = slice(0, 4), 4, 5, 6
 """The channels of the layer `outputs`, all in log odds."""
 
+_LAST_READERS = {source: name for name, layer in LAYERS.items() for source in layer.sources}
 _CHUNK = 1024
 
 
@@ -59,6 +60,9 @@ def run_layers(
     for name, layer in LAYERS.items():
         first, *others = (resample(maps[source], layer.halvings) for source in layer.sources)
         maps[name] = convolve(sum(others, first), name)  # type: ignore[call-overload]
+        for source in layer.sources:
+            if _LAST_READERS[source] == name:
+                del maps[source]
     return maps["outputs"], maps["appearance"]
 
 
