@@ -39,14 +39,6 @@ def compact(labels: Labels) -> np.ndarray:
     return labels.astype(np.min_scalar_type(labels.max()))
 
 
-def enlarge_labels(labels: Labels, valid: Mask) -> Labels:
-    """Bring labels made at a working size to the source's pixel grid, whose mask is `valid`."""
-    if labels.shape == valid.shape:
-        return labels
-    enlarged = enlarge(labels, valid.shape)
-    return renumber(enlarged, valid & (enlarged > 0))
-
-
 def enlarge(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Give each pixel of `shape` the value under its centre."""
     rows, cols = (

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from segstudio.core import BandMapping, Image, SegstudioError, segment
+from segstudio.core.imaging.enlarging import enlarge_labels
 from segstudio.core.imaging.image import as_image
-from segstudio.core.imaging.labels import crop_labels, enlarge_labels, renumber
+from segstudio.core.imaging.labels import crop_labels, enlarge, renumber
 from segstudio.core.imaging.normalised import NormalisedImage, estimate_range, normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.tiles import Rect
@@ -107,7 +108,8 @@ def test_reducing_averages_the_valid_pixels_by_area(heights, widths, holes):
     assert np.array_equal(reduced.valid, areas[..., 0] > 0)
     expected = block_sums(values * valid[..., None]) / np.maximum(areas, 1)
     np.testing.assert_allclose(reduced.values[reduced.valid], expected[reduced.valid], atol=1e-4)
-    labels = enlarge_labels(renumber(np.arange(height * width).reshape(height, width), reduced.valid), valid)
+    labels = renumber(np.arange(height * width).reshape(height, width), reduced.valid)
+    labels = enlarge_labels(labels, NormalisedImage(values, valid))
     assert np.array_equal(labels > 0, valid)
 
 
@@ -131,4 +133,4 @@ def test_cropping_and_enlarging_labels():
     labels = np.array([[1, 2, 3], [4, 0, 2]], np.int32)
     assert crop_labels(labels, Rect(1, 0, 2, 2)).tolist() == [[1, 2], [0, 1]]
     larger = labels.repeat(2, 0).repeat(3, 1)
-    assert np.array_equal(enlarge_labels(labels, larger > 0), larger)
+    assert np.array_equal(enlarge(labels, larger.shape), larger)

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from segstudio.core.io.numbers import NumberReader
 
 Ends = tuple[float | None, float | None]
 _OWN_FIELDS = {"intensity": ("min_intensity", "max_intensity"), "area_px": ("min_area", "max_area")}
+_OTHER_UNIT = {"um": ("m", 1e6), "um2": ("m2", 1e12), "m": ("um", 1e-6), "m2": ("um2", 1e-12)}
 _STRIP_PIXELS = 2**22
 
 
@@ -35,10 +36,6 @@ def with_intensity(table: Table, bands: tuple[int, ...] | None = None) -> Table:
     """The table with the column `intensity`: the mean over `bands`, or over all."""
     means = _of_each_band(table, "mean")
     return table | {"intensity": np.mean([means[band] for band in bands] if bands else means, axis=0)}
-
-
-def table_rows(table: Table) -> Iterator[tuple[float, ...]]:
-    return zip(*(values.tolist() for values in table.values()), strict=True)
 
 
 class Limit(BaseModel):
@@ -164,16 +161,11 @@ class RegionFilter(BaseModel):
                 kept &= values <= high
         return kept
 
-    def apply(
-        self, image: Image, labels: Labels, bands: tuple[int, ...] | None = None, pixel_area: float = 1
-    ) -> Labels:
-        """Set the other regions to 0 and number the objects from 1. One pixel counts as `pixel_area`."""
+    def apply(self, image: Image, labels: Labels, bands: tuple[int, ...] | None = None) -> Labels:
+        """Set the other regions to 0 and number the objects from 1."""
         if self == RegionFilter():
             return labels
         table = region_table(image, labels)
-        for name in self.ends.keys() & table.keys():
-            if column(name).unit == "px":
-                table[name] = table[name] * pixel_area ** (1 if name == "area_px" else 0.5)
         kept = table["label"][self.mask(table, bands)]
         numbers = np.zeros(labels.max() + 1, np.int32)
         numbers[kept] = np.arange(1, len(kept) + 1)
@@ -196,15 +188,13 @@ def _values(table: Table, name: str) -> np.ndarray:
             return bands[int(end) - 1]
         known = ", ".join(each.removeprefix("mean_") for each in table if each.startswith("mean_"))
         raise SegstudioError(f"The limit on {name} needs a band that the image lacks: it has {known}.")
-    other, factor = {"um": ("m", 1e6), "um2": ("m2", 1e12), "m": ("um", 1e-6), "m2": ("um2", 1e-12)}.get(
-        end, ("", 0)
-    )
+    other, factor = _OTHER_UNIT.get(end, ("", 0))
     if f"{start}_{other}" in table:
         return table[f"{start}_{other}"] * factor
-    needed = (
-        "place on a map" if end == "map" else "pixel size, and is no map" if len(start) == 1 else "pixel size"
-    )
-    raise SegstudioError(f"The limit on {name} needs an image that states its {needed}.")
+    if start in ("x", "y"):
+        known = " and ".join(each for each in table if each.startswith(f"{start}_"))
+        raise SegstudioError(f"The limit on {name} needs a position that the image lacks: it has {known}.")
+    raise SegstudioError(f"The limit on {name} needs an image that states its pixel size.")
 
 
 def _hint(name: str) -> str:
