@@ -1,15 +1,20 @@
 """What Tune shows, and the order in which it is worked out: the adaptive result first."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject
 
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.working_size import WorkingSize
+from segstudio.core.io.read.images import ImageInfo
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.metrics.scores import Scores
+from segstudio.core.model.checks import with_bands_of
 from segstudio.core.model.file import Model
+from segstudio.core.project import ProjectImage
 from segstudio.core.report.comparison import METHODS
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
@@ -30,6 +35,7 @@ from segstudio.ui.tune.layers import (
     load_part,
     load_picture,
     slic_layer,
+    survey,
 )
 from segstudio.ui.tune.objects import Objects
 from segstudio.ui.tune.scoring import LabelFiles, plan_scores
@@ -70,6 +76,7 @@ class TuneController(QObject):
         self.objects = Objects(context, self.queue, self.arrangement)
         self.correcting = Correcting(context, self.queue, self.arrangement)
         self.model: Model | None = None
+        self._applied: Model | None = None
         self.picture: Picture | None = None
         self.adapted: Adapted | None = None
         self.layers: dict[str, PaneLayer] = {}
@@ -142,9 +149,11 @@ class TuneController(QObject):
 
     def _plan(self) -> None:
         self.model, self.problems = self._live.current, []
+        self.frames.follow_project()
+        self._applied = self.model and _applied(self.model, self.frames.image)
         loading = self._plan_picture()
         picture = self.picture = loading.value
-        self.is_renewing = self.box.plan(picture, self.model)
+        self.is_renewing = self.box.plan(picture, self._applied)
         outcomes = self._plan_methods(picture) if picture else {}
         outcomes = {key: self._finish(key, each) for key, each in outcomes.items()}
         awaited = [each for key, each in outcomes.items() if key in ("adaptive", *self.arrangement.keys)]
@@ -182,8 +191,7 @@ class TuneController(QObject):
             self.problems.append(problem)
 
     def _plan_picture(self) -> WorkState[Picture]:
-        self.frames.follow_project()
-        image, settings, model, before = self.frames.image, self._state.settings, self.model, self._subject
+        image, settings, model, before = self.frames.image, self._state.settings, self._applied, self._subject
         if image is None:
             self._subject = self.adapted = None
             self.large.forget()
@@ -218,10 +226,16 @@ class TuneController(QObject):
         if whole.value:
             self.frames.count, place = whole.value.place.info.frame_count, whole.value.place
             cache, part = self._state.cache, subject._replace(window=self.large.window)
-            outcome = WorkState(None, stopped=True)
-            if part.window:
+            surveyed = self.queue.need(
+                "survey", subject, partial(survey, cache, subject), "Sampling the image"
+            )
+            outcome = WorkState(None, None, surveyed.problem, surveyed.stopped or not part.window)
+            if part.window and (sampled := surveyed.value):
                 outcome = self.queue.need(
-                    "picture", part, lambda _: load_part(cache, part, place), "Preparing what is in view"
+                    "picture",
+                    part,
+                    lambda _: load_part(cache, part, place, sampled),
+                    "Preparing what is in view",
                 )
         if outcome.is_over and not outcome.value:
             self.adapted = None
@@ -229,10 +243,9 @@ class TuneController(QObject):
         return outcome
 
     def _plan_methods(self, picture: Picture) -> dict[str, WorkState[PaneLayer]]:
-        if self.model is None:
+        if (model := self._applied) is None:
             self.adapted = None
             return {}
-        model = self.model.keeping(RegionFilter())  # Limits come later, and need no segmenting.
         found = self.queue.need(
             "adaptive",
             (picture, model),
@@ -274,3 +287,13 @@ class TuneController(QObject):
         truths = [layer for key, layer in results.items() if key in self.files.truths]
         scores = plan_scores(self.queue, picture, results, truths, start=self._wants_scores)
         return {key: each.at(self.target.scale) for key, each in scores.items()}
+
+
+def _applied(model: Model, image: ProjectImage | None) -> Model:
+    """With that image's bands, and without the limits, which come later and need no segmenting."""
+    model = model.keeping(RegionFilter())
+    if image:
+        info = ImageInfo(image.shape, image.ref.band_count, image.dtype, band_names=image.ref.band_names)
+        with suppress(SegstudioError):  # Segmenting refuses it too, once the picture is there.
+            return with_bands_of(model, info)
+    return model

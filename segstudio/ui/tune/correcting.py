@@ -10,10 +10,12 @@ import numpy as np
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.labels import enlarge
+from segstudio.core.imaging.reduction import covering
 from segstudio.core.imaging.tiles import LADDER, Rect
 from segstudio.core.model.examples import BACKGROUND, UNKNOWN, Example, ExampleKind
-from segstudio.core.pipeline.corrections import correction_map, corrections_among, overlap, rescaled
+from segstudio.core.pipeline.corrections import correction_map, corrections_among
 from segstudio.core.project import ProjectImage
+from segstudio.core.segmenters.merge.blocks.grid import overlap
 from segstudio.core.session.editing.editor import Editor
 from segstudio.core.session.editing.sheet import extent, placed, union
 from segstudio.ui.state.context import Context
@@ -145,8 +147,8 @@ def _editor_of(layer: RegionLayer) -> Editor:
 def _level(picture: Picture, step: int, window: Rect) -> np.ndarray:
     """The hierarchy is at the working size, and `window` in the picture's pixels."""
     shape, working = picture.scene.shape, picture.prepared.normalised.shape
-    part = rescaled(window, shape, working)
-    covered = rescaled(part, working, shape)
+    part = covering(window, shape, working)
+    covered = covering(part, working, shape)
     labels = enlarge(picture.prepared.prepared.labels(LADDER[step], part), (covered.height, covered.width))
     return labels[window.relative_to(covered).slices]
 
@@ -160,7 +162,7 @@ def _statement(editor: Editor, picture: Picture, changed: Rect) -> Statement:
     meant = np.isin(part.labels, objects)
     meant[changed.relative_to(part.rect).slices] = True
     whole = picture.place.extent
-    rect = placed(rescaled(part.rect, sheet.shape, (whole.height, whole.width)), whole)
+    rect = placed(covering(part.rect, sheet.shape, (whole.height, whole.width)), whole)
     return Statement(picture.subject.image, rect, np.where(part.touched, part.labels, UNKNOWN), meant)
 
 

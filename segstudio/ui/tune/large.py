@@ -4,8 +4,9 @@ import math
 from bisect import bisect_left, bisect_right
 from functools import partial
 
+from segstudio.core.imaging.reduction import covering
 from segstudio.core.imaging.tiles import Rect, TileGrid
-from segstudio.core.pipeline.corrections import overlap, rescaled
+from segstudio.core.segmenters.merge.blocks.grid import overlap
 from segstudio.core.session.image_cache import ImageCache
 from segstudio.ui.tune.layers import PaneLayer, Subject, load_detail, load_overview
 from segstudio.ui.tune.work_queue import WorkQueue, WorkState
@@ -78,7 +79,7 @@ class LargeView:
 
     def _follow(self, subject: Subject, seen: Rect) -> None:
         shape = subject.image.shape_at(subject.size)
-        seen = rescaled(seen, subject.image.shape, shape)
+        seen = covering(seen, subject.image.shape, shape)
         if self.window and _holds(self.window, seen.grown(_MARGIN // 4, shape)):
             return
         grid = subject.image.grid(subject.size, subject.setup.tile_size)
@@ -93,7 +94,7 @@ class LargeView:
             self.overview = whole
             return
         shape = math.ceil(full[0] / step), math.ceil(full[1] / step)
-        window = rescaled(seen, full, shape).grown(_MARGIN, shape)
+        window = covering(seen, full, shape).grown(_MARGIN, shape)
         work = partial(load_detail, self._cache, subject, whole, shape, window)
         self.overview = self._queue.need("detail", (whole, shape, window), work).value or self.overview
 

@@ -17,6 +17,7 @@ from segstudio.core.imaging.columns import Table, column
 from segstudio.core.imaging.contrast import Contrast
 from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.lengths import physical_area
+from segstudio.core.imaging.reduction import covering
 from segstudio.core.imaging.regions import known_pixels
 from segstudio.core.imaging.segmentation import Segmentation, masked_background
 from segstudio.core.imaging.tiles import Rect
@@ -30,8 +31,9 @@ from segstudio.core.model.examples import Example
 from segstudio.core.model.file import Model
 from segstudio.core.model.setups import Setup
 from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
-from segstudio.core.pipeline.corrections import lay_corrections, rescaled
+from segstudio.core.pipeline.corrections import lay_corrections
 from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.pipeline.scene import Scene as RasterScene
 from segstudio.core.project import ProjectImage
 from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map, heat_range
 from segstudio.core.report.comparison import METHODS, constant_like, slic_like
@@ -214,13 +216,21 @@ def load_picture(cache: ImageCache, subject: Subject) -> Picture:
     )
 
 
-def load_part(cache: ImageCache, subject: Subject, whole: Place) -> Picture:
+def survey(cache: ImageCache, subject: Subject, _: Progress) -> RasterScene:
+    raster_scene = RasterScene(cache.raster(subject.image), subject.setup, subject.size)
+    raster_scene.look  # noqa: B018  Sampled now, before the user has zoomed in.
+    return raster_scene
+
+
+def load_part(cache: ImageCache, subject: Subject, whole: Place, raster_scene: RasterScene) -> Picture:
+    """Exposure and colours are taken from all of the raster, as a batch takes them."""
     image, setup, size, contrast, window = subject
     assert window
     raster, shape = cache.raster(image), image.shape_at(size)
-    extent = rescaled(window, shape, image.shape)
+    extent = covering(window, shape, image.shape)
     pixels = raster.read(window) if shape == image.shape else raster.reduced(shape, window)
-    prepared = PreparedImage(replace(pixels, stack_range=raster.ranged(setup.bands).range), setup, size)
+    pixels = replace(pixels, stack_range=raster.ranged(setup.bands).range)
+    prepared = PreparedImage(pixels, setup, size, raster_scene.look)
     scene = Scene.of(cache.picture(image, setup.bands, contrast, shape, window)[0], pixels.valid)
     return Picture(
         subject, whole._replace(extent=extent), prepared, scene, int(np.count_nonzero(pixels.valid))
@@ -241,7 +251,7 @@ def load_detail(
 ) -> PaneLayer:
     """`window` of the image as reduced to `shape`."""
     scene = Scene.of(*cache.picture(subject.image, subject.setup.bands, subject.contrast, shape, window))
-    extent = rescaled(window, shape, subject.image.shape)
+    extent = covering(window, shape, subject.image.shape)
     return replace(whole, scene=scene, place=whole.place._replace(extent=extent))
 
 

@@ -25,6 +25,8 @@ class _Rows(QAbstractTableModel):
         super().__init__(parent)
         self.columns: list[Column] = []
         self.table: Table = {}
+        self.sorting = "label", False
+        """A column's name, and whether it descends."""
         self.order = self.numbers = np.zeros(0, np.intp)
 
     def rowCount(self, parent: Index = _ROOT) -> int:
@@ -49,7 +51,8 @@ class _Rows(QAbstractTableModel):
         if role not in (_TEXT, _TIP, _ALIGNMENT) or orientation == Qt.Orientation.Vertical:
             return None
         column = self.columns[section]
-        return column.heading if role == _TEXT else tooltip(column.tip) if role == _TIP else _RIGHT
+        arrow = "↑↓"[self.sorting[1]] * (column.name == self.sorting[0])
+        return arrow + column.heading if role == _TEXT else tooltip(column.tip) if role == _TIP else _RIGHT
 
 
 class ObjectTable(QTableView):
@@ -61,7 +64,7 @@ class ObjectTable(QTableView):
     def __init__(self) -> None:
         super().__init__()
         self._rows, self._kept = _Rows(self), np.zeros(0, bool)
-        self._sorted, self._sorting = np.zeros(0, np.intp), ("label", False)
+        self._sorted = np.zeros(0, np.intp)
         self.setModel(self._rows)
         self.setAccessibleName("Objects")
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -77,10 +80,8 @@ class ObjectTable(QTableView):
         down.setDefaultSectionSize(self.fontMetrics().height() + 4)
         down.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         across.setHighlightSections(False)
-        across.setSortIndicatorShown(True)
-        across.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         across.sectionPressed.disconnect()  # It would select the column's every cell.
-        across.sortIndicatorChanged.connect(self._sort)
+        across.sectionClicked.connect(self._sort)
         self.selectionModel().selectionChanged.connect(self._tell)
 
     def show_rows(self, table: Table, kept: np.ndarray) -> None:
@@ -116,28 +117,25 @@ class ObjectTable(QTableView):
             self.picked.emit(label)
 
     def _order_of(self, table: Table) -> np.ndarray:
-        name, descending = self._sorting
+        name, descending = self._rows.sorting
         order = np.argsort(table.get(name, table["label"])) if table else np.zeros(0, np.intp)
         return order[::-1] if descending else order
 
-    def _sort(self, section: int, order: Qt.SortOrder) -> None:
+    def _sort(self, section: int) -> None:
         rows, label = self._rows, self._selected()
-        self._sorting = rows.columns[section].name, order == Qt.SortOrder.DescendingOrder
+        name = rows.columns[section].name
+        rows.sorting = name, rows.sorting == (name, False)
         self._sorted = self._order_of(rows.table)
         self.show_rows(rows.table, self._kept.view())
         self.select(label)
         self.scrollToTop()
-        self.sorted_by.emit(self._sorting[0])
+        self.sorted_by.emit(name)
 
     def _fit_columns(self) -> None:
-        header, names = self.horizontalHeader(), [column.name for column in self._rows.columns]
         advance = self.fontMetrics().horizontalAdvance
         for index, column in enumerate(self._rows.columns):
             widest = "000000000.0" if column.unit == "map" else "000,000"
-            header.resizeSection(index, max(advance(column.heading) + 24, advance(widest) + 10))
-        with QSignalBlocker(header):
-            name = self._sorting[0]
-            header.setSortIndicator(names.index(name) if name in names else 0, header.sortIndicatorOrder())
+            self.setColumnWidth(index, max(advance(f"↑{column.heading}"), advance(widest)) + 10)
 
 
 def _written(value: float, name: str) -> str:

@@ -7,7 +7,8 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.columns import Table
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.examples import Example
-from segstudio.core.pipeline.corrections import corrections_among, overlap
+from segstudio.core.pipeline.corrections import corrections_among
+from segstudio.core.segmenters.merge.blocks.grid import overlap
 from segstudio.ui.state.context import Context
 from segstudio.ui.tune.arrangement import Arrangement
 from segstudio.ui.tune.layers import PaneLayer, Picture, RegionLayer, corrected_layer, measure

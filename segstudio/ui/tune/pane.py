@@ -1,6 +1,6 @@
 """A canvas for a layer, with a second one under a wipe, the tile being looked at, and box drawing."""
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 
 from segstudio.core.imaging.tiles import Rect
@@ -18,8 +18,6 @@ _GRIP = 10
 class Pane(PlacedCanvas):
     box_drawn = Signal(object)
     """A Rect, in the picture's pixels."""
-    pointed = Signal(str)
-    """Where the pointer is, in words."""
 
     def __init__(self, name: str, viewport: Viewport, style: ViewStyle, key: bool = True) -> None:
         """With `key`, it has a scale bar, and a heat map its colour bar."""
@@ -102,7 +100,6 @@ class Pane(PlacedCanvas):
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.pointed.emit(self.position_words(event.position()))
         if self._box:
             self._box = self._box[0], event.position()
             self.update()
@@ -119,10 +116,6 @@ class Pane(PlacedCanvas):
             self.accept_box()
         self._box, self._wiping = None, False
         super().mouseReleaseEvent(event)
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self.pointed.emit("")
-        super().leaveEvent(event)
 
     @property
     def _divide(self) -> float:

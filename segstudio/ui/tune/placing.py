@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QTransform
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QTransform
 
 from segstudio.core.imaging.geometry import pixel_sides
 from segstudio.core.imaging.tiles import Rect
@@ -23,10 +23,15 @@ _UNITS = (("km", 1e3), ("m", 1), ("mm", 1e-3), ("µm", 1e-6), ("nm", 1e-9))
 class PlacedCanvas(Canvas):
     """The viewport is that of the whole image. Round a part of it, the overview shows."""
 
+    pointed = Signal(str)
+    """Where the pointer is, in words."""
+
     def __init__(self, name: str, viewport: Viewport, style: ViewStyle | None = None) -> None:
         super().__init__(name, viewport, style)
         self.place: Place | None = None
         self._overview_drawn = DrawnView()
+        self._pointer: QPointF | None = None
+        viewport.changed.connect(self._tell_position)
 
     def show_scene(self, scene: Scene | None, caption: str = "", placeholder: str = "") -> None:
         super().show_scene(scene, caption, placeholder)
@@ -78,15 +83,25 @@ class PlacedCanvas(Canvas):
         painter.setPen(QColor("white"))
         painter.drawText(chip.adjusted(0, 1, 0, -9), Qt.AlignmentFlag.AlignCenter, words)
 
-    def position_words(self, position: QPointF) -> str:
-        """The file's pixel at a point of this widget, and where that is on the map or in real units."""
-        if self.place is None:
-            return ""
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._pointer = event.position()
+        super().mouseMoveEvent(event)
+        self._tell_position()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._pointer = None
+        self.pointed.emit("")
+        super().leaveEvent(event)
+
+    def _tell_position(self) -> None:
+        """The file's pixel under the pointer, and where that is on the map or in real units."""
+        if self.place is None or self._pointer is None:
+            return
         info = self.place.info
-        point = self._placing(Rect.whole(info.shape), 1, info.shape).inverted()[0].map(position)
+        point = self._placing(Rect.whole(info.shape), 1, info.shape).inverted()[0].map(self._pointer)
         x, y = math.floor(point.x()), math.floor(point.y())
         inside = 0 <= x < info.shape[1] and 0 <= y < info.shape[0]
-        return f"x {x}, y {y}{_real_position(info, x + 0.5, y + 0.5)}" if inside else ""
+        self.pointed.emit(f"x {x}, y {y}{_real_position(info, x + 0.5, y + 0.5)}" if inside else "")
 
     def _placing(self, extent: Rect, step: float, shape: tuple[int, int]) -> QTransform:
         """From pixels that are `step` of the file's and start at `extent`, to this widget's."""

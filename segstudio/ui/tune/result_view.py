@@ -95,6 +95,7 @@ class ResultView(QFrame):
         if is_on and not self.fixing:
             self.fixing = FixView(self._context, self._controller, self._viewport)
             self._parts.insertWidget(self._parts.indexOf(self.panes), self.fixing, 1)
+            self.fixing.pointed.connect(self.position.setText)
             self._parts.insertWidget(0, self.fixing.bar)
             self._words.insertWidget(0, self.fixing.tools.hint, 1)
         if not self.fixing:

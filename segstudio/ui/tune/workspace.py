@@ -48,7 +48,7 @@ class TuneWorkspace(Workspace):
         self._build_soon = deferred(self, self._build_page, _TURN)
         side = self._side = panel(column(row(self._choice, STRETCH), (self._pages, 1), margin=10))
         self.setLayout(
-            splitter(Qt.Orientation.Horizontal, (self.images, 190, 1), (self.stage, 710, 5), (side, 350, 2))
+            splitter(Qt.Orientation.Horizontal, (self.images, 180, 0), (self.stage, 710, 5), (side, 350, 2))
         )
         self._connect_actions()
         controller.changed.connect(self._refresh)
