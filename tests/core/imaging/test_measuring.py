@@ -147,6 +147,8 @@ def scene():
         (["Feret_Max_um = 10"], [], [3]),
         (["area_m2=2e-11"], ["area_px=8.5"], [3]),
         (["mean_dapi=20.000"], [], [2, 3]),
+        (["area_px=8.2"], ["area_px=8.5"], []),
+        (["mean_DAPI=30", "Mean_dapi=20"], [], [2, 3]),
         (["max_2=98"], [], [1, 2]),
         (["intensity=55"], ["intensity=60"], [2]),
     ],
@@ -168,7 +170,7 @@ def test_options_replace_a_models_limits_one_end_at_a_time(scene):
 
 def test_limits_that_cannot_be_met_say_why(scene):
     image, labels = scene
-    with pytest.raises(ValueError, match="did you mean solidity"):
+    with pytest.raises(SegstudioError, match="did you mean solidity"):
         RegionFilter().with_typed(["solidty=1"], [])
     with pytest.raises(SegstudioError, match="COLUMN=VALUE"):
         RegionFilter().with_typed(["solidity"], [])

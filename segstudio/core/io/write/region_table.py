@@ -53,7 +53,7 @@ class Limit(BaseModel):
         if name in _OWN_FIELDS:
             raise ValueError(f"{name} is limited by {' and '.join(_OWN_FIELDS[name])}")
         if not column(name).measure:
-            raise ValueError(f"the object table has no column called '{name}'{_hint(name)}")
+            raise ValueError(f"the object table has {_no_such(name)}")
         return name
 
 
@@ -92,19 +92,20 @@ class RegionFilter(BaseModel):
         return {name: pair for name, pair in ends.items() if pair != (None, None)}
 
     def limit(self, name: str) -> Ends:
-        return self.ends.get(name, (None, None))
+        return next((ends for each, ends in self.ends.items() if each.lower() == name.lower()), (None, None))
 
     def with_limit(self, name: str, low: float | None, high: float | None) -> Self:
         """With these ends for a column, in place of those it had."""
         fields: dict[str, Any] = dict(self)
         if name == "area_px":
             low = None if low is None else max(math.ceil(low), 0)
-            if high is not None:  # Ends that lie between the same two whole numbers must not cross.
-                high = low if low is not None and low - 1 < high < low else max(math.floor(high), 0)
+            if low is not None and high is not None and low - 1 < high < low:
+                low = high = 0  # No whole number lies between them, and no region has this area.
+            high = None if high is None else max(math.floor(high), 0)
         if name in _OWN_FIELDS:
             fields.update(zip(_OWN_FIELDS[name], (low, high), strict=True))
         else:
-            others = [each for each in self.columns if each.column != name]
+            others = [each for each in self.columns if each.column.lower() != name.lower()]
             fields["columns"] = [*others, {"column": name, "min": low, "max": high}]
         return self.model_validate(fields)
 
@@ -127,6 +128,8 @@ class RegionFilter(BaseModel):
                 )
             if name.lower() in _OWN_FIELDS or not column(name).measure:
                 name = name.lower()
+            if not column(name).measure:
+                raise SegstudioError(f"The object table has {_no_such(name)}.")
             try:
                 # As in every other option, a point is the decimal mark.
                 value = NumberReader([] if "," in number else ["0.5"])(number)
@@ -197,5 +200,6 @@ def _values(table: Table, name: str) -> np.ndarray:
     raise SegstudioError(f"The limit on {name} needs an image that states its pixel size.")
 
 
-def _hint(name: str) -> str:
-    return "".join(f" (did you mean {each}?)" for each in difflib.get_close_matches(name, COLUMN_NAMES, 1))
+def _no_such(name: str) -> str:
+    similar = difflib.get_close_matches(name, COLUMN_NAMES, 1)
+    return f"no column called '{name}'" + "".join(f" (did you mean {each}?)" for each in similar)
