@@ -73,6 +73,8 @@ def write(format: str, path: Path, result: Segmentation, options: OutlineOptions
             label_files.write_tiff(path, label_files.narrowed(labels), image)
         case "kmap":
             label_files.write_tiff(path, result.k_values(), image)
+        case "zarr":
+            label_files.write_zarr(path, labels, image)
         case "png":
             label_files.write_png_labels(path, labels)
         case "npy" | "csv":

@@ -35,6 +35,7 @@ FORMATS = {
     "tif": Format(".labels.tif", "Label map as TIFF or GeoTIFF"),
     "png": Format(".labels.png", "Label map as 16-bit PNG"),
     "npy": Format(".labels.npy", "Label map as NumPy array"),
+    "zarr": Format(".labels.ome.zarr", "Label map as OME-Zarr"),
     "kmap": Format(".kmap.tif", "k map as TIFF or GeoTIFF"),
     "outlines": Format(".outlines.png", "Picture with outlines"),
     "mean": Format(".mean.png", "Picture in mean colours"),
@@ -46,6 +47,8 @@ FORMATS = {
 }
 _OTHER_NAMES = {
     "tiff": "tif",
+    "cog": "tif",
+    "ome-zarr": "zarr",
     "geotiff": "tif",
     "geopackage": "gpkg",
     "k-map": "kmap",

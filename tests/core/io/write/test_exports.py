@@ -40,10 +40,11 @@ def test_many_regions_are_intact_or_refused(tmp_path):
 def test_no_regions_and_no_overwritten_input(tmp_path, photo, format):
     path, nothing = tmp_path / f"a{FORMATS[format].suffix}", np.zeros(photo.shape[:2], np.int32)
     export(format, path, photo, None, nothing, 100.0)
-    before = path.read_bytes()
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    before = [file.read_bytes() for file in files]
     with pytest.raises(SegstudioError, match="is an input"):
         export(format, path, photo, None, nothing + 1, 100.0, inputs=[path])
-    assert path.read_bytes() == before
+    assert before and [file.read_bytes() for file in files] == before
 
 
 def test_geotiffs_lie_over_their_source(tmp_path, write_raster, photo):
