@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from segstudio.core.learning.network.training import Trained
 from segstudio.core.model.examples import ExampleKind
+from segstudio.core.model.verdicts import VerdictRecord
 from segstudio.core.project import ProjectSettings
 from segstudio.core.project.carrying import NewLadders
 from segstudio.core.session.child import Child, Listener
@@ -49,6 +50,8 @@ class _Result(NamedTuple):
     plan: TrainingPlan
     trained: Trained | None
     ladders: NewLadders
+    carried: tuple[VerdictRecord, ...] = ()
+    """The verdicts whose tiles are among the ladders."""
 
 
 class Learner:
@@ -63,12 +66,16 @@ class Learner:
         self._state, self._jobs = state, jobs
         self._examples = set(state.examples)
         self._plan: TrainingPlan | None = None
-        self._is_running = self._has_lost_one = self._is_adopting = False
+        self._is_running = self._is_adopting = False
         self._worse: Trained | None = None
         self._waiting: _Result | None = None
+        self._queued: _Result | None = None
         self._holders: set[str] = set()
         self._deaths = 0
         settings = state.settings
+        self._has_lost_one = bool(
+            settings.learning and settings.learning.evidence.examples > len(self._examples)
+        )
         self._has_gone_back = bool(settings.taught().setup.network) and not settings.setup.network
         self._follow_soon = jobs.deferred(self._follow)
         state.examples_changed.connect(self._follow_examples)
@@ -107,7 +114,7 @@ class Learner:
     def _follow_examples(self) -> None:
         before, self._examples = self._examples, set(self._state.examples)
         self._has_lost_one |= bool(before - self._examples)
-        if any(each.kind != ExampleKind.CORRECTION for each in self._examples - before):
+        if not before or any(each.kind != ExampleKind.CORRECTION for each in self._examples - before):
             self._has_gone_back = False
         if self._waiting and not self._examples.issuperset(self._waiting.plan.examples):
             self._waiting = None
@@ -132,7 +139,7 @@ class Learner:
         if self._plan and plan.digest == self._plan.digest:
             return
         self._jobs.cancel(_CARRYING)
-        self._plan, self._worse, self._deaths, self.problem = plan, None, 0, ""
+        self._plan, self._worse, self._queued, self._deaths, self.problem = plan, None, None, 0, ""
         was_running, self._is_running = self._is_running, bool(plan.examples) and not plan.is_up_to_date
         if self._is_running:
             self.trainer.train(plan)
@@ -172,31 +179,40 @@ class Learner:
         self.trainer.train(self._plan) if self._is_running and self._plan else self.trainer.start()
 
     def _offer(self, trained: Trained | None) -> None:
-        plan, project = self._plan, self._state.project
-        assert plan
+        assert self._plan
+        if self._jobs.is_busy(_CARRYING):  # Starting over each time, a large project would see no result.
+            self._queued = _Result(self._plan, trained, {})
+        else:
+            self._carry(_Result(self._plan, trained, {}))
+
+    def _carry(self, result: _Result) -> None:
+        project, records = self._state.project, self._state.project.given_records
 
         def wait(ladders: NewLadders) -> None:
-            self._waiting = _Result(plan, trained, ladders)
+            self._waiting = result._replace(ladders=ladders, carried=records)
+            queued, self._queued = self._queued, None
+            if queued:
+                self._carry(queued)
             self._state.writer.when_free(self._adopt)
             self.changed.emit()
 
-        if trained and project.given_records:
-            self._jobs.submit(
-                _CARRYING,
-                lambda progress: new_ladders(project, trained, None, progress),
-                wait,
-                background=True,
-            )
+        if result.trained and records:
+            work = partial(new_ladders, project, result.trained, result.ladders)
+            self._jobs.submit(_CARRYING, work, wait, background=True)
         else:
             wait({})
 
     def _adopt(self) -> None:
         if self._holders or self._waiting is None:
             return
-        state, settings, (_, trained, ladders) = self._state, self.coming, self._waiting
+        state, settings, result = self._state, self.coming, self._waiting
         before, self._waiting = state.settings.setup, None
+        if result.carried != state.project.given_records:
+            if not self._jobs.is_busy(_CARRYING):
+                self._carry(result)
+            return
         with self._jobs.attempt():
-            state.project.save_settings(settings, new_ladders(state.project, trained, ladders))
+            state.project.save_settings(settings, result.ladders)
             self._has_lost_one, self._is_adopting = False, True
             try:
                 state.catch_up()

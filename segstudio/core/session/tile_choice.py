@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +55,12 @@ class TileChoice(NamedTuple):
         """Of a few tiles from the images that have had least attention."""
         images = {image.ref: image for image in self.images}
         met = [each.image for each in self.examples] + [tile.image for tile in self.passed]
-        uses, folders = Counter(met), Counter(images[ref].path.parent for ref in met if ref in images)
+        uses, folders = Counter(met), {images[ref].path.parent for ref in met if ref in images}
+        is_early = len(self.examples) + 1 < _FROM_ONE_FOLDER  # One more is being fixed.
         groups: dict[tuple[bool, int], list[ProjectImage]] = {}
         for image in self.images:
-            groups.setdefault((_is_elsewhere(image, folders), uses[image.ref]), []).append(image)
+            is_elsewhere = is_early and image.path.parent not in folders
+            groups.setdefault((is_elsewhere, uses[image.ref]), []).append(image)
         for _, group in sorted(groups.items()):
             # `sample_tiles` gives three of an image in turn, so every third has the most images.
             tiles = (tile for tile, _ in sample_tiles(group, [self.size], self.setup))
@@ -103,7 +104,3 @@ class TileChoice(NamedTuple):
         )
         doubt = 1 - (counts.f1 or 0)
         return math.sqrt(min((counts.true + counts.found) / 2, _ENOUGH_OBJECTS)) * (0.3 + doubt) + 0.01
-
-
-def _is_elsewhere(image: ProjectImage, folders: Counter[Path]) -> bool:
-    return folders.total() < _FROM_ONE_FOLDER and image.path.parent not in folders

@@ -79,8 +79,9 @@ class Standing(QWidget):
             )
         self.agreement.setToolTip(_agreement_tip(curve[-1][1]) if curve else "")
         self._show_curve(list(curve))
-        self.offer.setVisible(not self._state.examples and no_k_suits(plane, assessment))
-        self._curve_place.setVisible(bool(curve) or not self._state.examples)
+        offers = not self._state.examples and no_k_suits(plane, assessment)
+        self.offer.setVisible(offers)
+        self._curve_place.setVisible(bool(curve) or not (offers or self._state.examples))
         shared = assessment.observers
         self.observers.setText(
             f"Observers agree at α = {shared.alpha:.2f} on {counted(shared.steps, 'shared step')}."

@@ -71,9 +71,11 @@ class HeaderBar(QWidget):
         self._used[segmenter.name] = segmenter
         settings = self._context.state.settings
         learned = self.segmenters.buttons["learned"]
-        learned.setVisible(segmenter.name == "learned" or bool(settings.learning))
+        learned.setVisible(segmenter.name == "learned" or bool(self._context.state.examples))
         learned.setEnabled(segmenter.name == "learned" or bool(settings.taught().setup.network))
-        learned.setToolTip(tooltip(outcome(settings)))
+        learned.setToolTip(
+            tooltip(outcome(settings) if settings.learning else "It is learning from your examples.")
+        )
         self.segmenters.set_current(segmenter.name)
         ready = bool(model.exportable) or any(plane.fit for plane in model.planes.values())
         self._context.actions.allow("export_model", ready)

@@ -99,9 +99,11 @@ class ExamplePanel(QWidget):
 def _figures(lessons: list[Lesson]) -> str:
     if not lessons:
         return "Put this tile right and press Enter. The model learns from it while you fix the next."
-    before, untaught = mean_f1(latest := lessons[-LATEST:])
-    tiles = f"last {len(latest)} tiles" if len(latest) > 1 else "first tile"
-    return f"Before you fixed the {tiles}, F1 was {before:.2f}. Without examples: {untaught:.2f}."
+    if len(lessons) == 1:
+        return f"F1 before fixing: {lessons[0].f1_before:.2f}.\nThe next tile will show what it has learned."
+    before, untaught = mean_f1(latest := lessons[1:][-LATEST:])
+    tiles = f"{len(latest)} tiles" if len(latest) > 1 else "tile"
+    return f"F1 of the last {tiles} before fixing: {before:.2f}.\nWithout examples: {untaught:.2f}."
 
 
 class _Curve(Plot):

@@ -86,6 +86,7 @@ class ImageList(QTableView):
         self._rows.thumbnails.changed.connect(self.viewport().update)
         self._state.current_changed.connect(follow_soon.start)
         self._state.verdicts_changed.connect(follow_soon.start)
+        self._state.examples_changed.connect(follow_soon.start)
         follow_soon.start()
 
     def currentChanged(self, current: Index, previous: Index) -> None:
@@ -118,7 +119,9 @@ class _Rows(QAbstractListModel):
 
     def detail(self, image: ProjectImage) -> str:
         count, trouble = len(self._state.verdicts.of_image(image.ref)), self.trouble(image)
-        return " · ".join(filter(None, (trouble, counted(count, "verdict") * bool(count)))) or "Not judged"
+        counts = {"example": len(self._state.examples_of(image.ref)), "verdict": count}
+        done = (counted(count, name) for name, count in counts.items() if count)
+        return " · ".join(filter(None, (trouble, *done))) or "Not judged"
 
     def advice(self, image: ProjectImage) -> str:
         misfit, limits = self.thumbnails.misfits.get(image), self._state.settings.setup.bands.range

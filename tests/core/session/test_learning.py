@@ -15,6 +15,7 @@ from benchmarks.stand_in import StandInTrainer, trained_on
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.metrics.objects import ObjectCounts
 from segstudio.core.model.examples import UNKNOWN
+from segstudio.core.model.verdicts import Verdict
 from segstudio.core.project import Project, ProjectSettings
 from segstudio.core.project.adding import add_images
 from segstudio.core.session.learner import TrainerProcess
@@ -117,6 +118,25 @@ async def test_new_weights_wait_for_the_tile_and_the_next_is_ready_with_them(sta
     session.fixing.confirm(right_answer(shown))
     assert network(session)
     assert session.fixing.shown.request.setup.network == network(session)
+
+
+@on_a_loop
+async def test_verdicts_reach_new_weights_even_if_given_while_those_wait(start):
+    session = start()
+    session.learner.hold("test", True)
+    await fix(session)
+    session.fixing.close()
+    session.judging.set_visible(True)
+    for _ in range(2):
+        await settled(session)
+        await until(lambda: session.judging.cursor.shown)
+        session.judging.judge(Verdict.OVER)
+    session.learner.hold("test", False)
+    await settled(session)
+    assert [each.setup.network for each in session.state.verdicts.records] == [network(session)] * 2
+    assert network(session)
+    session.state.undo()
+    assert len(session.state.verdicts.records) == 1
 
 
 @on_a_loop
