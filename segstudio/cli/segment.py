@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from segstudio.cli.options import Overwrite
+from segstudio.cli.options import Overwrite, PixelSize, Stack
 from segstudio.cli.progress import progress_bar
 from segstudio.core._support.errors import SegstudioError, first_problem
 from segstudio.core.io.write.formats import FORMATS
@@ -40,6 +40,10 @@ def segment(
     formats: Annotated[
         list[str] | None, _option("F,F", f"One or more; tif by default. {_FORMAT_HELP}.", "--format")
     ] = None,
+    simplify: Annotated[
+        float | None,
+        _option("PIXELS", "Straighten polygons' borders by up to this much; 1 removes the staircases."),
+    ] = None,
     min_size: Annotated[
         int | None, _option("PIXELS", "Smaller regions join a neighbour. With --k and graph, 5 by default.")
     ] = None,
@@ -50,14 +54,27 @@ def segment(
     intensities: Annotated[
         str | None, _option("LOW,HIGH", "The intensity range of data that is not 8-bit.", "--range")
     ] = None,
+    pixel_size: PixelSize = None,
+    stack: Stack = None,
     mask: Annotated[
-        Path | None, _option("PATH", "Work inside an image, GeoJSON, or folder of masks.")
+        Path | None, _option("PATH", "Work inside an image, outlines, or a folder of masks.")
     ] = None,
     area: Annotated[str | None, _option("X,Y,W,H", "Work inside this rectangle of pixels.")] = None,
     min_intensity: Annotated[float | None, _option("VALUE", "Set darker regions to 0.")] = None,
     max_intensity: Annotated[float | None, _option("VALUE", "Set brighter regions to 0.")] = None,
     min_area: Annotated[int | None, _option("PIXELS", "Set smaller regions to 0.")] = None,
     max_area: Annotated[int | None, _option("PIXELS", "Set larger regions to 0.")] = None,
+    least: Annotated[
+        list[str] | None,
+        _option("COLUMN=VALUE", "Set regions below this to 0, such as solidity=0.9.", "--min"),
+    ] = None,
+    most: Annotated[
+        list[str] | None,
+        _option("COLUMN=VALUE", "Set regions above this to 0, such as area_um2=200.", "--max"),
+    ] = None,
+    drop_border: Annotated[
+        bool, typer.Option("--drop-border", help="Set regions at the image's border to 0.")
+    ] = False,
     no_limits: Annotated[bool, typer.Option("--no-limits", help="Ignore the model's object limits.")] = False,
     overwrite: Overwrite = False,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler's workers.")] = None,
@@ -71,6 +88,7 @@ def segment(
     from pydantic import ValidationError
 
     from segstudio.core.batch import Recipe, run_batch
+    from segstudio.core.imaging.reading import Reading
     from segstudio.core.io.write.region_table import RegionFilter
     from segstudio.core.segmenters.registry import make_segmenter
 
@@ -98,9 +116,15 @@ def segment(
             formats=formats and ",".join(formats).split(","),
             mask=mask,
             area=parse_numbers("--area", area, count=4, whole=True),
-            keep=_given(
-                min_intensity=min_intensity, max_intensity=max_intensity, min_area=min_area, max_area=max_area
-            ),
+            keep=RegionFilter(
+                min_intensity=min_intensity,
+                max_intensity=max_intensity,
+                min_area=min_area,
+                max_area=max_area,
+                drop_border=drop_border,
+            ).with_typed(least or [], most or []),
+            simplify=simplify,
+            reading=Reading.parse(pixel_size, stack),
         )
         recipe = Recipe(**way, **fields)
     except ValidationError as error:

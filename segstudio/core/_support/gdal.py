@@ -19,4 +19,4 @@ def gdal(**options: str) -> "rasterio.Env":
     """The settings for every use of GDAL. Its cache would otherwise grow to 5 % of the memory."""
     import rasterio
 
-    return rasterio.Env(GDAL_CACHEMAX=256 * 2**20, **_GDAL_OPTIONS, **options)
+    return rasterio.Env(GDAL_CACHEMAX=64 * 2**20, **_GDAL_OPTIONS, **options)

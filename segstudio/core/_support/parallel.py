@@ -63,8 +63,12 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     index, item = queue.pop()
                 except IndexError:
                     return
-                checkpoint()
-                results[index] = function(item)
+                try:
+                    checkpoint()
+                    results[index] = function(item)
+                except BaseException:
+                    queue.clear()  # The others stop too.
+                    raise
 
     helpers = [_pool().submit(work) for _ in range(min(core_count(), len(queue)) - 1)]
     try:

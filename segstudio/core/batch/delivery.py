@@ -4,20 +4,21 @@ import os
 import shutil
 import uuid
 from collections.abc import Container
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.batch.journal import Entry, Journal
 from segstudio.core.io.read.folders import file_digest
-from segstudio.core.io.write.atomic import atomic_path, in_the_way, writing
+from segstudio.core.io.read.sources.kinds import is_folder_of_images
+from segstudio.core.io.write.atomic import atomic_path, in_the_way, remove, writing
 
 
 def check_replaceable(path: Path, own: Container[str], recorded: bool, overwrite: bool) -> str | None:
     """Refuse a file whose digest is not among `own`, unless asked to overwrite. Returns its digest."""
-    digest = file_digest(path) if path.is_file() else None
-    if path.is_dir():
+    if is_folder_of_images(path):
         raise SegstudioError(f"{path} is a folder, so that output cannot be written.")
+    digest = file_digest(path) if path.is_file() or path.is_dir() else None
     if os.path.lexists(path) and digest not in own and not overwrite:
         raise in_the_way(
             path, "was changed after segstudio wrote it" if recorded else "is not on record as an output"
@@ -58,9 +59,8 @@ class Delivery:
             for file, target in zip(staged, targets.values(), strict=True):
                 with atomic_path(target, scratch=self._staging) as temporary:
                     shutil.move(file, temporary)
-                undo.callback(target.unlink)
+                undo.callback(remove, target)
             undo.pop_all()
         for place in aside.values():
-            with suppress(OSError):
-                place.unlink()
+            remove(place)
         return list(targets.values())

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core.io.read.folders import file_digest
+from segstudio.core.io.read.folders import digest_among
 
 _FILE_NAME = ".segstudio-batch.jsonl"
 
@@ -56,7 +56,14 @@ class _TableEntry(BaseModel):
     table: str
 
 
-_LINE: TypeAdapter[Entry | _TableEntry] = TypeAdapter(Entry | _TableEntry)
+class _PoolEntry(BaseModel):
+    """The digest of a pooled table that was written."""
+
+    pool: str
+
+
+_Line = Entry | _TableEntry | _PoolEntry
+_LINE: TypeAdapter[_Line] = TypeAdapter(_Line)
 
 
 @dataclass
@@ -78,13 +85,14 @@ class Journal:
     Attributes
     ----------
     entries : all of them, oldest first
-    tables : the digests of the tables of counts, oldest first
+    tables, pools : the digests of the tables of counts and of the pooled tables, oldest first
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.entries: list[Entry] = []
         self.tables: list[str] = []
+        self.pools: list[str] = []
         self._histories: dict[str, History] = {}
         with suppress(FileNotFoundError):
             for line in (folder / _FILE_NAME).read_bytes().splitlines():
@@ -114,6 +122,9 @@ class Journal:
 
     def add_table(self, digest: str) -> None:
         self._append(_TableEntry(table=digest))
+
+    def add_pool(self, digest: str) -> None:
+        self._append(_PoolEntry(pool=digest))
 
     def stems(self, images: dict[Path, Path]) -> dict[Path, str]:
         """A stem of its own for each image, given with its path below the folder that was named.
@@ -146,7 +157,9 @@ class Journal:
         stems = {}
         for path, relative in images.items():
             with suppress(SegstudioError):  # Its job will say why it cannot be read.
-                if path.name in gone and (alike := gone[path.name].get(file_digest(path))):
+                if path.name in gone and (
+                    alike := gone[path.name].get(digest_among(path, gone[path.name]) or "")
+                ):
                     plain = relative.with_suffix("").as_posix()
                     stems[path] = alike.pop(alike.index(plain) if plain in alike else 0)
         return stems
@@ -155,14 +168,16 @@ class Journal:
         history = self._histories.get(_key(stem))
         return not (history and history.present(self.folder))
 
-    def _append(self, line: Entry | _TableEntry) -> None:
+    def _append(self, line: _Line) -> None:
         with (self.folder / _FILE_NAME).open("ab") as file:
             file.write(b"\n" + line.model_dump_json().encode())
         self._note(line)
 
-    def _note(self, line: Entry | _TableEntry) -> None:
+    def _note(self, line: _Line) -> None:
         if isinstance(line, _TableEntry):
             self.tables.append(line.table)
+        elif isinstance(line, _PoolEntry):
+            self.pools.append(line.pool)
         elif all(_stays_inside(line.stem + ending) for ending in ("", *line.outputs)):
             self.entries.append(line)
             history = self._histories[_key(line.stem)] = self.history(line.stem) or History(line)

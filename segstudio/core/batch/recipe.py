@@ -1,6 +1,7 @@
 """What a batch does to each image."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     ValidationError,
     field_validator,
@@ -19,12 +21,15 @@ from segstudio.core._support.progress import Progress
 from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.lengths import read_scale
 from segstudio.core.imaging.normalised import BandMapping
+from segstudio.core.imaging.reading import AS_STATED, Reading
 from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
+from segstudio.core.io.read.sources.base import ImageInfo
 from segstudio.core.io.write.formats import format_name
 from segstudio.core.io.write.region_table import RegionFilter
-from segstudio.core.model.checks import refuse_other_bands
+from segstudio.core.model.checks import refuse_other_bands, with_bands_of
+from segstudio.core.model.examples import Example
 from segstudio.core.model.file import Model, load_model
 from segstudio.core.model.setups import Setup
 from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
@@ -45,6 +50,8 @@ class Recipe(BaseModel):
     formats : keys of `FORMATS`
     mask : a mask for every image, or a folder that holds each image's own
     keep : the regions that are not set to 0; each limit replaces the model's own
+    simplify : how far the borders of polygons may leave the pixel edges, in pixels
+    reading : the pixel size of files that state none, and whether a plain stack is bands or frames
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -60,6 +67,8 @@ class Recipe(BaseModel):
     mask: Path | None = None
     area: Rect | None = None
     keep: RegionFilter = RegionFilter()
+    simplify: NonNegativeFloat = 0
+    reading: Reading = AS_STATED
 
     def __init__(self, **fields: Any) -> None:
         if isinstance(fields.get("model"), str | Path):
@@ -102,12 +111,19 @@ class Recipe(BaseModel):
 
     @property
     def limits(self) -> RegionFilter:
-        own = self.model.keep.model_dump() if self.model else {}
-        return RegionFilter(**own | self.keep.model_dump(exclude_none=True))
+        return self.model.keep.overridden_by(self.keep) if self.model else self.keep
 
     @property
     def size(self) -> WorkingSize:
         return self.working_size or (self.model.default_size if self.model else NATIVE)
+
+    def for_file(self, info: ImageInfo) -> "Recipe":
+        """With the model's bands found among the file's. A file that it cannot take is refused."""
+        if not self.model:
+            self.size.refuse_if_finer(info.pixel_size)
+            return self
+        self.model.size_for(self.working_size, info.pixel_size)
+        return self.model_copy(update={"model": with_bands_of(self.model, info)})
 
 
 class RecipeRunner:
@@ -124,14 +140,20 @@ class RecipeRunner:
         self._previous: AdaptiveSegmentation | None = None
         self.undivided = True
 
-    def __call__(self, image: Image) -> Segmentation:
-        recipe = self._recipe
-        if recipe.model:
-            refuse_other_bands(recipe.model, image)
-        prepared = PreparedImage(image, self._setup, recipe.size)
+    def __call__(self, image: Image, corrections: Sequence[Example] = ()) -> Segmentation:
+        prepared = self._prepare(image)
         found = self._segment(prepared)
         self.undivided &= found.is_undivided
-        return prepared.keep_objects(found, recipe.limits, self._pixel_area)
+        return prepared.keep_objects(found, self._recipe.limits, corrections)
+
+    def regions(self, image: Image) -> Segmentation:
+        """All of them, before corrections and limits."""
+        return self._segment(self._prepare(image))
+
+    def _prepare(self, image: Image) -> PreparedImage:
+        if self._recipe.model:
+            refuse_other_bands(self._recipe.model, image)
+        return PreparedImage(image, self._setup, self._recipe.size)
 
     def _segment(self, prepared: PreparedImage) -> Segmentation:
         recipe, scale = self._recipe, self._recipe.target_scale

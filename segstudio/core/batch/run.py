@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,12 +23,14 @@ from segstudio.core.batch.delivery import Delivery
 from segstudio.core.batch.executors import on_cluster, on_threads
 from segstudio.core.batch.job import FileJob, JobResult
 from segstudio.core.batch.journal import Journal
+from segstudio.core.batch.pooled import PooledTable
 from segstudio.core.batch.recipe import Recipe
 from segstudio.core.io.read.folders import scan_images
 from segstudio.core.io.read.pairing import TruthFolder
 from segstudio.core.io.read.ranges import shared_ranges
 from segstudio.core.io.write.atomic import writing
 from segstudio.core.io.write.region_table import RegionFilter
+from segstudio.core.model.examples import Example, ExampleKind
 
 
 @dataclass
@@ -84,16 +87,19 @@ def run_batch(
     overwrite: bool = False,
     memory: int | None = None,
     report: Callable[[str], None] | None = None,
+    corrections: Iterable[Example] = (),
 ) -> Summary:
     """Segment files and folders into `out_dir`, skipping what the same recipe has already made there.
 
     Parameters
     ----------
-    progress : called on this thread with the frames done and those known so far
+    progress : called on this thread with the frames done and those known so far; a large raster counts
+        as its blocks
     scheduler : the address of a Dask scheduler whose workers see the same paths
     overwrite : also replace outputs that were changed, and other files that bear an output's name
     memory : bytes that the files in work may take together; by default 70 % of what is free
     report : gets each failure and warning as it happens
+    corrections : a project's examples, of which the corrections are laid over their images' labels
 
     Returns
     -------
@@ -109,11 +115,18 @@ def run_batch(
     digest = hashlib.sha256(
         repr((version("segstudio"), recipe.model_dump(exclude={"mask", "formats"}))).encode()
     ).hexdigest()
+    laid = tuple(
+        replace(each, packed=partial(bytes, each.packed()))  # Workers cannot ask the project.
+        for each in sorted(corrections, key=lambda each: (each.time, each.id))
+        if each.kind == ExampleKind.CORRECTION
+    )
     with _staging(folder) as staging:
         journal = Journal(folder)
         stems = journal.stems(images)
         bands = recipe.setup.bands
-        ranges = {} if bands.range else shared_ranges(images, bands.use) | journal.ranges(digest)
+        ranges = (
+            {} if bands.range else shared_ranges(images, bands.use, recipe.reading) | journal.ranges(digest)
+        )
         crowded = len(images) >= 4 * core_count()
         jobs = [
             FileJob(
@@ -127,14 +140,17 @@ def run_batch(
                 journal.history(stems[path]),
                 crowded,
                 overwrite,
+                laid,
             )
             for path in images
         ]
         jobs, unmasked = _with_masks(jobs, located(recipe.mask), notes) if recipe.mask else (jobs, [])
         inputs = {Path(os.path.realpath(path)) for path in (*images, *(job.mask for job in jobs)) if path}
-        tally = _Tally(
-            summary, report or (lambda _: None), journal, Delivery(journal, staging, inputs, overwrite)
+        pool, deliver = (
+            PooledTable(journal, recipe.formats, stems.values(), overwrite),
+            Delivery(journal, staging, inputs, overwrite),
         )
+        tally = _Tally(summary, report or (lambda _: None), journal, deliver, pool)
         for note in dict.fromkeys(notes):
             tally.warn(note)
         for failure in unmasked:
@@ -148,6 +164,10 @@ def run_batch(
         finally:  # Also after an interruption, the table tells of the labels that are there.
             if recounts or table.is_own:
                 tally.count(overwrite, staging, limited)
+            try:
+                summary.written += pool.update(staging, tally.warn)
+            except SegstudioError as error:
+                tally.fail(str(error))
     return summary
 
 
@@ -160,7 +180,9 @@ def _run_jobs(
 ) -> None:
     running: dict[str, tuple[int, int]] = {}
     ended, finished = 0, 0
-    with closing(on_cluster(jobs, scheduler) if scheduler else on_threads(jobs, running, memory)) as outcomes:
+    with closing(
+        on_cluster(jobs, running, memory, scheduler) if scheduler else on_threads(jobs, running, memory)
+    ) as outcomes:
         for event in outcomes:
             if event:
                 ended_with(*event)
@@ -179,6 +201,7 @@ class _Tally:
     report: Callable[[str], None]
     journal: Journal
     deliver: Delivery
+    pool: PooledTable
     objects: int = 0
 
     def add(self, job: FileJob, outcome: JobResult) -> None:
@@ -189,6 +212,7 @@ class _Tally:
             return
         try:
             if outcome.staged:
+                self.pool.withdraw(self.journal)
                 self.summary.written += self.deliver(entry, outcome.staged)
             elif job.earlier and entry != job.earlier.entry:  # The input has moved.
                 self.journal.add(entry)

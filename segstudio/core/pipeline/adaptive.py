@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from segstudio.core._support.progress import Progress, no_progress
-from segstudio.core.imaging.image import ImageLike, as_image
+from segstudio.core.imaging.image import Image, ImageLike, as_image
 from segstudio.core.imaging.labels import enlarge
 from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.tiles import TileGrid
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.model.checks import refuse_other_bands, warn_if_unlike
+from segstudio.core.model.checks import refuse_other_bands, warn_if_unlike, with_bands_of
 from segstudio.core.model.file import Model, as_model
+from segstudio.core.model.fits import Fit
 from segstudio.core.pipeline.k_map import fill_from_neighbours, smooth_map, to_ks
 from segstudio.core.pipeline.prepared import PreparedImage
 from segstudio.core.pipeline.search import search_tiles
@@ -67,7 +68,7 @@ def adaptive_segment(
         limits are 0.
     """
     image, model = as_image(image), as_model(model)
-    refuse_other_bands(model, image)
+    model = with_bands_of(model, image)
     size = model.size_for(working_size, image.pixel_size)
     prepared = PreparedImage(image, model.setup, size)
     return prepared.keep_objects(adapt(prepared, model, progress=progress), model.keep)
@@ -84,21 +85,12 @@ def adapt(
     The search starts from a `previous` video frame.
     """
     grid = image.grid
-    refuse_other_bands(model, image.image)
-    size = image.working_size
-    if size not in model.fits and NATIVE in model.fits and image.normalised.shape == image.source.shape:
-        size = NATIVE  # Nothing was reduced.
-    warn_if_unlike(model, image.image, size)
-    fit = model.fit_at(size)
+    fit = fit_for(model, image.image, image.working_size, image.normalised.shape != image.source.shape)
     expected_ks = previous.crossings if previous and previous.grid == grid else None
     crossings, trials, work = search_tiles(
         image.tiling, fit, expected_ks, lambda done, total: progress(80 * done // total, 100)
     )
-    if np.isnan(crossings).all():
-        log_ks = np.full(grid.shape, math.log(fit.typical_k) + fit.shift)
-    else:
-        log_ks = fill_from_neighbours(crossings)
-        log_ks = log_ks + fit.shrinkage * (np.nanmean(crossings) - log_ks)
+    log_ks = shrunk(crossings, fit)
     tile_ks = to_ks(log_ks)
     progress(80, 100)
     if np.ptp(log_ks) < 1e-9:
@@ -120,3 +112,20 @@ def adapt(
         working_size=image.working_size,
         tile_segmentations=work,
     )
+
+
+def fit_for(model: Model, image: Image, size: WorkingSize, is_reduced: bool) -> Fit:
+    """Refuses an image that the model cannot take, and warns of one that it may not suit."""
+    refuse_other_bands(model, image)
+    if size not in model.fits and NATIVE in model.fits and not is_reduced:
+        size = NATIVE
+    warn_if_unlike(model, image, size)
+    return model.fit_at(size)
+
+
+def shrunk(crossings: np.ndarray, fit: Fit) -> np.ndarray:
+    """Each tile's log k: its crossing or, if it is blank, its neighbours', drawn towards the mean."""
+    if np.isnan(crossings).all():
+        return np.full(crossings.shape, math.log(fit.typical_k) + fit.shift)
+    log_ks = fill_from_neighbours(crossings)
+    return log_ks + fit.shrinkage * (np.nanmean(crossings) - log_ks)

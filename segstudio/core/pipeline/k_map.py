@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from segstudio.core._support.jit import kernel
-from segstudio.core.imaging.tiles import K_MAX, K_MIN, TileGrid
+from segstudio.core.imaging.tiles import K_MAX, K_MIN, Rect, TileGrid
 
 
 def to_ks(log_ks: np.ndarray) -> np.ndarray:
@@ -18,11 +18,14 @@ def stepped_map(tile_ks: np.ndarray, grid: TileGrid, shape: tuple[int, int]) -> 
     return tile_ks.astype(np.float32).repeat(cols, axis=1).repeat(rows, axis=0)
 
 
-def smooth_map(tile_ks: np.ndarray, grid: TileGrid, shape: tuple[int, int]) -> np.ndarray:
-    """The stepped map with its log k smoothed by a Gaussian of a quarter of a tile's width."""
-    row_borders, col_borders = _borders(grid, shape)
-    across = _smoothed_steps(np.log(tile_ks).T.astype(np.float32, order="C"), col_borders, grid.width / 4)
-    log_ks = _smoothed_steps(across.T.copy(), row_borders, grid.width / 4)
+def smooth_map(
+    tile_ks: np.ndarray, grid: TileGrid, shape: tuple[int, int], window: Rect | None = None
+) -> np.ndarray:
+    """The stepped map, or a window of it, with its log k smoothed by a Gaussian of a quarter tile's width."""
+    (row_borders, col_borders), (x, y, width, height) = _borders(grid, shape), window or Rect.whole(shape)
+    steps, sigma = np.log(tile_ks).T.astype(np.float32, order="C"), grid.width / 4
+    across = _smoothed_steps(steps, col_borders, sigma, x, width)
+    log_ks = _smoothed_steps(across.T.copy(), row_borders, sigma, y, height)
     return np.clip(np.exp(log_ks, out=log_ks), float(tile_ks.min()), float(tile_ks.max()), out=log_ks)
 
 
@@ -45,13 +48,15 @@ def _borders(grid: TileGrid, shape: tuple[int, int]) -> list[np.ndarray]:
 
 
 @kernel
-def _smoothed_steps(steps: np.ndarray, borders: np.ndarray, sigma: float) -> np.ndarray:
+def _smoothed_steps(
+    steps: np.ndarray, borders: np.ndarray, sigma: float, start: int, length: int
+) -> np.ndarray:
     """Stretch each row of `steps` between its borders and blur: a blurred step is an error function."""
-    smooth = np.zeros((int(borders[-1]), steps.shape[1]), np.float32)
+    smooth = np.zeros((length, steps.shape[1]), np.float32)
     for y in range(len(smooth)):
         before = 0.0
         for step in range(len(steps)):
-            distance = (borders[step + 1] - y - 0.5) / sigma
+            distance = (borders[step + 1] - (start + y) - 0.5) / sigma
             upto = 1.0 if step == len(steps) - 1 or distance > 5 else 0.5 + 0.5 * math.erf(distance / 2**0.5)
             if upto > before + 1e-7:
                 weight = np.float32(upto - before)

@@ -15,7 +15,7 @@ from segstudio.core.metrics.uncertainty import Uncertainty
 from segstudio.core.model.fits import Fit
 from segstudio.core.model.terms import REFERENCE, source_of
 from segstudio.core.pipeline.k_map import fill_from_neighbours, stepped_map, to_ks
-from segstudio.core.pipeline.prepared import Tiling
+from segstudio.core.pipeline.prepared import Tiling, tile_blocks
 
 LARGEST_SEARCHED_WHOLE = 1_500_000
 """In pixels. Beyond it, a segmenter that is slow to label is searched in blocks, which cores can share."""
@@ -32,6 +32,14 @@ class TileCrossings(NamedTuple):
     work: int
 
 
+def needs_of(fit: Fit) -> set[str]:
+    """What must be measured on a tile."""
+    return {source_of(term) for term, weight in fit.optimal.coefficients.items() if weight} - {
+        "k",
+        *fit.parameters,
+    }
+
+
 def search_tiles(
     tiling: Tiling, fit: Fit, expected_ks: np.ndarray | None, progress: Progress
 ) -> TileCrossings:
@@ -45,7 +53,7 @@ def search_tiles(
 
 
 def _search_blocks(tiling: Tiling, fit: Fit, start: np.ndarray | None, progress: Progress) -> TileCrossings:
-    blocks, crossings = tiling.blocks(), np.empty(tiling.grid.shape)
+    blocks, crossings = tile_blocks(tiling.grid), np.empty(tiling.grid.shape)
     trials: list[list[tuple[float, float]]] = [[]] * crossings.size
     work: list[int] = []
 
@@ -68,8 +76,7 @@ class _Search:
     def __init__(self, tiling: Tiling, fit: Fit, report: Callable[[int], None]) -> None:
         self.tiling, self.fit, self.report = tiling, fit, report
         self.normalised, self.grid, self.rects = tiling.normalised, tiling.grid, tiling.grid.rects()
-        self.needs = {source_of(term) for term, weight in fit.optimal.coefficients.items() if weight}
-        self.needs -= {"k", *fit.parameters}
+        self.needs = needs_of(fit)
         self.features = tiling.features if self.needs else {tile: {} for tile in range(len(self.rects))}
         self.tiles = list(self.features)
         self.trials: list[list[tuple[float, float]]] = [[] for _ in self.rects]

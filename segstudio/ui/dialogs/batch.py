@@ -5,13 +5,13 @@ from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QPushButton
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QGridLayout, QLineEdit, QPushButton
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.batch import Recipe, Summary, run_batch
 from segstudio.core.imaging.lengths import physical_length, read_scale
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.io.write.formats import FORMATS
+from segstudio.core.io.write.formats import FORMATS, OUTLINE_FORMATS
 from segstudio.core.session.project_state import ProjectState
 from segstudio.ui.dialogs.task import TaskDialog
 from segstudio.ui.state.context import Context
@@ -35,8 +35,9 @@ _WAY_TIPS = {
 }
 _USUAL_SCALE = 40
 _SCALE_TIP = "Pixels (40 px), or a length (2.5 km, 12 µm), which suits images of any resolution."
-_MASK_TIP = "Work only inside one mask (an image or GeoJSON), or inside each image's own from a folder."
+_MASK_TIP = "Work only inside one mask (an image or outlines), or inside each image's own from a folder."
 _OVERWRITE_TIP = "Otherwise such a file is kept, and its image is left out. Images are never overwritten."
+_SIMPLIFY_TIP = "How far a border may leave the pixel edges. 1 px removes the staircases."
 _SIZE_TIP = "Such as native, 640 or 30m. The outputs always have the size of the image."
 
 
@@ -62,6 +63,13 @@ class BatchDialog(TaskDialog):
         add_field(form, "Outputs", self.target, "The folder to write to. It is made if it is not there.")
         self.formats = {name: QCheckBox(each.description) for name, each in FORMATS.items()}
         add_field(form, "Write", holder(self._format_grid()))
+        self.simplify = QDoubleSpinBox(
+            maximum=100, decimals=1, singleStep=0.5, suffix=" px", specialValueText="no"
+        )
+        add_field(form, "Simplify polygons", self.simplify, _SIMPLIFY_TIP)
+        for name in OUTLINE_FORMATS:
+            self.formats[name].toggled.connect(self._show_simplify)
+        self._show_simplify()
         self.working_size = add_field(form, "Working size", QComboBox(editable=True), _SIZE_TIP)
         choosers = {
             "File…": lambda: files.open_one("Choose a mask", "All files (*)"),
@@ -87,10 +95,13 @@ class BatchDialog(TaskDialog):
         if source is None or target is None:
             raise SegstudioError("Choose the folder of images.")
         recipe, overwrite = self._recipe(), self.overwrite.isChecked()
+        examples = tuple(self.context.state.examples)
         self.context.model.set_limits(recipe.keep)
         self.run(
             "Segmenting",
-            lambda progress: run_batch([source], target, recipe, progress, overwrite=overwrite),
+            lambda progress: run_batch(
+                [source], target, recipe, progress, overwrite=overwrite, corrections=examples
+            ),
             lambda summary: self._conclude(summary, target),
         )
 
@@ -105,7 +116,15 @@ class BatchDialog(TaskDialog):
         if self.way.current == "scale":
             setup = (model or self.context.state.settings).setup
             way = {"target_scale": self._target_scale(), "segmenter": setup.segmenter, "bands": setup.bands}
-        return Recipe(**way, working_size=size, formats=formats, mask=mask, keep=keep)
+        return Recipe(
+            **way,
+            working_size=size,
+            formats=formats,
+            mask=mask,
+            keep=keep,
+            simplify=self.simplify.value(),
+            reading=self.context.state.settings.reading,
+        )
 
     def _target_scale(self) -> float | str:
         """The field rounds, so an untouched one stands for the exact scale that Tune showed."""
@@ -121,6 +140,11 @@ class BatchDialog(TaskDialog):
             show.clicked.connect(lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(target)))
             self.buttons.insertWidget(0, show)
         self.finish(f"{summary}{place}", problems)
+
+    def _show_simplify(self) -> None:
+        self.form.setRowVisible(
+            self.simplify, any(self.formats[name].isChecked() for name in OUTLINE_FORMATS)
+        )
 
     def _show_way(self) -> None:
         if self.is_running:

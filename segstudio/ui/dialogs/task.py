@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton
 
 from segstudio.core._support.errors import SegstudioError
-from segstudio.core._support.progress import Progress
+from segstudio.core._support.progress import Progress, TimeLeft
 from segstudio.ui.state.context import Context
 from segstudio.ui.widgets.parts import STRETCH, column, panel, row, text
 from segstudio.ui.widgets.path_field import PathField
@@ -105,10 +105,12 @@ class TaskDialog(QDialog):
     def _advance(self, done: int, total: int) -> None:
         self._bar.setMaximum(total)
         self._bar.setValue(done)
-        self.status.setText(f"{self._activity}: {done:,} of {total:,}" if total else f"{self._activity}…")
+        left = self._time_left(done, total)
+        words = f": {done:,} of {total:,}{left and ', '}{left}" if total else "…"
+        self.status.setText(self._activity + words)
 
     def _show_activity(self, activity: str) -> None:
-        self._activity = activity
+        self._activity, self._time_left = activity, TimeLeft()
         self._advance(0, 0)
         self._show_running(True)
         self.dismiss.setFocus()

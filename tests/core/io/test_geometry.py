@@ -25,7 +25,7 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.images import probe_image
 from segstudio.core.io.read.windows import placed
 from segstudio.core.io.write.exports import FORMATS, stack_writer
-from segstudio.core.io.write.label_files import write_strips
+from segstudio.core.io.write.pyramids import CogWriter
 from segstudio.core.io.write.region_table import region_table
 
 GRAY = np.random.default_rng(0).integers(1, 250, (40, 60), np.uint8)
@@ -290,6 +290,13 @@ def test_too_few_control_points_are_mentioned(write_raster):
     path = write_raster("a.tif", GRAY, transform=None, crs="EPSG:4326", gcps=bent_points()[:1])
     with pytest.warns(SegstudioWarning, match="do not place it"):
         assert read_image(path).georeference is None
+
+
+def write_strips(path, strips, dtype, info):
+    with CogWriter(path, info, dtype) as writer:
+        for strip, top in zip(strips, np.cumsum([0, *map(len, strips)]), strict=False):
+            writer.add(strip, 0, top)
+        writer.finish()
 
 
 def test_part_of_a_large_slide_is_measured_from_the_slides_corner(tmp_path):

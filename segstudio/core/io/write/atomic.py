@@ -1,12 +1,14 @@
 """Writing a file whole or not at all, and not over what must be kept."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from segstudio.core._support.errors import SegstudioError
+from segstudio.core.io.read.sources.kinds import is_zarr
 
 
 @contextmanager
@@ -15,7 +17,8 @@ def atomic_path(
 ) -> Iterator[Path]:
     """A temporary path with the same suffix, renamed to `path` on success. `inputs` are never replaced.
 
-    It lies beside `path`, or in `scratch` where a rename can reach `path` from there.
+    It lies beside `path`, or in `scratch` where a rename can reach `path` from there. It may become a Zarr
+    store, which replaces no folder but another store.
     """
     path = Path(path)
     temporary = path.parent / f".segstudio-{uuid.uuid4().hex[:12]}{path.suffix}"
@@ -26,12 +29,20 @@ def atomic_path(
             if scratch and scratch.stat().st_dev == path.parent.stat().st_dev:
                 temporary = scratch / temporary.name
             yield temporary
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
+            if not temporary.is_dir():
+                with temporary.open("rb+") as written:
+                    os.fsync(written.fileno())
+            elif path.exists():
+                remove(path)
             temporary.replace(path)
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        remove(temporary)
+
+
+def remove(path: Path) -> None:
+    """A file or a store, as far as that can be done."""
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
 @contextmanager
@@ -70,7 +81,7 @@ def _check_target(path: Path, inputs: Iterable[str | Path]) -> None:
         return
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise SegstudioError(f"{path} is an input, so it is not overwritten: choose another name.")
-    if not path.is_file():
+    if not path.is_file() and not (path.suffix == ".zarr" and is_zarr(path)):
         raise SegstudioError(f"{path} is a folder or a device, but this output needs a file's name.")
     if path.suffix.lower() == ".segstudio":
         raise SegstudioError(f"{path} is a project, so it is not overwritten: choose another name.")

@@ -8,7 +8,7 @@ import numpy as np
 from segstudio.core._support.jit import kernel
 from segstudio.core.imaging.image import plain
 from segstudio.core.imaging.normalised import NormalisedImage
-from segstudio.core.imaging.reduction import reduce_image
+from segstudio.core.imaging.reduction import covering, reduce_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.blocks.grid import (
     MARGIN,
@@ -17,7 +17,6 @@ from segstudio.core.segmenters.merge.blocks.grid import (
     View,
     Workshop,
     blocks_of,
-    covering,
     overlap,
 )
 from segstudio.core.segmenters.merge.blocks.segmenter import Look

@@ -10,7 +10,7 @@ import numpy as np
 
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core.imaging.normalised import NormalisedImage
-from segstudio.core.imaging.reduction import reduce_image
+from segstudio.core.imaging.reduction import covering, reduce_image
 from segstudio.core.imaging.tiles import Rect
 
 BLOCK = 1088
@@ -104,14 +104,6 @@ class ReducedView:
             shares = csr_array((shared.clip(0) / large).astype(np.float32))
             sums = (shares @ sums.reshape(len(sums), -1)).reshape(len(cells), *sums.shape[1:]).swapaxes(0, 1)
         return sums
-
-
-def covering(rect: Rect, shape: tuple[int, int], other: tuple[int, int]) -> Rect:
-    """The pixels of a grid of shape `other` that cover a rectangle on one of `shape`."""
-    left, top = rect.x * other[1] // shape[1], rect.y * other[0] // shape[0]
-    right = -(-(rect.x + rect.width) * other[1] // shape[1])
-    bottom = -(-(rect.y + rect.height) * other[0] // shape[0])
-    return Rect(left, top, right - left, bottom - top)
 
 
 def overlap(rect: Rect, other: Rect) -> Rect | None:
