@@ -162,7 +162,7 @@ def open_tune(driver, path=None):
 
 
 def shown_labels(tune):
-    return tune.stage.panes.panes[0].scene.labels
+    return tune.stage.panes.panes[0].layer.shown.labels
 
 
 def on_screen(pane, x, y):

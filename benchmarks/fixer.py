@@ -1,4 +1,4 @@
-"""A simulated observer who knows the truth, fixes each object whose IoU is below 0.7, and has a shaky hand."""
+"""A simulated observer with a shaky hand, who fixes each object whose IoU with the truth is below 0.7."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,7 +13,7 @@ from skimage.measure import find_contours
 GOOD_ENOUGH = 0.7
 _NOTICED = 16
 """Fewer pixels of an object or of a false region, at the tile's edge for instance, escape the eye."""
-_TRIES = 2
+_TRIES, _PAST_THE_EDGE = 2, 7
 _TREMOR, _TREMOR_LENGTH = 1.5, 5
 
 
@@ -79,14 +79,11 @@ class Fixer:
 
     def _draw(self, whole):
         """From anywhere on the outline, ending a little before that or after it."""
-        outline = _outline(whole if (whole & ~self.tile).sum() < 2500 else whole & self._near_tile())
+        outline = _outline(whole & ndimage.binary_dilation(self.tile, iterations=_PAST_THE_EDGE))
         steps = np.arange(round(len(outline) * self._random.uniform(0.93, 1.05)))
         return Gesture(
             "D", self._shaken(outline[(steps + self._random.integers(len(outline))) % len(outline)])
         )
-
-    def _near_tile(self):
-        return ndimage.binary_dilation(self.tile, iterations=8)
 
     def _clear(self):
         """Click each false region away or, if that is less work, click the right ones and clear the rest."""

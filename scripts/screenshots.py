@@ -4,12 +4,39 @@ A rule on the number of regions stands in for the observer.
 """
 
 import random
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.fixer import Fixer
 from benchmarks.window_setting import virtual_screen
+from segstudio.core.session.sample_images import cell_picture
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 FEWEST_REGIONS, MOST_REGIONS = 4, 14
+
+
+def fix_cells(driver) -> None:
+    """Fix three tiles of the sample's cells, and begin a fourth."""
+    from benchmarks.driver import wait_until
+
+    driver.studio.show_workspace("label")
+    session, tile_size = driver.context.session, driver.state.settings.setup.tile_size
+    cells = [image for image in driver.state.images if image.path.stem.startswith("cells")]
+    for number, image in enumerate(cells[:4], 1):
+        session.fixing.open(image.tile(driver.state.size, tile_size, 0))
+        wait_until(lambda: not session.learner.is_training and session.jobs.is_idle)
+        driver.settle()
+        view = driver.label.fixing
+        fixer = Fixer(view.editor, cell_picture(number)[1][view.shown.area.slices], np.random.default_rng(0))
+        for key, stroke in islice(fixer.gestures(), 2 if number == 4 else None):
+            driver.press(key)
+            if stroke is not None:
+                driver.stroke(stroke)
+        if number < 4:
+            driver.press("Return")
+    driver.press("D")
 
 
 def main() -> None:
@@ -53,6 +80,9 @@ def main() -> None:
         driver.state.look_at(driver.state.images[3].ref)
         driver.studio.show_workspace("tune")
         shoot("tune")
+        apply_theme("light")
+        fix_cells(driver)
+        shoot("fix")
         driver.close()
 
 

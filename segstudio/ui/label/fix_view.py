@@ -79,6 +79,8 @@ class FixView(QFrame):
         # A brief gap between two tiles keeps the old picture, which spares the eye a flash.
         self._clear_soon = deferred(self, self._clear, 120)
         self.canvas.began.connect(lambda: self._tiles.set_touched(True))
+        for signal in self.canvas.began, self.canvas.continued:
+            signal.connect(lambda: context.jobs.give_way())
         for signal in self.canvas.ended, self.canvas.gestured:
             signal.connect(self._follow_editor)
         context.state.history_changed.connect(self._allow)

@@ -21,7 +21,8 @@ class Look(NamedTuple):
 
     def render(self, part: QRect, coarseness: int = 1) -> QImage:
         size = -(-part.width() // coarseness), -(-part.height() // coarseness)
-        origin = part.x() / self.zoom, part.y() / self.zoom
+        # A pixel whose centre lies on a border must round alike, whichever part it is drawn in.
+        origin = part.x() / self.zoom + 1e-7, part.y() / self.zoom + 1e-7
         return to_qimage(self.scene.render(size, origin, self.zoom / coarseness, self.style, self.highlight))
 
     @property

@@ -1,9 +1,10 @@
 """A canvas on which the pointer fixes regions."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPen, QPolygonF, QShowEvent, QWheelEvent
 
 from segstudio.core.imaging.tiles import Rect
@@ -59,6 +60,7 @@ class FixCanvas(Canvas):
 
     began = Signal()
     """The button went down. Keep the editor until `ended`."""
+    continued = Signal()
     ended = Signal()
     gestured = Signal()
     """The regions changed, also by undo and redo."""
@@ -117,9 +119,11 @@ class FixCanvas(Canvas):
         if len(self._stroke) > 1:
             line, ink = transform.map(QPolygonF(self._stroke)), _INKS.get(self._tools.tool, QColor("white"))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for pen in QPen(_SHADE, 4), QPen(ink, 2):
+            # Qt draws separate segments much faster than a long wide line.
+            segments = [QLineF(*ends) for ends in pairwise(line.toList())]
+            for pen in QPen(QColor(_SHADE.rgb()), 3.5), QPen(ink, 2):
                 painter.setPen(pen)
-                painter.drawPolyline(line)
+                painter.drawLines(segments)
             if self._tools.tool is Tool.DRAW:
                 painter.setPen(QPen(ink, 1, Qt.PenStyle.DotLine))
                 painter.drawLine(line.last(), line.first())
@@ -142,6 +146,7 @@ class FixCanvas(Canvas):
             super().mouseMoveEvent(event)
         elif self._tools.tool not in _CLICKED:
             self._stroke.append(self._point(event))
+            self.continued.emit()
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:

@@ -168,6 +168,13 @@ def test_other_regions_go_under_what_is_fixed():
     assert np.array_equal(region(editor, 45, 30), disc(45, 30, 10))
 
 
+def test_other_regions_leave_no_sliver_beside_what_is_fixed():
+    editor = editor_of(STRIPES)
+    editor.apply("draw", circle(45, 30, 10))
+    editor.start_from(np.where(disc(45, 30, 11.5), 2, ROWS // 30 * 2 + 1).astype(np.int32))
+    assert editor.count == 3
+
+
 def test_what_is_stated_leaves_the_rest_unknown():
     editor = editor_of(STRIPES)
     assert editor.stated() is None

@@ -5,6 +5,7 @@ Each returns a patch for the sheet, or None if the stroke means nothing there.
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from itertools import groupby
@@ -16,7 +17,7 @@ from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.tiles import LADDER, Rect
 from segstudio.core.model.examples import BACKGROUND, UNKNOWN
 from segstudio.core.session.editing import strokes
-from segstudio.core.session.editing.sheet import Patch, Sheet, extent, placed, union
+from segstudio.core.session.editing.sheet import Patch, Sheet, extent, placed, tally, union
 
 Levels = Callable[[int, Rect], np.ndarray]
 """The segmenter's labels at a step of the ladder, in a window of the picture."""
@@ -51,7 +52,8 @@ def draw(sheet: Sheet, stroke: np.ndarray, slack: float, label: int | None = Non
         for old, lost in zip(covered.tolist(), taken.tolist(), strict=True)
         if old > BACKGROUND
     }
-    return _tidy(sheet, patch, inside, widths)
+    parted = _tidy(sheet, patch, inside, widths, sheet.areas)
+    return _separate(sheet, patch, parted) if parted else patch
 
 
 def join(sheet: Sheet, stroke: np.ndarray, slack: float) -> Patch | None:
@@ -77,17 +79,21 @@ def cut(sheet: Sheet, stroke: np.ndarray, slack: float) -> Patch | None:
     else:
         stroke = _carried_on(sheet, _carried_on(sheet, stroke, slack)[::-1], slack)
     pixels = strokes.pixels_along(stroke)
-    under = np.unique(sheet.labels[strokes.within(pixels, Rect.whole(sheet.shape))])
-    if not (objects := under[under > BACKGROUND].tolist()):
+    near = strokes.bounds(stroke, math.ceil(4 * slack) + 8, sheet.shape)
+    nearby, line = sheet.labels[near.slices], strokes.line(pixels, near)
+    # One that holds together nearby needs no more work, however large it is.
+    objects = [
+        label
+        for label in np.unique(nearby[line & (nearby > BACKGROUND)]).tolist()
+        if _divisions(nearby == label, line, slack)
+    ]
+    if not objects:
         return None
     patch, divided = sheet.copy(sheet.box(objects)), False
     for label in objects:
         box = sheet.box([label])
-        at, line = box.relative_to(patch.rect).slices, np.zeros((box.height, box.width), bool)
-        line[strokes.within(pixels, box)] = True
-        parts, _ = ndimage.label(patch.labels[at] == label)
-        for part in np.unique(parts[line & (parts > 0)]):
-            pieces = _pieces(parts == part, line, slack)
+        at, line = box.relative_to(patch.rect).slices, strokes.line(pixels, box)
+        for pieces in _divisions(patch.labels[at] == label, line, slack):
             for piece in range(1, pieces.max() + 1):
                 Patch(box, patch.labels[at], patch.touched[at]).state(pieces == piece, sheet.new_label())
                 divided = True
@@ -146,10 +152,12 @@ def start_from(sheet: Sheet, rect: Rect, regions: np.ndarray, slack: float) -> P
     """Put other regions wherever the user has said nothing."""
     patch = sheet.copy(rect)
     free = ~patch.touched & (patch.labels != UNKNOWN)
-    patch.labels[free] = _as_new(sheet, regions[free])
+    regions = _as_new(sheet, regions)
+    patch.labels[free] = regions[free]
     fixed = patch.touched & (patch.labels > BACKGROUND)
-    beside = np.unique(patch.labels[free & np.isin(regions, np.unique(regions[fixed]))])
-    return _tidy(sheet, patch, fixed, dict.fromkeys(beside[beside > BACKGROUND].tolist(), slack))
+    covered = np.unique(regions[fixed & (regions > BACKGROUND)]).tolist()
+    _tidy(sheet, patch, fixed, dict.fromkeys(covered, slack), tally(regions.ravel()))
+    return patch
 
 
 def label_at(sheet: Sheet, point: np.ndarray) -> int:
@@ -177,10 +185,15 @@ def crossed(sheet: Sheet, stroke: np.ndarray, slack: float) -> list[int]:
     return [label for label in objects if label in meant] or objects
 
 
-def _tidy(sheet: Sheet, patch: Patch, drawn: Mask, widths: dict[int, float]) -> Patch:
-    """Clear away what is left beside `drawn` of each object, where it is no thicker than twice its width."""
+def _tidy(
+    sheet: Sheet, patch: Patch, drawn: Mask, widths: dict[int, float], areas: Counter[int]
+) -> list[int]:
+    """Clear away what is left beside `drawn` of each object, where it is no thicker than twice its width.
+
+    `areas` are those that the objects had. Returns the objects that may have fallen into parts.
+    """
     if not widths:
-        return patch
+        return []
     away, slivers, parted = _distance_to(drawn), np.zeros(drawn.shape, bool), []
     for old, width in widths.items():
         left = patch.labels == old
@@ -190,7 +203,7 @@ def _tidy(sheet: Sheet, patch: Patch, drawn: Mask, widths: dict[int, float]) -> 
         own = left[at]
         body = _distance_to(_distance_to(~own) > width) <= width + 1
         # Of a small or thin neighbour that is only nicked, the loop takes just what it covers.
-        if body.any() or 4 * own.sum() <= 3 * sheet.areas[old]:
+        if body.any() or 4 * own.sum() <= 3 * areas[old]:
             thin = own & ~body & (away[at] <= 2 * width)
             parts, count = ndimage.label(own & ~thin)
             is_crumb = np.bincount(parts.ravel()) < (2 * width) ** 2
@@ -199,7 +212,7 @@ def _tidy(sheet: Sheet, patch: Patch, drawn: Mask, widths: dict[int, float]) -> 
             parted += [old] * (count > 1)
     if slivers.any():
         _hand_over(sheet, patch, slivers, drawn)
-    return _separate(sheet, patch, parted) if parted else patch
+    return parted
 
 
 def _separate(sheet: Sheet, patch: Patch, objects: list[int]) -> Patch:
@@ -252,6 +265,13 @@ def _carried_on(sheet: Sheet, stroke: np.ndarray, slack: float) -> np.ndarray:
     far = np.hypot(*ways.T)
     far[ways @ heading < 0.5 * far * np.hypot(*heading)] = np.inf
     return np.vstack([stroke, end + ways[far.argmin()]]) if far.min() <= reach else stroke
+
+
+def _divisions(region: Mask, line: Mask, slack: float) -> list[np.ndarray]:
+    """The pieces of each connected part of a region that the line divides."""
+    parts, _ = ndimage.label(region)
+    found = (_pieces(parts == part, line, slack) for part in np.unique(parts[line & region]))
+    return [pieces for pieces in found if pieces.any()]
 
 
 def _pieces(region: Mask, line: Mask, slack: float) -> np.ndarray:

@@ -59,14 +59,14 @@ class Sheet:
         if (inner := extent(changed)) is None:
             return None
         before = self.copy(placed(inner, patch.rect))
-        self.areas -= _tally(self.labels[at][relabelled])
+        self.areas -= tally(self.labels[at][relabelled])
         np.copyto(self.labels[at], patch.labels, where=changed)
         np.copyto(self.touched[at], patch.touched, where=changed)
         self._note(before.rect, patch.labels[inner.slices], relabelled[inner.slices])
         return before
 
     def _note(self, rect: Rect, labels: np.ndarray, new: Mask) -> None:
-        self.areas.update(_tally(labels[new]))
+        self.areas.update(tally(labels[new]))
         for label, found in enumerate(ndimage.find_objects(labels * new), 1):
             if found:
                 box = placed(_rect_of(*found), rect)
@@ -92,7 +92,7 @@ def _rect_of(rows: slice, cols: slice) -> Rect:
     return Rect(cols.start, rows.start, cols.stop - cols.start, rows.stop - rows.start)
 
 
-def _tally(labels: np.ndarray) -> Counter[int]:
+def tally(labels: np.ndarray) -> Counter[int]:
     counts = np.bincount(labels - UNKNOWN)
     there = np.flatnonzero(counts)
     return Counter(dict(zip((there + UNKNOWN).tolist(), counts[there].tolist(), strict=True)))

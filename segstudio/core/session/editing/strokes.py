@@ -38,6 +38,12 @@ def within(pixels: np.ndarray, rect: Rect) -> tuple[np.ndarray, np.ndarray]:
     return y[inside], x[inside]
 
 
+def line(pixels: np.ndarray, rect: Rect) -> Mask:
+    mask = np.zeros((rect.height, rect.width), bool)
+    mask[within(pixels, rect)] = True
+    return mask
+
+
 def bounds(points: np.ndarray, margin: int, shape: tuple[int, ...]) -> Rect:
     """Round the points, as far as a picture of `shape` reaches. It is never empty."""
     last = shape[1] - 1, shape[0] - 1
