@@ -159,7 +159,18 @@ FEATURES = {
         "folder",
     ),
     "images: teach": Feature(
-        teach, lambda i: ["teach", i.folder, "--truth", i.truths, "-o", i.new("p.segstudio")], "folder"
+        teach,
+        lambda i: [
+            "teach",
+            i.folder,
+            "--truth",
+            i.truths,
+            "-o",
+            i.new("p.segstudio"),
+            "--segmenter",
+            "merge",
+        ],
+        "folder",
     ),
     "images: compare": Feature(
         lambda i: make_report(report_images([i.folder], i.truths)[0], MERGE),

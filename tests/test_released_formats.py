@@ -1,6 +1,6 @@
 """A project and a model of each format version open whole. These files are never made again.
 
-Their verdicts follow a rule on k, and their images are cut from scikit-image's samples.
+Their verdicts follow a rule on k, and their images are generated, or cut from scikit-image's samples.
 """
 
 import shutil
@@ -14,6 +14,7 @@ from PIL import Image
 from segstudio.core import Project, adaptive_segment, load_model, read_image, train_from_file
 from segstudio.core.model.verdicts import matching
 from segstudio.core.project.locating import locate_images
+from segstudio.core.session.example_training import TrainingPlan
 
 
 @pytest.fixture
@@ -40,3 +41,26 @@ def test_a_project_of_version_1_opens_whole(version_1):
 def test_a_model_of_version_1_gives_the_labels_that_it_gave(version_1):
     result = adaptive_segment(read_image(version_1 / "coffee.png"), load_model(version_1 / "model.json"))
     assert np.array_equal(result.labels, np.asarray(Image.open(version_1 / "coffee.labels.png")))
+
+
+@pytest.fixture
+def version_2(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "fixtures" / "format-2", tmp_path / "copy")
+
+
+def test_a_project_of_version_2_opens_with_its_examples_network_and_carried_verdicts(version_2):
+    with Project(version_2 / "project.segstudio") as project:
+        assert not locate_images(project) and not project.notes and TrainingPlan.of(project).is_up_to_date
+        settings, records, examples = project.settings, project.records, project.examples
+    objects = {each.kind: len(set(each.labels().flat) - {-1, 0}) for each in examples}
+    assert objects == {"truth": 12, "tile": 11, "correction": 1}
+    assert len(matching(records, settings.setup)) == 6 and settings.keep.min_area == 20
+    assert [each.observer for each in records if each.carried_from] == ["rule a"] * 3
+    assert settings.untaught().setup.segmenter.name == "merge"
+    assert settings.setup.network.data == load_model(version_2 / "model.json").setup.network.data
+
+
+def test_a_model_of_version_2_gives_the_labels_that_it_gave(version_2):
+    result = adaptive_segment(read_image(version_2 / "rings-0.png"), load_model(version_2 / "model.json"))
+    assert result.count == 12
+    assert np.array_equal(result.labels, np.asarray(Image.open(version_2 / "rings-0.labels.png")))

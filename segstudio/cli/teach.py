@@ -3,11 +3,12 @@
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from segstudio.cli.options import PixelSize, Stack
+from segstudio.cli.segment import parse_numbers
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.zero import Zero
 
@@ -36,11 +37,19 @@ def teach(
         ),
     ] = None,
     zero: Annotated[Zero, typer.Option(help="What 0 in a ground truth stands for.")] = Zero.BACKGROUND,
+    mask: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The truth is complete only inside this mask or these polygons."),
+    ] = None,
+    area: Annotated[
+        str | None, typer.Option(metavar="X,Y,W,H", help="The truth is complete only inside this rectangle.")
+    ] = None,
     pixel_size: PixelSize = None,
     stack: Stack = None,
 ) -> None:
     """Add ground truths to a project: as examples for `learned`, or else as the verdicts that they imply."""
     from segstudio.core.imaging.reading import Reading
+    from segstudio.core.imaging.tiles import Rect
     from segstudio.core.imaging.working_size import NATIVE, WorkingSize
     from segstudio.core.io.read.folders import scan_images
     from segstudio.core.model.setups import project_segmenter
@@ -60,6 +69,13 @@ def teach(
         )
     if not is_project(output):
         raise SegstudioError(f"{output} cannot be the project: give a file name that ends in {SUFFIX}.")
+    corner = parse_numbers("--area", area, count=4, whole=True)
+    options: dict[str, Any] = {
+        "truth": truth,
+        "zero": zero,
+        "mask": mask,
+        "area": Rect(*corner) if corner else None,
+    }
     scan = scan_images(paths)
     files = list(scan.images)
     reading = Reading.parse(pixel_size, stack)
@@ -79,9 +95,9 @@ def teach(
             by_default = not (segmenter or tunes_verdicts) and (is_new or learns_from_examples(project))
             images, problems = _add(project, files)
             if segmenter == "learned" or by_default:
-                problems += _keep_examples(project, images, truth, zero)
+                problems += _keep_examples(project, images, options)
             else:
-                problems += _derive_verdicts(project, images, truth, changes, detail, zero)
+                problems += _derive_verdicts(project, images, changes, options | {"detail": detail})
     except BaseException:
         if is_new:
             output.unlink(missing_ok=True)
@@ -106,24 +122,19 @@ def _add(project: "Project", files: list[Path]) -> tuple[list["ProjectImage"], l
     return [image for ref, image in project.images.items() if ref.digest in digests], addition.problems
 
 
-def _keep_examples(project: "Project", images: list["ProjectImage"], truth: Path, zero: Zero) -> list[str]:
+def _keep_examples(project: "Project", images: list["ProjectImage"], options: dict[str, Any]) -> list[str]:
     from segstudio.cli.progress import progress_bar
     from segstudio.core.session.teaching import teach_examples
 
     with progress_bar("Teaching") as progress:
-        teaching = teach_examples(images, truth, progress, zero)
+        teaching = teach_examples(images, progress=progress, **options)
     teaching.store(project)
     typer.echo(f"{teaching} Run `segstudio train` on the project, or open it, to learn from them.")
     return teaching.problems
 
 
 def _derive_verdicts(
-    project: "Project",
-    images: list["ProjectImage"],
-    truth: Path,
-    changes: dict[str, object],
-    detail: float | None,
-    zero: Zero,
+    project: "Project", images: list["ProjectImage"], changes: dict[str, object], options: dict[str, Any]
 ) -> list[str]:
     from segstudio.cli.progress import progress_bar
     from segstudio.core.session.teaching import teach_project
@@ -133,7 +144,7 @@ def _derive_verdicts(
     for size in settings.working_sizes if "working_sizes" in changes else ():
         size.refuse_if_finer(finest)
     with progress_bar("Teaching") as progress:
-        teaching = teach_project(images, settings, truth, detail, progress, zero)
+        teaching = teach_project(images, settings, progress=progress, **options)
     project.save_settings(settings)
     teaching.store(project)
     typer.echo(teaching)

@@ -54,8 +54,8 @@ def test_a_cellpose_folder_of_clean_cells_teaches_merge_to_find_them(run, tmp_pa
     Image.fromarray(pixels).save(tmp_path / "plate/a_img.tif")
     Image.fromarray(cells).save(tmp_path / "plate/a_masks.tif")
     (tmp_path / "plate/b.czi").write_text("?")
-    done = run("teach", "plate", "--truth", "plate", "-o", "p.segstudio")
-    assert "1 file in a format that is not read (b.czi)" in done.stderr
+    done = run("teach", "plate", "--truth", "plate", "-o", "p.segstudio", "--segmenter", "merge")
+    assert "b.czi" in done.stderr
     with Project(tmp_path / "p.segstudio") as project:
         model = train(project.records, project.settings.setup)
     assert model.setup.segmenter.name == "merge"
@@ -72,7 +72,9 @@ def test_a_user_says_what_0_is(run, folders):
     ("truth_shape", "options", "cause"),
     [
         ((10, 10), [], "10×10 pixels"),
-        ((120, 324), [], "one true region"),
+        ((120, 324), ["--segmenter", "merge"], "one true region"),
+        ((120, 324), ["--segmenter", "learned", "--detail", "2"], "leave out --detail"),
+        ((120, 324), ["--zero", "unknown"], "every pixel unknown"),
         ((120, 324), ["--segmenter", "other"], "no segmenter"),
         ((120, 324), ["--truth", "nowhere"], "not a folder"),
     ],
@@ -84,3 +86,15 @@ def test_a_failure_leaves_no_project(run, folders, truth_shape, options, cause):
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert not (folders / "p.segstudio").exists()
+
+
+def test_a_project_keeps_its_kind_of_teaching(run, folders):
+    def teach(name, *options):
+        run("teach", "images/0.png", "--truth", "truth", "-o", name, *options)
+        with Project(folders / name) as project:
+            return bool(project.records), [tuple(example.rect) for example in project.examples]
+
+    assert teach("new.segstudio") == (False, [(0, 0, 324, 120)])
+    assert teach("new.segstudio", "--area", "5,6,70,80") == (False, [(5, 6, 70, 80)])
+    Project.create(folders / "old.segstudio").close()
+    assert teach("old.segstudio") == (True, [])

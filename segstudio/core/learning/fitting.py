@@ -76,12 +76,17 @@ class Fitter:
     def _completed(self, fit: Fit, table: VerdictTable, shrinkage: float) -> Fit:
         well = table.take(np.flatnonzero(table.classes == WELL))
         well_ks = np.clip(np.exp(well.columns["log_k"]), K_MIN, K_MAX)
+        k_range, typical_k = (well_ks.min(), well_ks.max()), math.exp(well.mean(np.log(well_ks)))
+        if table.untaught_share and self.starter:
+            start = self.starter.typical_k
+            k_range = min(k_range[0], start), max(k_range[1], start)
+            typical_k *= (start / typical_k) ** table.untaught_share
         slope = max(_slope(fit, table), 1e-3)
         fields = fit.model_dump() | {
             "means": {term: table.mean(table.columns[term]) for term in fit.terms if term not in PLANE},
             "slope": slope,
-            "k_range": (well_ks.min(), well_ks.max()) if self.training.clamp else (K_MIN, K_MAX),
-            "typical_k": math.exp(well.mean(np.log(well_ks))),
+            "k_range": k_range if self.training.clamp else (K_MIN, K_MAX),
+            "typical_k": typical_k,
             "parameters": {
                 each.name: min(max(math.exp(well.mean(well.columns[term])), each.low), each.high)
                 if (term := f"log_{each.name}") in well.columns
@@ -89,17 +94,18 @@ class Fitter:
                 for each in self.parameters
             },
             "shrinkage": shrinkage,
-            "lean": self._lean(fit, well, slope),
+            "lean": self._lean(fit, well, slope, table.untaught_share),
             "shift": self.training.shift,
             "note": " ".join(filter(None, [_caveat(table), fit.note])),
         }
         unsaved = {"covariance": fit.covariance} if isinstance(fit, OrdinalFit) else {}
         return type(fit)(**_rounded(fields), **unsaved)
 
-    def _lean(self, fit: Fit, well: VerdictTable, slope: float) -> float:
+    def _lean(self, fit: Fit, well: VerdictTable, slope: float, untaught_share: float) -> float:
         """The way from midway towards the starter's line, as far as well stays about as likely.
 
         Verdicts hardly tell one k of a wide well zone from another, and give no reason to go to its middle.
+        Those given on an untaught segmenter give none to leave the k that the examples chose.
         """
         if not (self.calibrated and isinstance(fit, OrdinalFit) and leads(self.starter, fit.terms)):
             return 0.0
@@ -108,7 +114,8 @@ class Fitter:
             for each in (fit, self.starter)
         )
         reach = well_reach(fit, _WELL_GIVEN_UP) / slope
-        return float(np.clip(own / slope - starters / self.starter.slope, -reach, reach))
+        way = own / slope - starters / self.starter.slope
+        return float(np.clip(way, -(limit := reach + untaught_share * abs(way)), limit))
 
 
 def _slope(fit: Fit, table: VerdictTable) -> float:
@@ -120,6 +127,8 @@ def _slope(fit: Fit, table: VerdictTable) -> float:
 
 
 def _caveat(table: VerdictTable) -> str:
+    if table.untaught_share > 0.5:
+        return ""  # The examples decide.
     if table.weights.sum() < _FIRST_GUESS_BELOW:
         return "So few verdicts give only a first guess."
     over, under = (table.columns["log_k"][table.classes == each] for each in (OVER, UNDER))

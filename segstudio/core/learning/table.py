@@ -25,11 +25,15 @@ _IN_ONE_GO = frozenset({Origin.RANGE, Origin.DERIVED})
 
 @dataclass(frozen=True, eq=False)
 class VerdictTable:
-    """A row for each verdict: its terms, its class (OVER, WELL or UNDER) and its weight."""
+    """A row for each verdict: its terms, its class (OVER, WELL or UNDER) and its weight.
+
+    `untaught_share` of the weight is that of verdicts carried from an untaught segmenter.
+    """
 
     columns: dict[str, np.ndarray]
     classes: np.ndarray
     weights: np.ndarray
+    untaught_share: float = 0.0
 
     @classmethod
     def of(cls, records: Sequence[VerdictRecord], terms: Iterable[str]) -> Self:
@@ -50,7 +54,12 @@ class VerdictTable:
             except KeyError:
                 continue
         classes = np.array([_CLASSES[record.verdict] for record in records], np.int64)
-        return cls(columns, classes, _weights(records))
+        weights, untaught = _weights(records), np.array([record.was_on_untaught for record in records], bool)
+        if not untaught.any():
+            return cls(columns, classes, weights)
+        # They were given on other regions, so all together say no more than one ladder.
+        weights[untaught] *= min(LADDER_WEIGHT / weights[untaught].sum(), 1)
+        return cls(columns, classes, weights, float(weights[untaught].sum() / weights.sum()))
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -191,7 +191,8 @@ def load_model(path: str | Path) -> Model:
     except ValidationError as error:
         problem = textwrap.shorten(first_problem(error), 200)
         raise SegstudioError(f"{path} is not a valid model: {problem}.") from error
-    if (network := model.setup.network) and network.data is None:
+    network = model.setup.network
+    if (network or model.provenance.examples) and not (network and network.data):
         raise SegstudioError(f"{path} is not a valid model: the network's weights are missing.")
     return model
 

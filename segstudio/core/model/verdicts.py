@@ -119,6 +119,11 @@ class VerdictRecord:
         return self.features["uw"]
 
     @property
+    def was_on_untaught(self) -> bool:
+        """Whether it was carried to a trained network from a segmenter that knew no example."""
+        return self.carried_from is not None and not self.carried_from.setup.network
+
+    @property
     def is_placed(self) -> bool:
         """Whether it is known which tile was judged."""
         return self.tile is not None and self.tile.rect.width > 0

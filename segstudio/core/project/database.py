@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -52,9 +51,16 @@ def create_file(path: Path, settings: str) -> None:
         raise SegstudioError(f"{path} cannot be created: {error}.") from error
 
 
-def read_content(path: Path, table: Literal["maps", "networks"], digest: str) -> bytes:
+def read_map(path: Path, digest: str) -> bytes:
     """Through a connection of its own, so any process may ask, also after the project has closed."""
-    with _reading(path), closing(_connect(path)) as connection:
+    with _reading(path):
+        connection = _connect(path)
+    with closing(connection):
+        return _content(connection, path, "maps", digest)
+
+
+def _content(connection: sqlite3.Connection, path: Path, table: str, digest: str) -> bytes:
+    with _reading(path):
         row = connection.execute(f"SELECT content FROM {table} WHERE digest = ?", (digest,)).fetchone()
         if row and content_digest(row[0]) == digest:
             return row[0]
@@ -91,6 +97,10 @@ class Database:
     def close(self) -> None:
         with self._mutex:
             self._resources.close()
+
+    def network(self, digest: str) -> bytes:
+        with self._mutex:
+            return _content(self.connection, self.path, "networks", digest)
 
     @contextmanager
     def loading(self) -> Iterator[sqlite3.Connection]:

@@ -13,7 +13,7 @@ from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.model.examples import Example, ExampleKind
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Origin, Tile, Verdict, VerdictRecord
-from segstudio.core.project.database import read_content
+from segstudio.core.project.database import read_map
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp, last_seen
 
 _NUMBERS = TypeAdapter(dict[str, FiniteFloat])
@@ -110,7 +110,7 @@ def example_from_row(row: tuple, refs: Mapping[tuple[str, int], ImageRef], proje
         float(time),
         _NUMBERS.validate_json(figures),
         str(map_digest),
-        partial(read_content, project, "maps", map_digest),
+        partial(read_map, project, map_digest),
     )
 
 

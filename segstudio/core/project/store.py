@@ -16,7 +16,7 @@ from segstudio.core.model.setups import Setup, project_segmenter
 from segstudio.core.model.verdicts import ImageRef, VerdictRecord, matching, setups_of, unknown_segmenters
 from segstudio.core.project import rows
 from segstudio.core.project.carrying import NewLadders, carried, read_ladders
-from segstudio.core.project.database import Database, create_file, read_content
+from segstudio.core.project.database import Database, create_file
 from segstudio.core.project.entries import ImageState, ProjectImage
 from segstudio.core.project.merging import latest, remaining, subject_of
 from segstudio.core.project.settings import ProjectSettings
@@ -232,10 +232,10 @@ class Project:
         """Copy those that the other project's verdicts were given on."""
         texts = "".join(setup.model_dump_json() for setup in setups_of(other.stored_records))
         with self._database.transaction() as connection:
-            rows = other._database.connection.execute(
+            named = other._database.connection.execute(
                 "SELECT * FROM networks WHERE instr(?, digest)", (texts,)
             )
-            connection.executemany("INSERT OR IGNORE INTO networks VALUES (?, ?)", rows)
+            connection.executemany("INSERT OR IGNORE INTO networks VALUES (?, ?)", named)
 
     def _prune_networks(self, connection: sqlite3.Connection, settings: str) -> None:
         """By their digest in the text, which also finds those of a segmenter that this segstudio lacks."""
@@ -252,7 +252,7 @@ class Project:
             network = getattr(segmenter, "network", None)
             if not isinstance(network, Network) or network.data:
                 return segmenter
-            content = read_content(self.path, "networks", network.digest)
+            content = self._database.network(network.digest)
             return segmenter.model_copy(update={"network": Network.from_bytes(content)})
 
         if (learning := settings.learning) and learning.segmenter:
@@ -278,7 +278,9 @@ class Project:
         """Tiles at a working size in metres stay in place only under the pixel size that they were cut at."""
         known = self.images.get(image.ref)
         if known and known.ref.pixel_size not in (None, image.ref.pixel_size):
-            tiles = (each.tile for each in self.records if each.tile and each.working_size.kind == "metres")
+            tiles = (
+                each.tile for each in self.given_records if each.tile and each.working_size.kind == "metres"
+            )
             if any(tile.image == image.ref for tile in tiles):
                 return replace(image, ref=replace(image.ref, pixel_size=known.ref.pixel_size))
         return image
@@ -315,6 +317,8 @@ class Project:
             f"SELECT removed, {_IMAGE_COLUMNS} FROM images ORDER BY rowid"
         ):
             image = rows.image_from_row(tuple(row), self.path.parent)
+            if removed not in (0, 1):
+                raise ValueError("an image is either removed or not")
             if removed:
                 self.removed.add(image.ref)
             elif not image.ref.is_name_only:

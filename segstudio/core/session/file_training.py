@@ -14,6 +14,7 @@ from segstudio.core.model.file import Model
 from segstudio.core.model.setups import FitKind
 from segstudio.core.model.verdicts import VerdictRecord, matching, most_used_setup, unknown_segmenters
 from segstudio.core.project.carrying import carried
+from segstudio.core.project.locating import locate_images
 from segstudio.core.project.opening import is_project
 from segstudio.core.project.settings import ProjectSettings
 from segstudio.core.project.store import Project
@@ -99,6 +100,8 @@ def _of_table(path: Path, observer: str | None) -> _Basis:
 def _of_project(path: Path, observer: str | None, seed: int | None, progress: Progress) -> _Basis:
     with Project(path, read_only=True) as project:
         _require_observer(path, observer, {each.observer for each in (*project.records, *project.examples)})
+        if project.examples:
+            locate_images(project)
         plan, settings = TrainingPlan.of(project, observer), project.settings
     learning = settings.learning
     if plan.is_up_to_date and (seed is None or not learning or learning.evidence.seed == seed):

@@ -17,7 +17,7 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.truth import Truth
 from segstudio.core.imaging.zero import Zero
 from segstudio.core.io.read.images import probe_image, read_normalised
-from segstudio.core.io.read.truths import read_truths, truth_source
+from segstudio.core.io.read.truths import mask_source, read_truths, truth_source
 from segstudio.core.learning.teaching import DERIVED_OBSERVER, MeasuredImage, choose_detail, measure_image
 from segstudio.core.model.examples import Example, ExampleKind
 from segstudio.core.model.setups import Setup
@@ -160,12 +160,13 @@ def _with_truths(
     """What `use` makes of each image and its truths, and a sentence for each image that fails."""
     frame_counts = Counter(image.path for image in images)
     source, found, problems = truth_source(truth, frame_counts), [], []
+    masks = mask_source(mask, frame_counts)
     for done, image in enumerate(images):
         progress(done, len(images))
         frame = image.ref.frame if frame_counts[image.path] > 1 else None
         try:
             require_unchanged(image)
-            found.append(use(image, read_truths(source, image.path, image.shape, frame, zero)))
+            found.append(use(image, read_truths(source, image.path, image.shape, frame, zero, masks, area)))
         except SegstudioError as error:
             problems.append(str(error))
     return found, list(dict.fromkeys(problems))

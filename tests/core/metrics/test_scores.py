@@ -1,6 +1,7 @@
 import json
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -130,7 +131,8 @@ def test_a_label_maps_own_nodata_is_left_out_like_the_images():
     pixels, labels = scene(4)
     known = labels != 0
     masked = score_all(pixels, np.ma.masked_array(labels, ~known), 8, [labels // 2])
-    assert masked == score_all(Image(pixels, known), labels, 8, [labels // 2])
+    assert replace(masked, truth=None) == score_all(Image(pixels, known), labels, 8)
+    assert masked.truth == score_all(pixels, labels, 8, [labels // 2]).truth
     assert masked["n_regions"] == score_all(pixels, labels)["n_regions"] - 1
     assert scale_quality(pixels, np.ma.masked_array(labels, ~known), 8) == masked.quality
 

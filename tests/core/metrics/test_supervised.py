@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from skimage.metrics import variation_of_information
 from sklearn.metrics import rand_score
 
-from segstudio.core import SegstudioError, compare_with_truth
+from segstudio.core import SegstudioError, compare_with_truth, score_all
 from segstudio.core.imaging.labels import renumber
-from segstudio.core.metrics.supervised import Truths
+from segstudio.core.metrics.supervised import Truths, pool
 
 
 def covering(labels, truth, of):
@@ -67,3 +67,15 @@ def test_truths_that_do_not_fit_are_refused():
         compare_with_truth(np.zeros((2, 3), int), [np.zeros((3, 2), int)])
     with pytest.raises(SegstudioError, match="No pixel"):
         compare_with_truth(np.zeros((2, 3), int), [np.ma.masked_all((2, 3), int)])
+
+
+def test_objects_are_counted_without_0_and_pooled_by_their_counts():
+    truth = np.array([[1, 1, 1, 0, 2, 2, 2, 2, 0, 3, 3, 0, 0]])
+    labels = np.array([[7, 7, 0, 0, 4, 4, 5, 5, 0, 0, 0, 0, 9]])
+    scores = compare_with_truth(labels, [truth])
+    assert (scores.f1, scores.precision, scores.recall) == (2 / 7, 1 / 4, 1 / 3)
+    assert scores.count_error == pytest.approx(1 / 3)
+    assert compare_with_truth(truth > 0, [truth]).f1 == 1
+    nothing = score_all(truth.astype(np.uint8), np.ma.masked_equal(truth * 0, 0), truths=[truth])
+    assert (nothing["f1"], nothing["precision"], nothing["count_error"]) == (0, None, -1)
+    assert pool([scores, nothing.truth]).f1 == 2 / 10

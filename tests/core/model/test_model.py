@@ -173,7 +173,7 @@ def test_starters_say_where_they_come_from_and_take_any_bands(name):
 
 
 def test_an_unknown_starter_is_refused():
-    with pytest.raises(SegstudioError, match="choose graph or merge"):
+    with pytest.raises(SegstudioError, match="choose graph, learned, merge"):
         starter_model("slic")
 
 

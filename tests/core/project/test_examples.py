@@ -126,19 +126,18 @@ def test_merging_in_any_order_keeps_the_latest_revision(tmp_path):
 
 def test_an_import_brings_examples_their_images_and_named_networks(project, tmp_path, simulate):
     add(project, given := example(project))
-    named, kept, spare = (project.put_network(content) for content in (b"named", b"kept", b"spare"))
+    named, spare = "a" * 64, "b" * 64
+    sql(project.path, f"INSERT INTO networks VALUES ('{named}', x'01'), ('{spare}', x'02')")
     setup = Setup.from_stored(f'{{"segmenter": {{"name": "other", "version": 1, "network": "{named}"}}}}')
     project.record(simulate(1, setup=setup, images=0))
-    project.prune_networks(keep=[kept])
-    with pytest.raises(SegstudioError, match="network is missing"):
-        project.network(spare)
-    assert project.network(kept) == b"kept"
+    project.save_settings(project.settings)
+    assert sql(project.path, "SELECT digest FROM networks") == [(named,)]
     project.close()
     with Project.create(tmp_path / "mine.segstudio") as mine:
         result = import_verdicts(mine, project.path)
         project.path.unlink()
         assert "1 of 1 example" in str(result) and mine.images[given.image].path.name == "a.png"
-        assert (mine.networks, mine.network(named)) == ({named}, b"named")
+        assert sql(mine.path, "SELECT * FROM networks") == [(named, b"\x01")]
         undone = mine.apply(result.change.inverse())
         assert mine.examples == ()
         mine.apply(undone.inverse())

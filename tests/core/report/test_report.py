@@ -153,3 +153,18 @@ def test_a_constant_map_is_not_compared_with_constant_k(folder):
 
 def test_an_image_of_one_region_is_listed_as_a_problem(report):
     assert [each.name for each in report.problems if "one region" in each.message] == ["flat.png"]
+
+
+def test_an_image_in_which_nothing_is_found_counts_in_the_object_scores(tmp_path):
+    y, x = np.mgrid[:80, :120]
+    truth = ((y // 40 * 3 + x // 40 + 1) * (np.hypot(y % 40 - 19, x % 40 - 19) < 12)).astype(np.uint8)
+    for name in ("images", "truths"):
+        (tmp_path / name).mkdir()
+    for name, gain in (("cells", 150), ("blank", 0)):
+        PIL.Image.fromarray((40 + gain * (truth > 0)).astype(np.uint8)).save(tmp_path / f"images/{name}.png")
+        np.save(tmp_path / f"truths/{name}.npy", truth)
+    images, _ = report_images([tmp_path / "images"], tmp_path / "truths")
+    (table,) = make_report(images, starter_model("learned"), pictured=0).tables
+    assert [row.scores["adaptive"]["recall"] for row in table.rows] == [0, 1]
+    assert [table.mean(key)["adaptive"] for key in ("f1", "precision", "recall")] == [2 / 3, 1, 0.5]
+    assert "F1 0.67, precision 1.00, recall 0.50, count error -0.50" in " ".join(findings(table))
