@@ -317,8 +317,6 @@ class Project:
             f"SELECT removed, {_IMAGE_COLUMNS} FROM images ORDER BY rowid"
         ):
             image = rows.image_from_row(tuple(row), self.path.parent)
-            if removed not in (0, 1):
-                raise ValueError("an image is either removed or not")
             if removed:
                 self.removed.add(image.ref)
             elif not image.ref.is_name_only:
@@ -328,7 +326,7 @@ class Project:
         self._ids: dict[Hashable, list[int]] = {}
         for row in connection.execute("SELECT * FROM verdicts ORDER BY id"):
             record = rows.verdict_from_row(row[1:], setups, refs)
-            self._hold(row[0], (row[4], subject_of(record)), record)
+            self._hold(int(row[0]), (row[4], subject_of(record)), record)
         self._examples = {
             row[0]: rows.example_from_row(row, refs, self.path)
             for row in connection.execute("SELECT * FROM examples")

@@ -27,8 +27,10 @@ from segstudio.core.project.carrying import NewLadder, NewLadders, earlier_verdi
 from segstudio.core.project.entries import ImageState, require_unchanged
 from segstudio.core.project.settings import Learning
 from segstudio.core.segmenters.learned.basins import MIDDLE_K
+from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
+from segstudio.core.segmenters.merge.exposure import Exposure, measure_exposure
 
-_LARGEST_READ_WHOLE, _SURROUNDINGS = 16_000_000, 1024
+_LARGEST_READ_WHOLE, _SURROUNDINGS, _MARGIN = 16_000_000, 1024, 64
 _MOST_TRUTH_PIXELS = 32_000_000
 """Of more ground truth than this, an even share is trained on, which bounds the memory."""
 
@@ -152,7 +154,7 @@ def new_ladders(
     tiles = {
         tile_key(tile): tile for tile in {each.tile for each in earlier} if tile and tile.image in images
     }
-    wanted, measurer = sorted(tiles.keys() - ladders.keys()), _LadderMeasurer(setup)
+    wanted, measurer = sorted(tiles.keys() - ladders.keys()), _LadderMeasurer(setup, trained.segmenter)
     for done, key in enumerate(wanted):
         progress(done, len(wanted))
         with suppress(SegstudioError):  # The verdicts of a missing image wait for the next training.
@@ -227,8 +229,11 @@ class _Reader:
 
 
 class _LadderMeasurer:
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._reader = setup, _Reader(setup.bands)
+    """Segments only a tile's near surroundings, so that the cost does not grow with its image."""
+
+    def __init__(self, setup: Setup, segmenter: LearnedSegmenter) -> None:
+        self._setup, self._segmenter, self._reader = setup, segmenter, _Reader(setup.bands)
+        self._exposure: tuple[tuple[ImageRef, Rect], Exposure] | None = None
 
     def ladder(self, image: ProjectImage, tile: Tile) -> NewLadder:
         (height, width), (rows, cols) = image.shape, image.shape_at(tile.working_size)
@@ -239,10 +244,12 @@ class _LadderMeasurer:
             min(range(len(starts)), key=lambda i: abs(starts[i] - start))
             for starts, start in ((grid.ys, rect.y), (grid.xs, rect.x))
         )
-        context = self._setup.segmenter.context(rect, image.shape)
-        normalised, window = self._reader.around(image, context)
+        context = rect.grown(round(_MARGIN / min(self._segmenter.zoom, 1)), image.shape)
+        normalised, window = self._reader.around(image, rect)
+        if self._exposure is None or self._exposure[0] != (image.ref, window):
+            self._exposure = (image.ref, window), measure_exposure(normalised)
         surroundings = normalised.crop(context.relative_to(window))
-        prepared = self._setup.segmenter.prepare(surroundings)
+        prepared = self._segmenter.objects(self._segmenter.basins(surroundings, self._exposure[1]))
         steps = PreparedTile(prepared, surroundings, rect.relative_to(context)).sweep()
         return NewLadder(
             rect, row, col, [int(each.labels.max()) for each in steps], [each.uw for each in steps]

@@ -161,7 +161,8 @@ def test_an_image_in_which_nothing_is_found_counts_in_the_object_scores(tmp_path
     for name in ("images", "truths"):
         (tmp_path / name).mkdir()
     for name, gain in (("cells", 150), ("blank", 0)):
-        PIL.Image.fromarray((40 + gain * (truth > 0)).astype(np.uint8)).save(tmp_path / f"images/{name}.png")
+        pixels = 40 + gain * (truth > 0) + np.random.default_rng(0).normal(0, 5, truth.shape)
+        PIL.Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"images/{name}.png")
         np.save(tmp_path / f"truths/{name}.npy", truth)
     images, _ = report_images([tmp_path / "images"], tmp_path / "truths")
     (table,) = make_report(images, starter_model("learned"), pictured=0).tables
