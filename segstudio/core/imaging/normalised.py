@@ -88,7 +88,7 @@ def normalise(image: ImageLike | NormalisedImage, mapping: BandMapping | None = 
         with np.errstate(over="ignore"):  # A fill value may be the largest of its type.
             # Wide types are shifted first, since float32 may not resolve a narrow range far from zero.
             values = np.subtract(values, low, dtype=np.promote_types(values.dtype, np.float32))
-            values /= (high - low) / 255
+            values /= np.asarray((high - low) / 255, values.dtype)
         values = np.clip(values, 0, 255, out=values).astype(np.float32, copy=False)
         values[~image.valid] = 0
     if mapping.weights:

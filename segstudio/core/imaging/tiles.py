@@ -33,6 +33,12 @@ class Rect(NamedTuple):
         bottom = min(self.y + self.height + margin, shape[0])
         return Rect(left, top, right - left, bottom - top)
 
+    def overlap(self, other: "Rect") -> "Rect | None":
+        left, top = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Rect(left, top, right - left, bottom - top) if right > left and bottom > top else None
+
     def relative_to(self, outer: "Rect") -> "Rect":
         return Rect(self.x - outer.x, self.y - outer.y, self.width, self.height)
 

@@ -1,7 +1,9 @@
 """Bringing image files into a project, and the settings that follow from them."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -9,10 +11,13 @@ from typing import TypeVar
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.normalised import needs_range
+from segstudio.core.imaging.reading import AS_STATED, Reading
 from segstudio.core.imaging.working_size import NATIVE, WorkingSize
-from segstudio.core.io.read.folders import file_digest, scan_images
-from segstudio.core.io.read.images import probe_image, sample_frames
+from segstudio.core.io.read.folders import image_digest, scan_images
+from segstudio.core.io.read.images import sample_frames
 from segstudio.core.io.read.ranges import frames_range
+from segstudio.core.io.read.sources.base import reading as reading_file
+from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.model.verdicts import ImageRef, frame_name
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.project.store import Project
@@ -33,17 +38,47 @@ class Addition:
     notes: list[str] = field(default_factory=list)
 
 
-def describe_file(path: Path, frames: Iterable[int] | None = None) -> list[ProjectImage]:
+def describe_file(
+    path: Path, frames: Iterable[int] | None = None, reading: Reading = AS_STATED, digest: str | None = None
+) -> list[ProjectImage]:
     """An entry for each frame that a project takes from the file."""
     path = path.absolute()
-    stamp, info, digest = file_stamp(path) or (0, 0), probe_image(path), file_digest(path)
-    name = path.name.encode(errors="replace").decode()
+    stamp, name = file_stamp(path) or (0, 0), path.name.encode(errors="replace").decode()
     entries = []
-    for frame in sample_frames(info) if frames is None else frames:
-        title = frame_name(name, frame) if info.frame_count > 1 else name
-        ref = ImageRef(digest, frame, title, info.band_count, info.pixel_size)
-        entries.append(ProjectImage(ref, path, info.shape, info.dtype, info.is_photo, stamp))
+    with open_source(path, reading=reading) as source, reading_file(path):
+        digest, count = digest or image_digest(path), source.info.frame_count
+        for frame in sample_frames(source.info) if frames is None else frames:
+            info = source.frame_info(frame) if frame < count else source.info
+            title = frame_name(name, frame) if count > 1 else name
+            ref = ImageRef(digest, frame, title, info.band_count, info.pixel_size, info.band_names)
+            entries.append(ProjectImage(ref, path, info.shape, info.dtype, info.is_photo, stamp))
     return entries
+
+
+def read_anew(project: Project) -> None:
+    """Describe the project's files as its settings now say to read them.
+
+    A stack that has verdicts or examples stays bands or frames, since they would be of other pixels.
+    """
+    judged = {each.tile.image.digest for each in project.given_records if each.tile}
+    judged |= {each.image.digest for each in project.examples}
+    files = defaultdict(list)
+    for image in filter(_is_present, project.images.values()):
+        files[image.ref.digest].append(image)
+    found: list[ProjectImage] = []
+    gone: set[ImageRef] = set()
+    for digest, images in files.items():
+        first, reading = images[0], project.settings.reading
+        if digest in judged:
+            reading = reading.model_copy(update={"stack": first.reading.stack})
+        with suppress(SegstudioError):  # That is reported when the image is shown.
+            entries = describe_file(first.path, [image.ref.frame for image in images], reading, digest)
+            if entries[0].ref.band_count != first.ref.band_count:
+                entries = describe_file(first.path, None, reading, digest)
+                gone |= {image.ref for image in images} - {image.ref for image in entries}
+            found += entries
+    project.put_images(found)
+    project.remove_images(gone)
 
 
 def add_images(
@@ -69,7 +104,7 @@ def add_images(
             progress(done, len(files))
             done += 1
             try:
-                for image in describe_file(path):
+                for image in describe_file(path, None, project.settings.reading):
                     if restore or image.ref not in project.removed:
                         found.setdefault(image.ref, image)
             except SegstudioError as error:
@@ -110,7 +145,9 @@ def intensity_range(
 ) -> tuple[float, float] | None:
     """One range for the images together, from a sample of those that need one."""
     deep = [image for image in images if image.state is ImageState.PRESENT and needs_range(image.dtype)]
-    return frames_range([(image.path, image.ref.frame) for image in spread(deep, _FIRST_BATCH)], use)
+    return frames_range(
+        [(image.path, image.ref.frame, image.reading) for image in spread(deep, _FIRST_BATCH)], use
+    )
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:

@@ -2,16 +2,19 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Literal
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.normalised import needs_range
+from segstudio.core.imaging.reading import Reading
 from segstudio.core.imaging.tiles import TileGrid, tile_grid
 from segstudio.core.imaging.working_size import WorkingSize
-from segstudio.core.io.read.folders import file_digest
+from segstudio.core.io.read.folders import digest_among
+from segstudio.core.io.read.sources.kinds import file_state
 from segstudio.core.model.setups import Setup
 from segstudio.core.model.verdicts import ImageRef, Tile
 
@@ -37,11 +40,23 @@ class ProjectImage:
     is_photo: bool = False
     stamp: tuple[int, int] = (0, 0)
     state: ImageState = ImageState.PRESENT
+    _read_as: tuple[int | None, float | None] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # Read in another way it is the same image to verdicts, but not to whatever keeps its pixels.
+        object.__setattr__(self, "_read_as", (self.ref.band_count, self.ref.pixel_size))
 
     @cached_property
     def order(self) -> tuple[str, int]:
         """Sorts by path as people would: 9 before 10, whatever the case."""
         return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(self.path).casefold()), self.ref.frame
+
+    @property
+    def reading(self) -> Reading:
+        """What reads its file as it was added: with that pixel size, and with that many bands."""
+        count = self.ref.band_count
+        stack: Literal["bands", "frames"] | None = None if not count else "frames" if count == 1 else "bands"
+        return Reading(pixel_size=self.ref.pixel_size or None, stack=stack)
 
     def suits(self, size: WorkingSize) -> bool:
         """Whether tiles of it can be shown at that working size."""
@@ -70,10 +85,9 @@ class ProjectImage:
 
 def file_stamp(path: Path) -> tuple[int, int] | None:
     try:
-        status = path.stat()
+        return file_state(path)[1:]
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
 
 
 def last_seen(relative: bytes, full: bytes, folder: Path) -> Path:
@@ -89,11 +103,11 @@ def require_unchanged(image: ProjectImage) -> None:
         raise SegstudioError(f"{image.ref.name} is missing. Its verdicts are kept.")
     # A copy has another stamp, and the same content.
     if image.state is ImageState.CHANGED or (
-        stamp != image.stamp and _digest(image.path, stamp) != image.ref.digest
+        stamp != image.stamp and not _has_digest(image.path, stamp, image.ref.digest)
     ):
         raise SegstudioError(f"{image.ref.name} has changed since it was added. Its verdicts are kept.")
 
 
 @lru_cache(maxsize=4096)
-def _digest(path: Path, stamp: tuple[int, int]) -> str:
-    return file_digest(path)
+def _has_digest(path: Path, stamp: tuple[int, int], digest: str) -> bool:
+    return digest_among(path, [digest]) is not None

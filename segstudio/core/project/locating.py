@@ -8,7 +8,7 @@ from pathlib import Path
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.progress import Progress, no_progress
-from segstudio.core.io.read.folders import file_digest, find_images
+from segstudio.core.io.read.folders import digest_among, find_images
 from segstudio.core.project.adding import describe_file
 from segstudio.core.project.entries import ImageState, ProjectImage, file_stamp
 from segstudio.core.project.store import Project
@@ -41,11 +41,12 @@ def locate_images(
             if lost and stamp and path not in seen and (0 in sizes or stamp[0] in sizes):
                 seen.add(path)
                 with suppress(SegstudioError):
-                    if images := lost.get(file_digest(path)):
-                        found += describe_file(path, [image.ref.frame for image in images])
-                        del lost[images[0].ref.digest]
+                    if digest := digest_among(path, lost):
+                        frames = [image.ref.frame for image in lost[digest]]
+                        found += describe_file(path, frames, project.settings.reading, digest)
+                        del lost[digest]
     flagged = [
-        replace(image, state=ImageState.CHANGED if image.path.is_file() else ImageState.MISSING)
+        replace(image, state=ImageState.CHANGED if file_stamp(image.path) else ImageState.MISSING)
         for images in lost.values()
         for image in images
     ]

@@ -12,6 +12,7 @@ import platformdirs
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.read.folders import find_images
 from segstudio.core.io.read.images import read_overview
+from segstudio.core.io.read.sources.kinds import is_folder_of_images
 from segstudio.core.project.database import SUFFIX, is_writable
 from segstudio.core.project.store import Project
 
@@ -47,7 +48,7 @@ def open_project(
 
 def default_project_path(paths: Sequence[Path]) -> Path:
     """With the images, so that they move together; in the user's data folder if theirs is read-only."""
-    folders = [path.resolve() if path.is_dir() else path.resolve().parent for path in paths]
+    folders = [path.resolve() if is_folder_of_images(path) else path.resolve().parent for path in paths]
     folder = folders[0]
     existing = sorted(path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith("."))
     named = folder / f"{folder.name or 'project'}{SUFFIX}"

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import PIL.Image
 
 from segstudio.core._support.jit import kernel
 from segstudio.core._support.parallel import parallel_map, split
+from segstudio.core.imaging.contrast import Contrast, has_own_bands, stretched
 from segstudio.core.imaging.image import Image, Mask, plain
 from segstudio.core.imaging.intensity_range import Range, range_of, survey
 from segstudio.core.imaging.labels import Labels
@@ -28,6 +29,7 @@ _DARK, _NARROWEST_CONTRAST = 128, 16
 _OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  # Of 256.
 _NO_LABELS = np.zeros((0, 0), np.int32)
 _NO_PALETTE = np.zeros((0, 3), np.uint8)
+_NONE_DIMMED = np.zeros(0, bool)
 _SMALLEST_OVERVIEW = 256
 _PIXELS_WORTH_A_THREAD = 250_000
 
@@ -44,18 +46,22 @@ def automatic_contrast(normalised: NormalisedImage) -> Range | None:
     return (low, max(high, low + _NARROWEST_CONTRAST)) if high < _DARK else None
 
 
-def display_rgb(normalised: NormalisedImage, contrast: tuple[float, float] | None = None) -> np.ndarray:
+def display_rgb(
+    normalised: NormalisedImage, contrast: Contrast | None = None, image: Image | None = None
+) -> np.ndarray:
     """(H, W, 3) uint8: one band as gray, two as green and magenta, otherwise the first three.
 
     `contrast` gives the levels that are shown as black and as white, or is `AUTOMATIC`.
+    If it chooses bands of its own, those of `image` are shown.
     """
+    if has_own_bands(contrast):
+        return display_rgb(stretched(image, contrast) if image else normalised)
+    levels = automatic_contrast(normalised) if contrast == AUTOMATIC else cast(Range | None, contrast)
     bands = {1: [0, 0, 0], 2: [1, 0, 1]}.get(normalised.values.shape[2], [0, 1, 2])
     values = normalised.values[..., : max(bands) + 1]
-    if contrast == AUTOMATIC:
-        contrast = automatic_contrast(normalised)
-    if contrast:
-        gain = 255 / max(contrast[1] - contrast[0], 1)
-        values = np.clip((values - np.float32(contrast[0])) * np.float32(gain), 0, 255)
+    if levels:
+        gain = 255 / max(levels[1] - levels[0], 1)
+        values = np.clip((values - np.float32(levels[0])) * np.float32(gain), 0, 255)
     if values.dtype != np.uint8:
         values = (values + np.float32(0.5)).astype(np.uint8)
     return plain(values if values.shape[2] == 3 else values[..., bands])
@@ -71,6 +77,7 @@ class Scene:
     focus : the part that `labels` covers; the rest is drawn dimmed
     means : (n + 1, 3) mean colours, by label
     extents : (n + 1, 4) first and last column, then first and last row, of each region in the focus
+    dimmed : (n + 1,) whether a label is drawn as background; by default none is, not even 0
     """
 
     pyramid: tuple[np.ndarray, ...]
@@ -79,6 +86,7 @@ class Scene:
     labels: Labels | None = None
     means: np.ndarray | None = None
     extents: np.ndarray | None = None
+    dimmed: np.ndarray | None = None
 
     @classmethod
     def of(cls, rgb: np.ndarray, valid: Mask | None = None, focus: Rect | None = None) -> "Scene":
@@ -142,7 +150,8 @@ class Scene:
         opacity = _OUTLINE_OPACITY[style] if outlines else 0
         view = np.zeros(size[::-1], "<u4")
         palette, focus = self._palette(style), tuple(map(int, self.focus))
-        rest = self.pyramid[level], level, self.valid, focus, labels, palette, opacity, highlight
+        dimmed = _NONE_DIMMED if self.dimmed is None or style == "original" else self.dimmed
+        rest = self.pyramid[level], level, self.valid, focus, labels, palette, dimmed, opacity, highlight
         parallel_map(
             lambda rows: _draw(view[rows.start : rows.stop], xs, ys[rows.start : rows.stop + 1], *rest),
             split(size[1], _PIXELS_WORTH_A_THREAD // max(size[0], 1) + 1),
@@ -214,6 +223,7 @@ def _draw(
     focus: tuple[int, ...],
     labels: Labels,
     palette: np.ndarray,
+    dimmed: np.ndarray,
     opacity: int,
     highlight: int,
 ) -> None:
@@ -237,7 +247,8 @@ def _draw(
                 continue
             inside = inside_y and left <= x < left + width
             label = labels[label_y, x - left] if inside and labels.size else np.int32(0)
-            if label and palette.size:
+            is_dim = dimmed.size > 0 and dimmed[label]
+            if label and palette.size and not is_dim:
                 red, green, blue = (
                     np.int64(palette[label, 0]),
                     np.int64(palette[label, 1]),
@@ -260,6 +271,8 @@ def _draw(
                     tint, amount = (255, 225, 60), 256
                 elif highlight and label == highlight:
                     tint, amount = (255, 225, 60), 70
+                elif is_dim and dimmed[beside] and dimmed[under]:
+                    tint, amount = (34, 40, 58), 165
                 elif on_border:  # Light on dark and dark on light, so that it shows everywhere.
                     tone = 255 if 2 * red + 5 * green + blue < 800 else 0
                     tint, amount = (tone, tone, tone), opacity

@@ -1,17 +1,21 @@
 """Pixels, prepared graphs and ladders of a project's images, cached within a memory bound."""
 
+import math
+
 import numpy as np
 
 from segstudio.core._support.cache import MemoryCache
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import parallel_map
-from segstudio.core.imaging.intensity_range import Range
+from segstudio.core.imaging.contrast import Contrast, has_own_bands, stretched, with_levels
+from segstudio.core.imaging.image import Image, Mask
 from segstudio.core.imaging.labels import Labels
 from segstudio.core.imaging.normalised import BandMapping, NormalisedImage, normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.io.read.images import read_normalised, read_overview
+from segstudio.core.io.read.raster import Raster
 from segstudio.core.learning.features import reference_regions
 from segstudio.core.learning.ladder import PreparedTile, Swept
 from segstudio.core.model.setups import Setup
@@ -24,7 +28,7 @@ from segstudio.core.session.ladders import Ladder, LadderRequest
 
 MEGABYTE = 2**20
 _SURROUNDINGS = 80
-_CONTRAST_SIDE = 1024
+_CONTRAST_SIDE = 512
 _LARGEST_HELD_WHOLE = 16_000_000
 _LARGEST_SWEPT_WHOLE = 450_000
 
@@ -41,6 +45,7 @@ class ImageCache:
         self._overviews: MemoryCache[np.ndarray] = MemoryCache(32 * MEGABYTE)
         self._images: MemoryCache[PreparedImage] = MemoryCache(320 * MEGABYTE)
         self._contrasts: MemoryCache[np.ndarray] = MemoryCache(MEGABYTE // 16)
+        self._samples: MemoryCache[Image] = MemoryCache(32 * MEGABYTE)
         self.frames = FrameReader()
 
     @property
@@ -58,55 +63,101 @@ class ImageCache:
         """The whole image, ready for `adapt`."""
         require_unchanged(image)
         return self._images.get(
-            (image.ref, setup, size), lambda: PreparedImage(self.frames.read(image), setup, size)
+            (image.ref, image.reading, setup, size),
+            lambda: PreparedImage(self.frames.read(image), setup, size),
         )
 
     def ready_overview(
-        self, image: ProjectImage, bands: BandMapping, contrast: Range, long_side: int
+        self, image: ProjectImage, bands: BandMapping, contrast: Contrast, long_side: int
     ) -> np.ndarray | None:
-        return self._overviews.peek((image.ref, bands, contrast, long_side))
+        return self._overviews.peek((image.ref, image.reading, bands, contrast, long_side))
 
     def overview(
-        self, image: ProjectImage, bands: BandMapping, contrast: Range | None, long_side: int
+        self, image: ProjectImage, bands: BandMapping, contrast: Contrast | None, long_side: int
     ) -> np.ndarray:
         """A small RGBA picture of the whole image."""
 
         def make() -> np.ndarray:
             require_unchanged(image)
-            normalised = normalise(read_overview(image.path, image.ref.frame, long_side), bands)
+            small = read_overview(image.path, image.ref.frame, long_side, image.reading)
+            normalised = stretched(small, contrast) if has_own_bands(contrast) else normalise(small, bands)
             normalised = reduce_image(normalised, WorkingSize.parse(long_side).shape_for(normalised.shape))
             return Scene.of(display_rgb(normalised, contrast), normalised.valid).render(
                 normalised.shape[::-1]
             )
 
-        return self._overviews.get((image.ref, bands, contrast, long_side), make)
+        return self._overviews.get((image.ref, image.reading, bands, contrast, long_side), make)
 
-    def _window(
+    def raster(self, image: ProjectImage) -> Raster:
+        """The open file, for reading by window."""
+        require_unchanged(image)
+        return self.frames.raster(image)
+
+    def window(
         self, image: ProjectImage, bands: BandMapping, size: WorkingSize, window: Rect
     ) -> NormalisedImage:
-        height, width = image.shape_at(size)
-        part = window if height * width > _LARGEST_HELD_WHOLE else None
-        normalised = self._normalised.get(
-            (image.ref, bands, size, part),
-            lambda: read_normalised(image.path, image.ref.frame, bands, size, part, image.ref.pixel_size),
-        )
-        return normalised if part else normalised.crop(window)
+        """Part of an image at a working size. Of a large image no more is read."""
+        shape = image.shape_at(size)
+        if math.prod(shape) > _LARGEST_HELD_WHOLE:
+            key = image.ref, image.reading, bands, size, window
+            return self._normalised.get(key, lambda: self.raster(image).normalised(bands, shape, window))
+        return self._normalised.get(
+            (image.ref, image.reading, bands, size),
+            lambda: read_normalised(image.path, image.ref.frame, bands, size, **dict(image.reading)),
+        ).crop(window)
 
-    def _contrast(self, request: LadderRequest) -> Range | None:
+    def prepared_part(self, image: ProjectImage, setup: Setup, size: WorkingSize, context: Rect) -> Prepared:
+        return self._surroundings.get(
+            (image.ref, image.reading, size, setup, context),
+            lambda: setup.segmenter.prepare(self.window(image, setup.bands, size, context)),
+        )
+
+    def picture(
+        self,
+        image: ProjectImage,
+        bands: BandMapping,
+        contrast: Contrast,
+        shape: tuple[int, int],
+        window: Rect,
+    ) -> tuple[np.ndarray, Mask]:
+        """The RGB and valid pixels to show for `window` of the image as reduced to `shape`."""
+        raster = self.raster(image)
+        if has_own_bands(contrast):
+            shown = with_levels(contrast, self._sample(image))
+            part = raster.converted(lambda pixels: stretched(pixels, shown), shape, window)
+            return display_rgb(part), part.valid
+        mapping = raster.ranged(bands)
+        part = raster.converted(lambda pixels: normalise(pixels, mapping), shape, window)
+        return display_rgb(part, self._settled(image, mapping, contrast, None)), part.valid
+
+    def tile_picture(
+        self, image: ProjectImage, bands: BandMapping, contrast: Contrast, size: WorkingSize, window: Rect
+    ) -> tuple[np.ndarray, Mask]:
+        """As `picture`, at a working size, and valid just where `window` is."""
+        part = self.window(image, bands, size, window)
+        if has_own_bands(contrast):
+            return self.picture(image, bands, contrast, image.shape_at(size), window)[0], part.valid
+        return display_rgb(part, self._settled(image, bands, contrast, size)), part.valid
+
+    def _sample(self, image: ProjectImage) -> Image:
+        key = image.ref, image.reading
+        return self._samples.get(key, lambda: self.raster(image).overview(_CONTRAST_SIDE))
+
+    def _settled(
+        self, image: ProjectImage, bands: BandMapping, contrast: Contrast, size: WorkingSize | None
+    ) -> Contrast | None:
         """The automatic contrast is the whole image's, so that an empty tile looks empty."""
-        if request.contrast != AUTOMATIC:
-            return request.contrast
-        image, bands, size = request.image, request.setup.bands, request.tile.working_size
+        if contrast != AUTOMATIC:
+            return contrast
 
         def find() -> np.ndarray:
-            whole = Rect.whole(image.shape_at(size))
-            if whole.width * whole.height > _LARGEST_HELD_WHOLE:
-                normalised = normalise(read_overview(image.path, image.ref.frame, _CONTRAST_SIDE), bands)
+            if size and math.prod(image.shape_at(size)) <= _LARGEST_HELD_WHOLE:
+                normalised = self.window(image, bands, size, Rect.whole(image.shape_at(size)))
             else:
-                normalised = self._window(image, bands, size, whole)
+                normalised = normalise(self._sample(image), bands)
             return np.array(automatic_contrast(normalised) or ())
 
-        found = self._contrasts.get((image.ref, bands, size), find)
+        found = self._contrasts.get((image.ref, image.reading, bands, size), find)
         return (float(found[0]), float(found[1])) if found.size else None
 
     def _make_ladder(self, request: LadderRequest) -> Ladder:
@@ -116,21 +167,19 @@ class ImageCache:
         if tile.rect.grown(0, shape) != tile.rect:
             raise SegstudioError(f"That tile lies outside {image.ref.name}.")
         context, shown = setup.segmenter.context(tile.rect, shape), tile.rect.grown(_SURROUNDINGS, shape)
-        surroundings = self._window(image, setup.bands, size, context)
-        prepared = self._surroundings.get(
-            (image.ref, size, setup, context), lambda: setup.segmenter.prepare(surroundings)
-        )
+        surroundings = self.window(image, setup.bands, size, context)
+        prepared = self.prepared_part(image, setup, size, context)
         inside, parameters = tile.rect.relative_to(context), dict(request.parameters)
         if context == Rect.whole(shape) and shape[0] * shape[1] <= _LARGEST_SWEPT_WHOLE and not parameters:
-            key = image.ref, size, setup, request.ks
+            key = image.ref, image.reading, size, setup, request.ks
             prepared = self._sweeps.get(key, lambda: Swept(prepared, request.ks, parameters))
-        normalised = self._window(image, setup.bands, size, shown)
-        rgb = display_rgb(normalised, self._contrast(request))
-        original = Scene.of(rgb, normalised.valid, tile.rect.relative_to(shown))
+        rgb, valid = self.tile_picture(image, setup.bands, request.contrast, size, shown)
+        original = Scene.of(rgb, valid, tile.rect.relative_to(shown))
         reference = None
         if setup.segmenter.has_reference:
             reference = self._references.get(
-                (image.ref, size, setup.bands, context), lambda: reference_regions(surroundings)
+                (image.ref, image.reading, size, setup.bands, context),
+                lambda: reference_regions(surroundings),
             )
         study, steps = PreparedTile(prepared, surroundings, inside).study(
             tile, request.ks, parameters, reference

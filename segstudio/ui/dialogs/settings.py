@@ -1,10 +1,9 @@
 """The project's settings. Changing any of them loses no verdict and mixes none."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -12,26 +11,22 @@ from PySide6.QtWidgets import (
     QDialog,
     QDoubleSpinBox,
     QFormLayout,
-    QLineEdit,
     QPushButton,
     QSpinBox,
     QWidget,
 )
 
-from segstudio.core._support.errors import SegstudioError, first_problem
+from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import counted
-from segstudio.core.imaging.normalised import BandMapping, needs_range
-from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.model.setups import FitOptions, Setup, project_segmenter
 from segstudio.core.model.verdicts import matching, setups_of
-from segstudio.core.project import ProjectImage, ProjectSettings
+from segstudio.core.project import ProjectSettings
 from segstudio.core.project.adding import usual_size
 from segstudio.core.segmenters.base import Segmenter
 from segstudio.core.segmenters.registry import SEGMENTERS, make_segmenter
+from segstudio.ui.dialogs.settings_images import DisplayForm, ImagesForm
 from segstudio.ui.state.context import Context
-from segstudio.ui.widgets.parts import STRETCH, add_field, column, holder, panel, row, text, tooltip
-
-Value = TypeVar("Value")
+from segstudio.ui.widgets.parts import STRETCH, add_field, column, panel, row, text, tooltip
 
 _SWITCHES = {
     "starter": "Lean on the starter model at first",
@@ -49,10 +44,15 @@ class SegmenterForm(QFormLayout):
         self.numbers: dict[str, QSpinBox | QDoubleSpinBox] = {}
         self.name = add_field(self, "Method", QComboBox())
         self.name.addItems(list(SEGMENTERS))
-        self.name.textActivated.connect(lambda name: self._show_segmenter(project_segmenter(name)))
+        self.name.textActivated.connect(self._choose)
 
     def show_settings(self, settings: ProjectSettings) -> None:
+        self._trained = settings.learning and settings.learning.segmenter
         self._show_segmenter(settings.setup.segmenter)
+
+    def _choose(self, name: str) -> None:
+        trained = self._trained
+        self._show_segmenter(trained if trained and trained.name == name else project_segmenter(name))
 
     def fields(self) -> dict[str, Any]:
         values = {name: box.value() for name, box in self.numbers.items()}
@@ -66,7 +66,7 @@ class SegmenterForm(QFormLayout):
             self.removeRow(1)
         self.numbers = {}
         for name, field in type(segmenter).model_json_schema()["properties"].items():
-            if name not in Segmenter.model_fields:
+            if name in _settable(segmenter):
                 box = QSpinBox() if field["type"] == "integer" else QDoubleSpinBox(singleStep=0.1)
                 box.setRange(field.get("minimum", 0), field.get("maximum", 10**6))
                 box.setValue(getattr(segmenter, name))
@@ -94,98 +94,6 @@ class LearningForm(QFormLayout):
         return {name: box.isChecked() for name, box in boxes.items()}
 
 
-class ImagesForm(QFormLayout):
-    def __init__(self, images: Sequence[ProjectImage]) -> None:
-        super().__init__()
-        self._images, self._mapping = images, BandMapping()
-        self._band_counts = {image.ref.band_count for image in images if image.ref.band_count}
-        self.sizes = self._line(
-            "Working sizes", "", "Such as native, 640, 30m or 0.5um; the first is the default."
-        )
-        self.tile = self._pair("Tile", "×", (16, 1024), "Its width and height in pixels.")
-        every = f"all {max(self._band_counts, default='')}"
-        self.bands = self._line(
-            "Bands", every, "Such as 4 3 2. The first three are shown as red, green and blue."
-        )
-        self.weights = self._line("Band weights", "equal", "One for each band in use, such as 1 1 0.5.")
-        tip = "The lowest and the highest value that count, such as 100 4000."
-        self.range = self._line("Intensity range", "8-bit images need none", tip)
-        self.range.setEnabled(any(needs_range(image.dtype) for image in images))
-        tip = "The levels shown as black and as white. No result depends on them. "
-        tip += "At 0 to 255, dark scenes are brightened."
-        self.contrast = self._pair("Display contrast", "to", (0, 255), tip)
-
-    def show_settings(self, settings: ProjectSettings) -> None:
-        mapping = self._mapping = settings.setup.bands
-        self._shown_sizes = settings.working_sizes
-        self.sizes.setText(", ".join(map(str, settings.working_sizes)))
-        for box, value in zip(
-            self.tile + self.contrast, settings.setup.tile_size + settings.contrast, strict=True
-        ):
-            box.setValue(round(value))
-        self.bands.setText(_written([band + 1 for band in mapping.use or ()]))
-        self.weights.setText(_written(mapping.weights))
-        self.range.setText(_written(mapping.range))
-
-    def fields(self) -> dict[str, Any]:
-        sizes = tuple(dict.fromkeys(map(WorkingSize.parse, self.sizes.text().replace(",", " ").split())))
-        if not sizes:
-            raise SegstudioError("Give a working size, such as native or 640.")
-        finest = min(filter(None, (image.ref.pixel_size for image in self._images)), default=None)
-        for size in sizes:
-            if size not in self._shown_sizes:
-                size.refuse_if_finer(finest)
-            if size.kind == "metres" and not any(image.suits(size) for image in self._images):
-                raise SegstudioError(f"The working size {size} needs images that state their pixel size.")
-        tile, contrast = (tuple(box.value() for box in boxes) for boxes in (self.tile, self.contrast))
-        if contrast[0] >= contrast[1]:
-            raise SegstudioError("The display contrast must run from low to high.")
-        return {"working_sizes": sizes, "tile_size": tile, "contrast": contrast, "bands": self._read_bands()}
-
-    def _read_bands(self) -> BandMapping:
-        use = _numbers(self.bands, int)
-        # A rounded setting would be another one, so an untouched box keeps its exact values.
-        weights, limits = (
-            exact if edit.text() == _written(exact) else _numbers(edit, float)
-            for edit, exact in ((self.weights, self._mapping.weights), (self.range, self._mapping.range))
-        )
-        if use and self._band_counts and not 1 <= min(use) <= max(use) <= min(self._band_counts):
-            raise SegstudioError(f"Bands are numbered from 1 to {min(self._band_counts)} in these images.")
-        if weights and not use and self._band_counts - {len(weights)}:
-            raise SegstudioError("Each band in use needs one weight.")
-        if self.range.isEnabled() and len(limits or ()) != 2:
-            raise SegstudioError("The intensity range is two numbers: the lowest value and the highest.")
-        fields = {"use": use and [band - 1 for band in use], "weights": weights, "range": limits}
-        try:
-            return BandMapping.model_validate(fields)
-        except ValidationError as error:
-            raise SegstudioError(f"That cannot be used: {first_problem(error)}.") from error
-
-    def _line(self, title: str, placeholder: str, tip: str) -> QLineEdit:
-        return add_field(self, title, QLineEdit(placeholderText=placeholder), tip)
-
-    def _pair(self, title: str, between: str, limits: tuple[int, int], tip: str) -> tuple[QSpinBox, ...]:
-        boxes = tuple(QSpinBox(minimum=limits[0], maximum=limits[1]) for _ in range(2))
-        for box, place in zip(boxes, ("first", "second"), strict=True):
-            box.setAccessibleName(f"{title}, {place} value")
-        add_field(self, title, holder(row((boxes[0], 1), text(between), (boxes[1], 1))), tip)
-        return boxes
-
-
-def _written(values: Sequence[float] | None) -> str:
-    return " ".join(f"{value:g}" for value in values or ())
-
-
-def _numbers(edit: QLineEdit, kind: Callable[[str], Value]) -> tuple[Value, ...] | None:
-    """A comma with no space after it could be a decimal mark, so it separates whole numbers only."""
-    words = edit.text().replace(";", " ").replace("," if kind is int else ", ", " ").split()
-    try:
-        return tuple(map(kind, words)) or None
-    except ValueError:
-        problem = "write numbers with spaces between them, and a point for decimals"
-        raise SegstudioError(f"{edit.accessibleName()}: {problem}.") from None
-
-
 class SettingsDialog(QDialog):
     def __init__(self, context: Context, parent: QWidget) -> None:
         super().__init__(parent)
@@ -197,7 +105,8 @@ class SettingsDialog(QDialog):
             LearningForm(),
             ImagesForm(self._state.images),
         )
-        self._forms = self.segmenter, self.learning, self.images
+        self.display = DisplayForm(self._state.images)
+        self._forms = self.segmenter, self.learning, self.images, self.display
         self.earlier = self._earlier_settings()
         self.paper, self.defaults, cancel = (
             QPushButton(words, autoDefault=False) for words in ("Paper preset", "Defaults", "Cancel")
@@ -214,18 +123,20 @@ class SettingsDialog(QDialog):
         self.problem = text(role="warning", wrap=True)
         note = text("Verdicts belong to the settings they were given under, and return with them.", "muted")
         left = column(_section("Segmenter", self.segmenter), _section("Learning", self.learning))
-        sections = row((left, 1), (_section("Images", self.images), 1))
+        right = column(_section("Images", self.images), _section("Display", self.display))
+        sections = row((left, 1), (right, 1))
         buttons = row(self.paper, self.defaults, STRETCH, cancel, apply)
         self.setLayout(column(sections, note, self.earlier, self.problem, buttons, margin=14))
-        self.earlier.setVisible(len(self._state.project.records) > len(self._state.verdicts.records))
+        self.earlier.setVisible(len(self._state.project.given_records) > len(self._state.verdicts.records))
         self.setMinimumWidth(700)
         self._show(self._state.settings)
 
     def accept(self) -> None:
         try:
-            settings = self._base.changed(
-                **{name: value for form in self._forms for name, value in form.fields().items()}
-            )
+            fields = {name: value for form in self._forms for name, value in form.fields().items()}
+            settings = self._base.changed(**fields)
+            if settings.setup.network and not self._base.setup.network:
+                settings = settings.changed(segmenter=self._base.setup.segmenter).taught()
         except SegstudioError as error:
             self.problem.setText(str(error))
             return
@@ -238,7 +149,7 @@ class SettingsDialog(QDialog):
             form.show_settings(settings)
 
     def _earlier_settings(self) -> QComboBox:
-        records = self._state.project.records
+        records = self._state.project.given_records
         setups = [setup for setup in setups_of(records) if setup.is_known]
         box = QComboBox(placeholderText="Return to earlier settings…")
         box.setAccessibleName("Settings that have verdicts")
@@ -256,6 +167,13 @@ class SettingsDialog(QDialog):
         return box
 
 
+def _settable(segmenter: Segmenter) -> set[str]:
+    """Its fields that a person sets, which are those with a title. Training chooses the others."""
+    return {name for name, field in type(segmenter).model_fields.items() if field.title} - set(
+        Segmenter.model_fields
+    )
+
+
 def _summary(setup: Setup) -> str:
     def named(part: BaseModel, values: dict) -> list[str]:
         return [
@@ -263,7 +181,7 @@ def _summary(setup: Setup) -> str:
             for name, value in values.items()
         ]
 
-    segmenter = named(setup.segmenter, setup.segmenter.model_dump(exclude={"name", "version"}))
+    segmenter = named(setup.segmenter, setup.segmenter.model_dump(include=_settable(setup.segmenter)))
     bands = setup.bands.model_dump(exclude_none=True)
     if setup.bands.use:
         bands["use"] = tuple(band + 1 for band in setup.bands.use)

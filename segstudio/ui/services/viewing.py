@@ -52,12 +52,14 @@ class Viewport(QObject):
         self.magnification = 1.0
         self.centre = QPointF(0.5, 0.5)
         self.deepest = 8.0
+        self.widest = 1.0
+        """The least magnification. Below 1, the view can go beyond the focus."""
 
     def zoom(self, factor: float, about: QPointF | None = None) -> None:
         """Zoom, keeping the point `about` (in fractions of the focus) where it is on the screen."""
         before, self.magnification = (
             self.magnification,
-            min(max(self.magnification * factor, 1), self.deepest),
+            min(max(self.magnification * factor, self.widest), self.deepest),
         )
         if self.magnification != before:
             self.zoomed.emit()
@@ -69,11 +71,13 @@ class Viewport(QObject):
         self.move_to(self.centre + QPointF(across, down) / self.magnification)
 
     def move_to(self, centre: QPointF) -> None:
-        reach = 0.5 - 0.5 / self.magnification
+        reach = 0.5 / self.widest - 0.5 / self.magnification
         x, y = (min(max(value, 0.5 - reach), 0.5 + reach) for value in (centre.x(), centre.y()))
         self.centre = QPointF(x, y)
         self.changed.emit()
 
     def fit(self) -> None:
-        if self.magnification != 1:
-            self.zoom(0)
+        if self.magnification != 1 or self.centre != QPointF(0.5, 0.5):
+            self.magnification = 1.0
+            self.zoomed.emit()
+            self.move_to(QPointF(0.5, 0.5))

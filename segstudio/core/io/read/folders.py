@@ -5,7 +5,8 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +17,29 @@ from segstudio.core._support.words import counted
 from segstudio.core.io.read import naming
 from segstudio.core.io.read.sources.base import reading
 from segstudio.core.io.read.sources.choice import further_parts, open_source
-from segstudio.core.io.read.sources.kinds import VIDEO_SUFFIXES
+from segstudio.core.io.read.sources.kinds import (
+    MRC_SUFFIXES,
+    NETCDF_SUFFIXES,
+    VIDEO_SUFFIXES,
+    ZARR_HEADERS,
+    envi_header,
+    file_kind,
+    is_folder_of_images,
+    is_zarr,
+)
+from segstudio.core.io.read.sources.npy import image_shape
 from segstudio.core.io.read.sources.offline import local_files
 from segstudio.core.io.read.windows import sampled
 
+_ENVI_SUFFIXES = (".bil", ".bin", ".bip", ".bsq", ".dat", ".envi", ".img", ".raw", "")
+_TOMOGRAM_SUFFIXES = (".ali", ".map", ".rec", ".st")
 IMAGE_SUFFIXES = VIDEO_SUFFIXES | {
-    *(".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".webp"),
+    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".webp"),
     *(".pbm", ".pgm", ".pnm", ".ppm"),
     *(".btf", ".lsm", ".qptiff", ".stk", ".svs", ".tif", ".tiff"),
     *(".j2k", ".jp2", ".vrt"),
+    *(".czi", ".lif", ".nd2", ".npy", ".zarr", *MRC_SUFFIXES),
+    *(".bil", ".bip", ".bsq", ".img", *NETCDF_SUFFIXES),
 }
 OUTPUT_MARK = "segstudio output"
 """Written into the header of every TIFF and PNG that is exported, so that none is taken for an input."""
@@ -32,10 +47,12 @@ OUTPUT_MARK = "segstudio output"
 # What lies beside images without being one, so that nobody misses it.
 _NO_IMAGES = re.compile(
     r"\.(segstudio.*|txt|md|log|csv|tsv|xlsx?|ods|docx?|html?|(geo)?json|jsonl|xml|ya?ml|toml|ini|db|py|ipynb"
-    r"|npy|mat|gpkg|shp|shx|dbf|prj|cpg|qix|qml|qgz|hdr|ovr|msk|rrd|aux|rpb|wld|(tf|tif|tiff|pg|png|jg|jpg|j2)w|xmp|)"
+    r"|npy|mat|zip|roi|gpkg|shp|shx|dbf|prj|cpg|qix|qml|qgz|hdr|ige|sta|mdoc|ovr|msk|rrd|aux|rpb|wld|(tf|tif|tiff|pg|png|jg|jpg|j2)w|xmp|)"
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _MASKS_INSPECTED = 12
+_SHORTEST_SIDE = 16
+_HASHED_WHOLE, _HASHED_PIECES, _PIECE_BYTES = 2**27, 256, 2**14
 
 
 class Scan(NamedTuple):
@@ -60,7 +77,7 @@ def find_images(paths: Iterable[str | Path]) -> list[Path]:
 
 def scan_images(paths: Iterable[str | Path]) -> Scan:
     """As `find_images`, with what was left out. A file that is named is always taken."""
-    named = [Path(path) for path in paths]
+    named = [_image_of(Path(path)) for path in paths]
     found: dict[Path, tuple[Path, Path]] = {}
     left_out: list[Path] = []
     others: list[Path] = []
@@ -68,12 +85,12 @@ def scan_images(paths: Iterable[str | Path]) -> Scan:
     for path in named:
         with reading(path):
             path.stat()
-            if not path.is_dir():
+            if not is_folder_of_images(path):
                 found.setdefault(path.parent.resolve() / path.name, (path, Path(path.name)))
                 continue
             everything = list(walk_files(path, notes))
-        files = [file for file in everything if file.suffix.lower() in IMAGE_SUFFIXES]
-        others += [file for file in everything if file.suffix.lower() not in IMAGE_SUFFIXES]
+        files = list(filter(_is_image, everything))
+        others += sorted(set(everything) - set(files), key=lambda file: _natural(str(file)))
         unwanted = set(filter(is_output, files))
         unwanted |= _masks([file for file in files if file not in unwanted], path)
         left_out += [file for file in files if file in unwanted]
@@ -93,8 +110,32 @@ def scan_images(paths: Iterable[str | Path]) -> Scan:
     return Scan(images, left_out, list(dict.fromkeys(notes)))
 
 
+def _image_of(path: Path) -> Path:
+    """The image that a header stands for, since a file dialog may offer only that."""
+    if path.name in ZARR_HEADERS:
+        return path.parent
+    if path.suffix.lower() == ".hdr":
+        stems = (path.with_name(path.stem + case(end)) for end in _ENVI_SUFFIXES for case in (str, str.upper))
+        return next((file for file in stems if file.is_file()), path)
+    return path
+
+
+def _is_image(file: Path) -> bool:
+    """By its name; or by its header, where the name is also that of other things."""
+    suffix = file.suffix.lower()
+    with suppress(SegstudioError), reading(file):
+        if suffix in _ENVI_SUFFIXES and envi_header(file):
+            return True
+        if suffix == ".npy":
+            return min(image_shape(file) or (0,)) >= _SHORTEST_SIDE
+        if suffix in _TOMOGRAM_SUFFIXES:
+            return file_kind(file) == "MRC"
+        return suffix in IMAGE_SUFFIXES or file.is_dir()
+    return True  # Its damage is reported when it is read.
+
+
 def walk_files(folder: Path, problems: list[str]) -> Iterator[Path]:
-    """Every file that is not hidden; `problems` gets a sentence for what cannot be reached.
+    """Every file and Zarr store that is not hidden; `problems` gets a sentence for what cannot be reached.
 
     A folder that links lead to more than once is entered once.
     """
@@ -112,9 +153,13 @@ def walk_files(folder: Path, problems: list[str]) -> Iterator[Path]:
             continue
         entered.add(real)
         folders[:] = sorted((n for n in folders if n[0] != "." and n not in _SYSTEM_FOLDERS), key=_natural)
-        for file in (Path(parent, name) for name in sorted(names, key=_natural) if name[0] != "."):
+        stores = {name for name in folders if is_zarr(Path(parent, name))}
+        folders[:] = [name for name in folders if name not in stores]
+        for file in (
+            Path(parent, name) for name in sorted([*names, *stores], key=_natural) if name[0] != "."
+        ):
             try:
-                is_file = stat.S_ISREG(file.stat().st_mode)
+                is_file = file.name in stores or stat.S_ISREG(file.stat().st_mode)
             except OSError as error:
                 note(error)
             else:
@@ -129,6 +174,8 @@ def file_digest(path: str | Path) -> str:
     """
     path = Path(path)
     with reading(path):
+        if is_zarr(path):
+            return _store_digest(path, _store_files(path))
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         if path.suffix.lower() == ".shp" and path.with_suffix(".prj").exists():
@@ -142,8 +189,63 @@ def file_digest(path: str | Path) -> str:
     return digest.hexdigest()
 
 
+def image_digest(path: str | Path) -> str:
+    """What a project knows an image by: `file_digest`, or for a large file a digest of pieces of it."""
+    path = Path(path)
+    with reading(path):
+        if is_zarr(path):
+            files = _store_files(path)
+            count = _HASHED_PIECES // 8
+            return _store_digest(path, files, set(files[:: len(files) // count + 1]))
+        if (size := path.stat().st_size) <= _HASHED_WHOLE:
+            return file_digest(path)
+        digest = hashlib.sha256(b"%d" % size)
+        with path.open("rb") as file:
+            for start in np.linspace(0, size - _PIECE_BYTES, _HASHED_PIECES).astype(int).tolist():
+                file.seek(start)
+                digest.update(file.read(_PIECE_BYTES))
+    return digest.hexdigest()
+
+
+def digest_among(path: Path, digests: Container[str]) -> str | None:
+    """The one of `digests` that is this file's. Format 1 holds the whole digest of large files too."""
+    for digest_of in (image_digest, file_digest) if path.is_file() and _is_large(path) else (image_digest,):
+        if (digest := digest_of(path)) in digests:
+            return digest
+    return None
+
+
+def _is_large(path: Path) -> bool:
+    return path.stat().st_size > _HASHED_WHOLE
+
+
+def _store_files(folder: Path) -> list[str]:
+    return sorted(
+        Path(parent, name).relative_to(folder).as_posix()
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if name[0] != "." or name.startswith(".z")
+    )
+
+
+def _store_digest(folder: Path, files: list[str], read: Container[str] | None = None) -> str:
+    """Of the names and sizes of a Zarr store's files, and of the content of those to be `read`, or all."""
+    digest = hashlib.sha256()
+    for name in files:
+        path = folder / name
+        digest.update(os.fsencode(f"{name} {path.stat().st_size}"))
+        if read is None or name in read or name.endswith(ZARR_HEADERS):
+            digest.update((file_digest if read is None else image_digest)(path).encode())
+    return digest.hexdigest()
+
+
 def is_output(path: Path) -> bool:
     """Whether segstudio wrote this image."""
+    if path.name.endswith(".labels.npy"):  # It has no room for a mark.
+        return True
+    if is_zarr(path):
+        headers = (path / name for name in ZARR_HEADERS)
+        return any(header.is_file() and OUTPUT_MARK.encode() in header.read_bytes() for header in headers)
     if path.suffix.lower() not in (".tif", ".tiff", ".png") or not path.is_file():
         return False
     try:
@@ -169,13 +271,16 @@ def _masks(files: list[Path], root: Path) -> set[Path]:
     """
     names = {name.casefold() for file in files for name in naming.image_names(file)}
 
+    pictures = {file.stem.casefold() for file in files if file.suffix.lower() != ".npy"}
+
     def belongs(name: str | None) -> bool:
         return bool(name and name.casefold() in names)
 
     suspects: dict[tuple[Path, str], list[Path]] = defaultdict(list)
     for file in files:
         folders = file.relative_to(root).parts[:-1]
-        if belongs(naming.masked_name(file)) or any(map(naming.is_mask_folder, folders)):
+        is_twin = file.suffix.lower() == ".npy" and file.stem.casefold() in pictures
+        if is_twin or belongs(naming.masked_name(file)) or any(map(naming.is_mask_folder, folders)):
             suspects[file.parent, file.suffix].append(file)
     masks = {file for file in files if belongs(naming.by_product_name(file))}
     for group in suspects.values():

@@ -14,39 +14,42 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.intensity_range import Range, Survey, range_of, survey, surveyed_rows
 from segstudio.core.imaging.normalised import bands_in_use, estimate_range, needs_range
+from segstudio.core.imaging.reading import AS_STATED, Reading
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.sources.base import ImageInfo, Source
 from segstudio.core.io.read.sources.choice import open_source
 from segstudio.core.io.read.sources.kinds import file_state
-from segstudio.core.io.read.windows import level_for
+from segstudio.core.io.read.windows import SAMPLE_BYTES, level_for
 
 Use = tuple[int, ...] | None
 
 _SURVEYED = 32  # Frames of a file, or of a batch.
 _LONGEST_SIDE = 8192  # Beyond it, an overview will do.
+_PATCH, _MOST_PATCHES, _FEWEST_PATCHES = (128, 256), 64, 16
 _LEAST_INSIDE, _LEAST_FILLED = 1 / 4, 1 / 32
 
 
-def file_range(path: Path, use: Use = None) -> Range:
+def file_range(path: Path, use: Use = None, reading: Reading = AS_STATED) -> Range:
     """One intensity range for a whole stack or a large raster, from a sample of it."""
-    return _file_range(file_state(path), use)
+    return _file_range(file_state(path), use, reading)
 
 
-def frames_range(frames: Iterable[tuple[Path, int]], use: Use) -> Range | None:
+def frames_range(frames: Iterable[tuple[Path, int, Reading]], use: Use) -> Range | None:
     """One range for frames of any files, or None if none can be read."""
     surveys = []
-    for path, frame in frames:
-        with suppress(SegstudioError), open_source(path) as source:
+    for path, frame, reading in frames:
+        with suppress(SegstudioError), open_source(path, reading=reading) as source:
             surveys += _surveys(source, [frame], use)
     return range_of(surveys) if surveys else None
 
 
-def shared_ranges(paths: Iterable[Path], use: Use) -> dict[str, Range]:
+def shared_ranges(paths: Iterable[Path], use: Use, reading: Reading = AS_STATED) -> dict[str, Range]:
     """A range for each kind of file that a sample of a batch holds more than once."""
     files = sorted(paths)
     kinds: dict[str, list[list[Survey]]] = defaultdict(list)
     for index in spread(len(files), _SURVEYED) if len(files) > 1 else ():
-        with suppress(SegstudioError), open_source(files[index]) as source:  # Its own job reports a bad file.
+        # Its own job reports a bad file.
+        with suppress(SegstudioError), open_source(files[index], reading=reading) as source:
             if needs_range(source.info.dtype):
                 frames = spread(source.info.frame_count, max(_SURVEYED // len(files), 3))
                 kinds[_kind(source.info)].append(_surveys(source, frames, use))
@@ -58,16 +61,21 @@ def shared_ranges(paths: Iterable[Path], use: Use) -> dict[str, Range]:
 
 
 def with_range(image: Image, source: Source, use: Use, shared: Mapping[str, Range]) -> Image:
-    """A frame of `source` with its batch's range, or its file's own if the file would be lost in that."""
+    """A frame of `source` with the range that `shared_or_own` gives it."""
     info = source.info
     if not needs_range(info.dtype):
         return image
     is_all = info.frame_count == 1 and image.shape == info.shape
-    own = (is_all and estimate_range([image], use)) or file_range(source.path, use)
+    own = (is_all and estimate_range([image], use)) or file_range(source.path, use, source.reading)
+    return replace(image, stack_range=shared_or_own(own, info, shared))
+
+
+def shared_or_own(own: Range, info: ImageInfo, shared: Mapping[str, Range]) -> Range:
+    """The batch's range for a file of this kind, unless the file would be lost in that."""
     low, high = shared.get(_kind(info), own)
     inside = min(high, own[1]) - max(low, own[0])
     suits = inside >= max(_LEAST_INSIDE * (own[1] - own[0]), _LEAST_FILLED * (high - low))
-    return replace(image, stack_range=(low, high) if suits else own)
+    return (low, high) if suits else own
 
 
 def spread(count: int, most: int) -> list[int]:
@@ -80,8 +88,8 @@ def _kind(info: ImageInfo) -> str:
 
 
 @lru_cache(maxsize=64)
-def _file_range(state: tuple[Path, int, int], use: Use) -> Range:
-    with open_source(state[0]) as source:
+def _file_range(state: tuple[Path, int, int], use: Use, reading: Reading) -> Range:
+    with open_source(state[0], reading=reading) as source:
         return range_of(_surveys(source, spread(source.info.frame_count, _SURVEYED), use))
 
 
@@ -99,6 +107,32 @@ def _sample(source: Source, frame: int) -> Image:
         return source.read(frame, level)
     shape = source.shapes[level]
     windows = [Rect(0, rows.start, shape[1], rows.stop - rows.start) for rows in surveyed_rows(shape)]
-    parts = [source.read(frame, level, window) for window in windows]
+    tall, wide = source.piece(level)
+    is_costly = len(windows) * tall * shape[1] * source.info.pixel_bytes > SAMPLE_BYTES
+    if is_costly and wide < shape[1] and max(height, width) > _LONGEST_SIDE:
+        parts = _patches(source, frame, level)
+    else:
+        parts = [source.read(frame, level, window) for window in windows]
     pixels, valid = np.vstack([part.pixels for part in parts]), np.vstack([part.valid for part in parts])
     return replace(parts[0], pixels=pixels, valid=valid)
+
+
+def _patches(source: Source, frame: int, level: int) -> list[Image]:
+    """Corners of tiles that hold data, evenly spread, where whole rows would decode too many tiles."""
+    (height, width), (tall, wide) = source.shapes[level], source.piece(level)
+    size = min(_PATCH[1], width), min(_PATCH[0], height)
+    wanted = np.clip(SAMPLE_BYTES // (tall * wide * source.info.pixel_bytes), _FEWEST_PATCHES, _MOST_PATCHES)
+    rows, cols = (height - size[1]) // tall + 1, (width - size[0]) // wide + 1
+    count = rows * cols
+    # A stride near the golden section reaches every tile once, and spreads those that come first.
+    stride = next(step for step in range(int(0.618 * count), 2 * count + 1) if math.gcd(step, count) == 1)
+    found: list[Image] = []
+    for turn in range(count):
+        row, col = divmod(turn * stride % count, cols)
+        window = Rect(col * wide, row * tall, *size)
+        if level or not source.is_empty(frame, window):
+            patch = source.read(frame, level, window)
+            found += [patch] * bool(patch.valid.any())
+        if len(found) >= wanted or (len(found) >= _FEWEST_PATCHES // 4 and turn > 2 * wanted):
+            break
+    return found or [source.read(frame, level, window)]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,16 +12,19 @@ from segstudio.core._support.progress import Progress, no_progress
 from segstudio.core.imaging.geometry import IDENTITY, Georeference
 from segstudio.core.imaging.image import Image
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.sources.base import ImageInfo, Source
+from segstudio.core.io.read.sources.base import ImageInfo, Pyramid
 from segstudio.core.io.read.sources.limits import MAX_RASTER_PIXELS, TILE_IT, check_fits
 
 if TYPE_CHECKING:
     from segstudio.core.imaging.normalised import NormalisedImage
 
 STRIP_ROWS = 512
+SAMPLE_BYTES = 2**27
+"""The most that is decoded for a quick look at a raster: about half a second's work."""
+_READ_BYTES = 2**24
 
 
-def level_for(source: Source, shape: tuple[int, int]) -> int:
+def level_for(source: Pyramid, shape: tuple[int, int]) -> int:
     """The smallest stored size that is no smaller than `shape`, provided that it can be read."""
     level = max(i for i, size in enumerate(source.shapes) if size[0] >= shape[0] and size[1] >= shape[1])
     if not source.windowed:
@@ -38,19 +40,70 @@ def strips(rect: Rect, rows: int = STRIP_ROWS) -> Iterator[Rect]:
         yield Rect(rect.x, top, rect.width, min(rows, rect.y + rect.height - top))
 
 
-def sampled(source: Source, frame: int, long_side: int) -> Image:
-    """Every so-manyth pixel of the nearest overview, with a long side from `long_side` to twice that."""
+def sampled(source: Pyramid, frame: int, long_side: int) -> Image:
+    """Every so-manyth pixel of the nearest overview, with a long side from `long_side` to twice that.
+
+    Where that would decode much of a huge raster, the picture is a blurred one from some of its pieces.
+    """
     scale = min(long_side / max(source.info.shape), 1)
     level = level_for(source, (int(source.info.shape[0] * scale), int(source.info.shape[1] * scale)))
-    whole = Rect.whole(source.shapes[level])
-    step = max(max(source.shapes[level]) // long_side, 1)
-    rows = step * max(STRIP_ROWS // step, 1) if source.windowed else whole.height
+    height, width = source.shapes[level]
+    step = max(max(height, width) // long_side, 1)
+    tall, wide = source.piece(level)
+    ys, size = np.arange(0, height, step), source.info.pixel_bytes
+    if not source.windowed or height * width * size <= SAMPLE_BYTES:
+        rows = step * max(STRIP_ROWS // step, 1) if source.windowed else height
+        windows = list(strips(Rect(0, 0, width, height), rows))
+        pixels, valid = _thinned(source, frame, level, windows, step)
+    elif tall == 1 or wide >= width:
+        count = min(max(SAMPLE_BYTES // (tall * width * size), 2), len(ys))
+        windows = [Rect(0, y, width, 1) for y in ys[_middles(len(ys), count)].tolist()]
+        nearest = np.arange(len(ys)) * count // len(ys)
+        pixels, valid = (each[nearest] for each in _thinned(source, frame, level, windows, step))
+    else:
+        pixels, valid = _blurred(source, frame, level, (len(ys), -(-width // step)))
+    return placed(pixels, valid, source.frame_info(frame), Rect.whole(source.info.shape))
+
+
+def _middles(length: int, count: int) -> np.ndarray:
+    return (2 * np.arange(count) + 1) * length // (2 * count)
+
+
+def _thinned(
+    source: Pyramid, frame: int, level: int, windows: list[Rect], step: int
+) -> tuple[np.ndarray, np.ndarray]:
     pixels, valid = [], []
-    for strip in strips(whole, rows):
-        part = source.read(frame, level, strip)
+    for window in windows:
+        part = source.read(frame, level, window)
         pixels.append(part.pixels[::step, ::step].copy())
         valid.append(part.valid[::step, ::step].copy())
-    return placed(np.concatenate(pixels), np.concatenate(valid), source.info, Rect.whole(source.info.shape))
+    return np.concatenate(pixels), np.concatenate(valid)
+
+
+def _blurred(
+    source: Pyramid, frame: int, level: int, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Between the mean values of an even grid of tiles."""
+    import PIL.Image
+
+    stored, (tall, wide), info = source.shapes[level], source.piece(level), source.info
+    share = math.sqrt(SAMPLE_BYTES / (math.prod(stored) * info.pixel_bytes))
+    rows, cols = (
+        (_middles(length, min(max(int(length / piece * share), 1), side)) // piece).tolist()
+        for length, piece, side in zip(stored, (tall, wide), shape, strict=True)
+    )
+    sums = np.zeros((info.band_count + 1, len(rows), len(cols)), np.float32)  # The last is their weight.
+    for down, across in np.ndindex(len(rows), len(cols)):
+        part = source.read(
+            frame, level, Rect(cols[across] * wide, rows[down] * tall, wide, tall).grown(0, stored)
+        )
+        if (sample := part.pixels[::8, ::8][part.valid[::8, ::8]]).size:
+            sums[:, down, across] = *sample.mean(axis=0), 1
+    *bands, weight = (
+        np.asarray(PIL.Image.fromarray(plane).resize(shape[::-1], PIL.Image.Resampling.BILINEAR))
+        for plane in sums
+    )
+    return (np.dstack(bands) / np.maximum(weight, 0.25)[..., None]).astype(info.dtype), weight >= 0.25
 
 
 def placed(pixels: np.ndarray, valid: np.ndarray, info: ImageInfo, extent: Rect) -> Image:
@@ -69,42 +122,37 @@ def placed(pixels: np.ndarray, valid: np.ndarray, info: ImageInfo, extent: Rect)
 
 
 def averaged(
-    source: Source,
+    source: Pyramid,
     frame: int,
     convert: Callable[[Image], "NormalisedImage"],
     shape: tuple[int, int],
     window: Rect,
     progress: Progress = no_progress,
+    level: int | None = None,
 ) -> "NormalisedImage":
-    """`window` of the frame as reduced to `shape`.
-
-    Averaging goes by blocks on a fixed grid, so that a window is exactly a crop of the whole.
-    """
+    """`window` of the frame as reduced to `shape`, from `level` or else the nearest overview."""
     from segstudio.core.imaging.normalised import NormalisedImage
-    from segstudio.core.imaging.reduction import reduce_image
+    from segstudio.core.imaging.reduction import covering, reduce_window
 
-    level = level_for(source, shape)
+    level = level_for(source, shape) if level is None else level
     stored = source.shapes[level]
     if stored == shape:
         return convert(source.read(frame, level, window))
-    block = max(STRIP_ROWS * shape[0] // stored[0], 1) if source.windowed else max(shape)
-    ys, xs = (
-        [min(edge, extent) for edge in range(start // block * block, start + size + block, block)]
-        for start, size, extent in ((window.y, window.height, shape[0]), (window.x, window.width, shape[1]))
-    )
-    rows = [round(y * stored[0] / shape[0]) for y in ys]
-    cols = [round(x * stored[1] / shape[1]) for x in xs]
-    lines: list[NormalisedImage] = []
-    for (top, bottom), height in zip(pairwise(rows), np.diff(ys).tolist(), strict=True):
-        progress(len(lines), len(ys) - 1)
-        strip = convert(source.read(frame, level, Rect(cols[0], top, cols[-1] - cols[0], bottom - top)))
-        blocks = [
-            reduce_image(strip.crop(Rect(left - cols[0], 0, right - left, bottom - top)), (height, width))
-            for (left, right), width in zip(pairwise(cols), np.diff(xs).tolist(), strict=True)
-        ]
-        values = np.hstack([each.values for each in blocks], dtype=np.float32)
-        lines.append(NormalisedImage(values, np.hstack([each.valid for each in blocks])))
-    joined = NormalisedImage(
-        np.vstack([line.values for line in lines]), np.vstack([line.valid for line in lines])
-    )
-    return joined.crop(window.relative_to(Rect(xs[0], ys[0], 0, 0)))
+    tall, wide = window.height, window.width
+    if source.windowed:
+        most, piece = _READ_BYTES // source.info.pixel_bytes, source.piece(level)
+        width = stored[1] if piece[1] >= stored[1] else max(math.isqrt(most), 2 * piece[1])
+        tall = max(max(most // width, 2 * piece[0]) * shape[0] // stored[0], 1)
+        wide = max(width * shape[1] // stored[1], 1)
+    lines = []
+    for strip in strips(window, tall):
+        progress(strip.y - window.y, window.height)
+        blocks = []
+        for left in range(strip.x, strip.x + strip.width, wide):
+            block = strip._replace(x=left, width=min(wide, strip.x + strip.width - left))
+            part = convert(source.read(frame, level, covering(block, shape, stored)))
+            blocks.append(reduce_window(part, stored, shape, block))
+        lines.append(
+            (np.hstack([each.values for each in blocks]), np.hstack([each.valid for each in blocks]))
+        )
+    return NormalisedImage(*map(np.vstack, zip(*lines, strict=True)))

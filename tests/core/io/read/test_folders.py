@@ -91,7 +91,7 @@ def test_what_cannot_be_reached_or_read_is_named(tmp_path, photo, monkeypatch):
     images = save(tmp_path, photo, "a.png", "z.png", "private/b.png")
     (tmp_path / "loop.png").symlink_to("loop.png")
     (tmp_path / "gone.png").symlink_to("moved.png")
-    for name in ("scan.czi", "b.img", "notes.txt", "a.pgw", "a.png.aux.xml", "p.segstudio", "LICENSE"):
+    for name in ("scan.vsi", "b.psd", "notes.txt", "a.pgw", "a.png.aux.xml", "p.segstudio", "LICENSE"):
         (tmp_path / name).write_text("1")
     scandir = os.scandir
 
@@ -105,7 +105,7 @@ def test_what_cannot_be_reached_or_read_is_named(tmp_path, photo, monkeypatch):
     assert list(scan.images) == images[:2]
     gone, loop, private, formats = scan.notes
     assert "gone.png" in gone and "loop.png" in loop and "private" in private and "denied" in private
-    assert "2 files" in formats and "b.img, scan.czi" in formats
+    assert "2 files" in formats and "b.psd, scan.vsi" in formats
     with pytest.raises(SegstudioError, match="denied"):
         scan_images([tmp_path / "private"])
 

@@ -9,7 +9,7 @@ from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.reduction import reduce_image
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.imaging.working_size import NATIVE
-from segstudio.core.io.read import images, windows
+from segstudio.core.io.read import windows
 from segstudio.core.io.read.images import probe_image, read_normalised, read_overview
 from segstudio.core.io.read.sources.choice import further_parts, open_source
 
@@ -219,10 +219,9 @@ def test_large_rasters_are_averaged_by_blocks(path, photo, monkeypatch):
     mapping, size, window = BandMapping(range=(0, 2550)), WorkingSize.parse(150), Rect(31, 17, 90, 70)
     exact = reduce_image(normalise(pixels, mapping), size.shape_for(pixels.shape))
     assert_array_equal(read_normalised(path, 0, mapping, size, window).values, exact.crop(window).values)
-    monkeypatch.setattr(images, "LARGE_PIXELS", 0)
-    monkeypatch.setattr(windows, "STRIP_ROWS", 64)
+    monkeypatch.setattr(windows, "_READ_BYTES", 1)
     whole = read_normalised(path, 0, mapping, size)
-    assert np.abs(whole.values - exact.values).mean() < 1
+    assert_array_equal(whole.values, exact.values)
     assert_array_equal(read_normalised(path, 0, mapping, size, window).values, whole.crop(window).values)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.imaging.geometry import Axis, Georeference
 from segstudio.core.imaging.image import Calibration, Image, Mask, measured, plain
+from segstudio.core.imaging.reading import AS_STATED
 from segstudio.core.imaging.tiles import Rect
 
 _SAMPLE_PIXELS, _SAMPLE_ROWS, _SAMPLE_WIDTH = 2**21, 8, 4096
@@ -74,19 +75,56 @@ def reading(path: Path) -> Iterator[None]:
         raise SegstudioError(f"{path} cannot be read: it is damaged or cut short.") from error
 
 
-class Source(ABC):
-    """An open file, for one thread at a time.
+class Pyramid(ABC):
+    """A file's frames, at each size that it stores.
 
     Attributes
     ----------
     shapes : the full size, then that of each stored overview
     windowed : whether a window can be read without decoding the rest
-    nodata : the stored value that each band declares as none, if any does
     """
 
+    path: Path
     info: ImageInfo
     shapes: list[tuple[int, int]]
     windowed = False
+    reading = AS_STATED
+
+    @abstractmethod
+    def read(self, frame: int, level: int = 0, window: Rect | None = None) -> Image:
+        """A frame, or a window of it, at the size `shapes[level]`."""
+
+    @abstractmethod
+    def is_empty(self, frame: int, window: Rect) -> bool:
+        """Whether the file's index shows that no pixel of a full-size window is valid."""
+
+    def piece(self, level: int) -> tuple[int, int]:
+        """The (H, W) that is decoded at once: a tile, a strip or everything."""
+        return self.shapes[level]
+
+    def frame_info(self, frame: int) -> ImageInfo:
+        """`info`, with a frame's own pixel size, place and calibration."""
+        return self.info
+
+    def checked_frame(self, frame: int | None) -> int:
+        count = self.info.frame_count
+        if frame is None and count > 1:
+            raise SegstudioError(f"{self.path} holds {count} frames: choose one, from 0 to {count - 1}.")
+        if not 0 <= (frame or 0) < count:
+            raise SegstudioError(f"{self.path} has no frame {frame}: its last is {count - 1}.")
+        return frame or 0
+
+
+class Source(Pyramid):
+    """An open file, for one thread at a time.
+
+    Attributes
+    ----------
+    nodata : the stored value that each band declares as none, if any does
+    may_be_stack : whether its planes could be either bands or frames
+    """
+
+    may_be_stack = True
     alpha_band: int | None = None
     nodata: tuple[float | None, ...] = ()
     _indexed = False
@@ -101,6 +139,9 @@ class Source(ABC):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._resources.close()
 
     @abstractmethod
@@ -115,18 +156,23 @@ class Source(ABC):
         """Every file that the pixels and their place depend on."""
         return [self.path]
 
-    def frame_info(self, frame: int) -> ImageInfo:
-        """`info`, with a frame's own pixel size, place and calibration."""
-        return self.info
+    def is_empty(self, frame: int, window: Rect) -> bool:
+        with reading(self.path):
+            if self._stores(frame, window):
+                return False
+        return not self.read(frame, 0, window._replace(width=1, height=1)).valid.any()
+
+    def _stores(self, frame: int, window: Rect) -> bool:
+        """False if the file leaves a window out, so that all of it has one value."""
+        return True
 
     def read(self, frame: int, level: int = 0, window: Rect | None = None) -> Image:
-        """A frame, or a window of it, at the size `shapes[level]`."""
         window = window or Rect.whole(self.shapes[level])
         with reading(self.path):
             info = self.frame_info(frame)
             pixels, valid = self._decode(frame, level, window)
             if not self.windowed:
-                pixels = pixels[window.slices]
+                pixels, valid = pixels[window.slices], None if valid is None else valid[window.slices]
             if valid is None:
                 valid = np.ones(pixels.shape[:2], bool)
             if self.alpha_band is not None:
@@ -218,11 +264,24 @@ class Source(ABC):
         return replace(info, dtype=real, calibration=Calibration(scales, offsets, stored))
 
 
+def pieces_under(window: Rect, piece: tuple[int, int]) -> tuple[range, range]:
+    """The rows and columns of the tiles or strips that a window touches."""
+    return (
+        range(window.y // piece[0], -(-(window.y + window.height) // piece[0])),
+        range(window.x // piece[1], -(-(window.x + window.width) // piece[1])),
+    )
+
+
 def working_type(path: Path, stored: np.dtype) -> str:
     """The type that samples are delivered in: the file's own, in this machine's byte order."""
     if stored.kind not in "buif":
         raise SegstudioError(f"{path} holds {stored.name} values: save their magnitude as an image instead.")
     return "float32" if stored.name == "float16" else stored.name
+
+
+def colours_or_gray(palette: np.ndarray) -> np.ndarray:
+    """A palette shaped (entries, 3), with one column if it has only grays."""
+    return palette[:, :1] if (palette == palette[:, :1]).all() else palette
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

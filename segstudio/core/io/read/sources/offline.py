@@ -3,6 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core.io.read.sources.kinds import file_kind, sidecars
 
@@ -42,6 +44,21 @@ def local_files(path: Path) -> list[Path]:
                 if b"overview_file" in sidecar.read_bytes().lower():
                     raise SegstudioError(f"{sidecar} points to overviews elsewhere: remove that entry.")
     return list(found)
+
+
+def vrt_extents(path: Path) -> np.ndarray | None:
+    """The (x, y, width, height) that each source of a mosaic fills. None for any other kind of VRT."""
+    root = ElementTree.parse(path).getroot()
+    places = [each.find("DstRect") for each in root.iter() if each.find("SourceFilename") is not None]
+    extents = [
+        [float(place.attrib[name]) for name in ("xOff", "yOff", "xSize", "ySize")]
+        for place in places
+        if place is not None
+    ]
+    is_mosaic = (
+        extents and len(extents) == len(places) and not any("subClass" in e.attrib for e in root.iter())
+    )
+    return np.array(extents) if is_mosaic else None
 
 
 def _vrt_sources(path: Path) -> list[Path]:

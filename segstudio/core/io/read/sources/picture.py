@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, ImageFile
+from PIL import ExifTags, ImageFile, ImagePalette
 from PIL import Image as Pillow
 
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.sources.base import ImageInfo, Source, upright, upright_shape
+from segstudio.core.io.read.sources.base import ImageInfo, Source, colours_or_gray, upright, upright_shape
 
 _PNG_BIT_DEPTH_AT = 24
 
@@ -19,6 +19,8 @@ warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlu
 
 
 class PictureSource(Source):
+    may_be_stack = False
+
     def __init__(self, path: Path, kind: str, indexed: bool) -> None:
         self._kind, self._indexed = kind, indexed
         super().__init__(path)
@@ -40,6 +42,9 @@ class PictureSource(Source):
         self._mode = "L" if picture.mode in ("1", "L", "LA", "I", "I;16") else "RGB"
         if self._deep and self._kind == "PNG" and str(picture.tile[0].args).startswith("LA"):
             self._mode = "L"
+        frames = getattr(picture, "n_frames", 1)
+        if picture.mode == "P" and frames == 1 and _is_gray(picture.palette):
+            self._mode = "L"
         bands = len(self._mode)
         if self._indexed and picture.mode == "P":
             self._mode, bands = "P", 1
@@ -48,7 +53,6 @@ class PictureSource(Source):
         height, width = shape = upright_shape(picture.height, picture.width, self._orientation)
         drafts = (2, 4, 8) if self._kind == "JPEG" and min(shape) >= 64 else ()
         self.shapes = [shape, *((-(-height // scale), -(-width // scale)) for scale in drafts)]
-        frames = getattr(picture, "n_frames", 1)
         self.info = ImageInfo(
             shape, bands, "uint16" if self._deep else "uint8", frames, is_photo=not self._deep
         )
@@ -76,6 +80,15 @@ class PictureSource(Source):
         if picture.tile[0].codec_name == "ppm_plain":
             return np.array(self._file.read().split(), np.uint16).reshape(shape)
         return np.frombuffer(self._file.read(), ">u2", int(np.prod(shape))).reshape(shape)
+
+
+def _is_gray(palette: ImagePalette.ImagePalette | None) -> bool:
+    if palette is None:
+        return False
+    mode, entries = palette.getdata()
+    return (
+        colours_or_gray(np.frombuffer(bytes(entries), np.uint8).reshape(-1, len(mode))[:, :3]).shape[1] == 1
+    )
 
 
 def _deep_ppm(picture: ImageFile.ImageFile) -> bool:

@@ -1,9 +1,10 @@
-"""GeoTIFF, JPEG 2000, VRT and pictures with a world file, through GDAL."""
+"""GeoTIFF, JPEG 2000, VRT, ENVI, Erdas and pictures with a world file, through GDAL."""
 
 import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,11 +21,13 @@ from segstudio.core.imaging.geometry import IDENTITY, ControlPoint, Georeference
 from segstudio.core.imaging.ground import WGS84, ground_size, with_nearest_affine
 from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.sources.base import ImageInfo, Source, working_type
+from segstudio.core.io.read.sources.base import ImageInfo, Source, colours_or_gray, pieces_under, working_type
 from segstudio.core.io.read.sources.kinds import sidecars
-from segstudio.core.io.read.sources.offline import local_files
+from segstudio.core.io.read.sources.offline import local_files, vrt_extents
 
 T = TypeVar("T")
+
+_USUAL_TILE = (512, 512)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -42,6 +45,12 @@ class RasterSource(Source):
         self._datasets: dict[tuple[int, int], rasterio.DatasetReader] = {}
         resources.callback(self._close_datasets)
         dataset = self._dataset(0, 0)
+        if self._driver in ("ENVI", "HFA"):
+            self._files = list(
+                dict.fromkeys([*self._files, *(Path(name).resolve() for name in dataset.files)])
+            )
+        if self._driver == "ENVI":
+            _check_complete(dataset, self.path)
         pages = len(dataset.subdatasets) if self._driver == "GTiff" else 1
         overviews = len(dataset.overviews(1)) if pages <= 1 else 0
         self.shapes = [self._dataset(0, level).shape for level in range(overviews + 1)]
@@ -54,7 +63,7 @@ class RasterSource(Source):
         if dataset.colorinterp[0] == ColorInterp.palette and bands == 1 and not (self._indexed or is_lookup):
             colours = dataset.colormap(1)
             self._palette = np.array([colours[index] for index in range(len(colours))], np.uint8)
-            dtype, bands, names = "uint8", 3, ()
+            dtype, bands, names = "uint8", colours_or_gray(self._palette[:, :3]).shape[1], ()
         self.info = ImageInfo(
             dataset.shape, bands, dtype, max(pages, 1), band_names=tuple(names) if all(names) else ()
         )
@@ -69,6 +78,33 @@ class RasterSource(Source):
     def files(self) -> list[Path]:
         return self._files
 
+    def piece(self, level: int) -> tuple[int, int]:
+        with gdal():  # A VRT's own blocks say nothing of its sources'.
+            return _USUAL_TILE if self._driver == "VRT" else self._dataset(0, level).block_shapes[0]
+
+    def _stores(self, frame: int, window: Rect) -> bool:
+        if self._driver == "VRT":
+            if self._extents is None:
+                return True
+            starts, sizes = self._extents[:, :2], self._extents[:, 2:]
+            return bool(
+                ((starts < np.add(window[:2], window[2:])) & (starts + sizes > window[:2])).all(1).any()
+            )
+        if self._driver != "GTiff":
+            return True
+        with gdal():
+            dataset = self._dataset(frame, 0)
+            rows, cols = pieces_under(window, dataset.block_shapes[0])
+            names = [f"BLOCK_OFFSET_{col}_{row}" for row in rows for col in cols]
+            has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            return has_mask or any(
+                dataset.get_tag_item(name, "TIFF", bidx=band) for name in names for band in dataset.indexes
+            )
+
+    @cached_property
+    def _extents(self) -> np.ndarray | None:
+        return vrt_extents(self.path)
+
     def frame_info(self, frame: int) -> ImageInfo:
         with gdal():
             return self._described(self._dataset(frame, 0)) if frame else self.info
@@ -78,11 +114,7 @@ class RasterSource(Source):
         info = self._calibrated(
             self.info, self._without_alpha(zip(dataset.scales, dataset.offsets, strict=True))
         )
-        if not (place := _georeference(dataset, self.path)):
-            return info
-        is_placed = place.is_warped or not dataset.transform.is_identity
-        size, aspect = ground_size(place, dataset.shape) if is_placed else (None, 1)
-        return replace(info, georeference=place, pixel_size=size, pixel_aspect=aspect)
+        return placed_like(info, dataset, self.path)
 
     def _without_alpha(self, values: Iterable[T]) -> tuple[T, ...]:
         return tuple(value for band, value in enumerate(values) if band != self.alpha_band)
@@ -118,8 +150,28 @@ class RasterSource(Source):
             nodata = dataset.nodata
         if self._palette is not None:
             colours = self._palette.take(planes[0], axis=0, mode="clip")
-            return colours[..., :3], valid & (planes[0] != nodata) & (colours[..., 3] > 0)
+            return colours[..., : self.info.band_count], valid & (planes[0] != nodata) & (colours[..., 3] > 0)
         return pixels, valid
+
+
+def placed_like(info: ImageInfo, dataset: rasterio.DatasetReader, path: Path) -> ImageInfo:
+    """`info` with a dataset's place and pixel size, if it has any."""
+    if not (place := _georeference(dataset, path)):
+        return info
+    is_placed = place.is_warped or not dataset.transform.is_identity
+    size, aspect = ground_size(place, dataset.shape) if is_placed else (None, 1)
+    return replace(info, georeference=place, pixel_size=size, pixel_aspect=aspect)
+
+
+def _check_complete(dataset: rasterio.DatasetReader, path: Path) -> None:
+    """GDAL reads what an ENVI file lacks as zeros."""
+    header = dataset.tags(ns="ENVI")
+    size = dataset.count * dataset.width * dataset.height * np.dtype(dataset.dtypes[0]).itemsize
+    if (
+        header.get("file_compression", "0") == "0"
+        and int(header.get("header_offset", 0)) + size > path.stat().st_size
+    ):
+        raise EOFError
 
 
 def _georeference(dataset: rasterio.DatasetReader, path: Path) -> Georeference | None:

@@ -5,6 +5,7 @@ import math
 import struct
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,18 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from segstudio.core._support.warning import warn
 from segstudio.core.imaging.geometry import Axis, size_and_aspect
+from segstudio.core.imaging.image import Mask
 from segstudio.core.imaging.tiles import Rect
-from segstudio.core.io.read.sources.base import ImageInfo, Source, upright, upright_shape, working_type
-from segstudio.core.io.read.sources.kinds import is_on_a_map
+from segstudio.core.io.read.sources.base import (
+    ImageInfo,
+    Source,
+    colours_or_gray,
+    upright,
+    upright_shape,
+    working_type,
+)
+from segstudio.core.io.read.sources.data_bar import scan_rows
+from segstudio.core.io.read.sources.kinds import SIDE_PICTURES, is_on_a_map
 from segstudio.core.io.read.sources.limits import TILE_IT, check_fits
 from segstudio.core.io.read.sources.tiff_metadata import Header, headers
 from segstudio.core.io.read.sources.tiff_series import Frames, check_present, files_of, open_tiff
@@ -29,7 +39,6 @@ _GEO_TAGS = (
 )
 _PLAIN_COLOURS = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "SEPARATED")
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
-_SIDE_PICTURES = ("thumbnail", "label", "macro", "map", "overview", "label image", "macro image")
 
 # What tifffile logs about a damaged file, the user hears in one sentence.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -102,6 +111,13 @@ class TiffSource(Source):
     def files(self) -> list[Path]:
         return self._files
 
+    def piece(self, level: int) -> tuple[int, int]:
+        return self._series[0][level].piece if self.windowed else self.shapes[level]
+
+    def _stores(self, frame: int, window: Rect) -> bool:
+        number, frame = self._locate(frame)
+        return not self.windowed or self._series[number][0].stores(frame, window)
+
     def frame_info(self, frame: int) -> ImageInfo:
         sides = self._headers[self._locate(frame)[0]].sides()
         size, aspect = size_and_aspect(sides[::-1] if sides and self._orientation in (5, 6, 7, 8) else sides)
@@ -118,7 +134,7 @@ class TiffSource(Source):
             (series, header)
             for series, header in own
             if not (series.keyframe.is_reduced or series.keyframe.is_mask)
-            and series.name.lower() not in _SIDE_PICTURES
+            and series.name.lower() not in SIDE_PICTURES
         ] or own[:1]
         found = [([Frames(level) for level in series.levels], header) for series, header in pictures]
         main = max(
@@ -151,17 +167,34 @@ class TiffSource(Source):
             frame -= levels[0].count
         raise IndexError(frame)
 
-    def _decode(self, frame: int, level: int, window: Rect) -> tuple[np.ndarray, None]:
+    def _decode(self, frame: int, level: int, window: Rect) -> tuple[np.ndarray, Mask | None]:
         number, frame = self._locate(frame)
         frames = self._series[number][level]
-        samples = frames.read(frame, window if self.windowed else Rect.whole(frames.shape))
-        return upright(self._colours(samples), self._orientation), None
+        window = window if self.windowed else Rect.whole(frames.shape)
+        pixels = upright(self._colours(frames.read(frame, window)), self._orientation)
+        if self._scan_share == 1:
+            return pixels, None
+        valid = np.ones((window.height, window.width), bool)
+        valid[max(round(self._scan_share * frames.shape[0]) - window.y, 0) :] = False
+        return pixels, upright(valid, self._orientation)
+
+    @cached_property
+    def _scan_share(self) -> float:
+        """Of the rows, those above an electron microscope's data bar."""
+        frames = self._series[0][0]
+        height, width = frames.shape
+
+        def bottom(rows: int) -> np.ndarray:
+            return frames.read(0, Rect(0, height - rows, width, rows))[..., 0]
+
+        header = self._headers[0]
+        return 1 if self._indexed else scan_rows(header, bottom) / header.page.imagelength
 
     def _colours(self, samples: np.ndarray) -> np.ndarray:
         page = self._page
         if self._palette and page.colormap is not None:
             table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            colours = table.astype(np.uint8)[samples[..., 0].astype(np.uint16)]
+            colours = colours_or_gray(table.astype(np.uint8))[samples[..., 0].astype(np.uint16)]
             return np.dstack([colours, samples[..., 1:].astype(np.uint8)])
         if samples.dtype == np.bool_:
             return ~samples if self._inverted else samples

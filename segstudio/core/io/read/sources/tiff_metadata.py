@@ -19,8 +19,8 @@ _DEFAULT_DPI = (72, 96, 150, 180, 300)
 _SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "min": 60, "h": 3600, "hr": 3600, "hour": 3600}
 _INSTRUMENTS = {"imagej", "ome", "stk", "lsm", "metaseries", "fluoview", "micromanager", "fei", "sem", "sis"}
 _ZEISS_REFERENCE_WIDTH = 1024
-_TESCAN_TAG = 50431
-_UNSTATED = (LookupError, ValueError, TypeError, AttributeError, ZeroDivisionError)
+TESCAN_TAG = 50431
+UNSTATED = (LookupError, ValueError, TypeError, AttributeError, ZeroDivisionError)
 
 
 class Header(NamedTuple):
@@ -46,7 +46,7 @@ class Header(NamedTuple):
     def sides(self) -> Sides | None:
         """A stored pixel's width and height, from the first kind of metadata that states them."""
         for stated in _SIDES:
-            with suppress(*_UNSTATED):
+            with suppress(*UNSTATED):
                 width, height = stated(self)
                 if 0 < width < math.inf and 0 < height < math.inf:
                     return width, height
@@ -54,7 +54,7 @@ class Header(NamedTuple):
 
     def step(self, axis: str) -> float | None:
         """Metres between slices for Z, and seconds between times for T."""
-        with suppress(*_UNSTATED):
+        with suppress(*UNSTATED):
             if axis == "Z" and self.ome is not None:
                 return _ome_length(self.ome, "Z")
             if axis == "Z":
@@ -69,7 +69,7 @@ class Header(NamedTuple):
 
     def calibration(self) -> tuple[float, float]:
         """The scale and offset of ImageJ's straight line, by which it also stores signed values."""
-        with suppress(*_UNSTATED):
+        with suppress(*UNSTATED):
             if self.imagej["cf"] == 0:
                 return float(self.imagej["c1"]), float(self.imagej["c0"])
         return 1, 0
@@ -151,7 +151,7 @@ def _zeiss_sem(header: Header) -> Sequence[float]:
         ("ap_image_pixel_size", 1) if "ap_image_pixel_size" in sem else ("ap_pixel_size", per_reference)
     )
     side = sem[key][1] * metres_in(sem[key][2]) * factor
-    with suppress(*_UNSTATED):  # The named values are rounded to four digits; the fourth unnamed one is not.
+    with suppress(*UNSTATED):  # The named values are rounded to four digits; the fourth unnamed one is not.
         if math.isclose(exact := sem[""][3] * per_reference, side, rel_tol=1e-3):
             side = exact
     return side, side
@@ -166,7 +166,7 @@ def _fei(header: Header) -> Sequence[float]:
 
 
 def _tescan(header: Header) -> Sequence[float]:
-    return [float(side) for side in re.findall(rb"PixelSize[XY]=([-+.\deE]+)", header.tag(_TESCAN_TAG))]
+    return [float(side) for side in re.findall(rb"PixelSize[XY]=([-+.\deE]+)", header.tag(TESCAN_TAG))]
 
 
 def _olympus(header: Header) -> Sequence[float]:

@@ -1,6 +1,7 @@
 """A TIFF series: its frames and windows, decoding no more than they need, and the files that hold it."""
 
 import math
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,13 @@ import tifffile
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import core_count
 from segstudio.core.imaging.tiles import Rect
+from segstudio.core.io.read.sources.arrays import MOST_UNNAMED_BANDS
+from segstudio.core.io.read.sources.base import pieces_under
 from segstudio.core.io.read.sources.tiff_metadata import ome_root
 
+Page = tifffile.TiffPage | tifffile.TiffFrame
+
 _BAND_AXES = "CSE"
-_MOST_UNNAMED_BANDS = 16
 
 
 class Frames:
@@ -24,7 +28,7 @@ class Frames:
     def __init__(self, series: tifffile.TiffPageSeries) -> None:
         self.series = series
         axes, sizes = series.axes, series.shape
-        if axes == "QYX" and sizes[2] <= _MOST_UNNAMED_BANDS < min(sizes[:2]):
+        if axes == "QYX" and sizes[2] <= MOST_UNNAMED_BANDS < min(sizes[:2]):
             axes = "YXS"  # An (H, W, bands) array that was saved with no word about its axes.
         for axis, following in (("X", "S"), ("Y", "X")):  # tifffile drops a side of one pixel.
             if axis not in axes:
@@ -44,19 +48,44 @@ class Frames:
         )
         in_pieces = (page.tilelength or page.rowsperstrip) < self.shape[0]
         self.windowed = series.dataoffset is not None or (self._by_page and in_pieces)
+        self.piece = (
+            (1, 1) if series.dataoffset is not None else _piece(page) if self.windowed else self.shape
+        )
+        self._complete: set[int] = set()
 
-    def read(self, frame: int, window: Rect) -> np.ndarray:
-        """Stored samples, shaped (H, W, bands)."""
+    def stores(self, frame: int, window: Rect) -> bool:
+        """False if all tiles or strips under a window are left out of a sparse file."""
+        if not self._by_page:
+            return True
+        pages = self._pages(self._index(frame))
+        return any(page.databytecounts[number] for page in pages for number in _numbers(page, window))
+
+    def _index(self, frame: int) -> list[int | slice]:
         index: list[int | slice] = [slice(None)] * len(self._axes)
         places = np.unravel_index(frame, [self._sizes[i] for i in self._frame_axes] or [1])
         for axis, place in zip(self._frame_axes, places, strict=False):
             index[axis] = int(place)
+        return index
+
+    def _pages(self, index: list[int | slice]) -> Iterator[Page]:
+        outer = self._sizes[: self._outer]
+        for number in (
+            np.arange(math.prod(outer)).reshape(outer)[tuple(index[: self._outer])].ravel().tolist()
+        ):
+            if (page := self.series[number]) is None:
+                raise EOFError
+            if number not in self._complete:
+                ends = np.add(page.dataoffsets, page.databytecounts)
+                if ends.max() > page.parent.filehandle.size:
+                    raise EOFError
+                self._complete.add(number)
+            yield page
+
+    def read(self, frame: int, window: Rect) -> np.ndarray:
+        """Stored samples, shaped (H, W, bands)."""
+        index = self._index(frame)
         if self._by_page:
-            outer = self._outer
-            numbers = np.arange(math.prod(self._sizes[:outer])).reshape(self._sizes[:outer])
-            planes = [
-                _read_page(self.series[n], window) for n in numbers[tuple(index[:outer])].ravel().tolist()
-            ]
+            planes = [_read_page(page, window) for page in self._pages(index)]
             return planes[0] if len(planes) == 1 else np.dstack(planes)
         index[self._axes.index("Y")], index[self._axes.index("X")] = window.slices
         left = [axis for axis, part in zip(self._axes, index, strict=True) if isinstance(part, slice)]
@@ -74,8 +103,22 @@ class Frames:
         return self.series.asarray().reshape(self._sizes)
 
 
-def _read_page(page: tifffile.TiffPage | tifffile.TiffFrame | None, window: Rect) -> np.ndarray:
-    if page is None or page.keyframe is None:
+def _piece(key: tifffile.TiffPage) -> tuple[int, int]:
+    return (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, key.imagewidth)
+
+
+def _numbers(page: Page, window: Rect) -> list[int]:
+    """Of the tiles or strips under a window."""
+    if (key := page.keyframe) is None:
+        raise EOFError
+    planes, _, height, width, _ = key.shaped
+    down, across = map(len, pieces_under(Rect(0, 0, width, height), _piece(key)))
+    rows, cols = pieces_under(window, _piece(key))
+    return [(plane * down + row) * across + col for plane in range(planes) for row in rows for col in cols]
+
+
+def _read_page(page: Page, window: Rect) -> np.ndarray:
+    if page.keyframe is None:
         raise EOFError
     key, file = page.keyframe, page.parent.filehandle
     if file.closed:  # tifffile keeps the further files of an image closed.
@@ -83,18 +126,12 @@ def _read_page(page: tifffile.TiffPage | tifffile.TiffFrame | None, window: Rect
         with closing(file):
             return _read_page(page, window)
     planes, _, height, width, samples = key.shaped
-    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
-        raise EOFError
     if window == Rect(0, 0, width, height):
         stored = page.asarray(maxworkers=core_count()).reshape(planes, height, width, samples)
         stored = stored[:, *window.slices]
     else:
-        stored = np.zeros((planes, window.height, window.width, samples), key.dtype)
-        tall, wide = (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, width)
-        numbers = np.arange(len(page.dataoffsets)).reshape(planes, -(-height // tall), -(-width // wide))
-        rows = slice(window.y // tall, -(-(window.y + window.height) // tall))
-        cols = slice(window.x // wide, -(-(window.x + window.width) // wide))
-        for number in numbers[:, rows, cols].ravel().tolist():
+        stored = np.full((planes, window.height, window.width, samples), key.nodata, key.dtype)
+        for number in _numbers(page, window):
             file.seek(page.dataoffsets[number])
             data = file.read(page.databytecounts[number]) or None
             block, (plane, _, y, x, _), _ = key.decode(

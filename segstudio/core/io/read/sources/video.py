@@ -22,6 +22,8 @@ _MOST_REORDERED = 17
 class VideoSource(Source):
     """Reading frames in order decodes each once, in constant memory."""
 
+    may_be_stack = False
+
     def _open(self, resources: ExitStack) -> None:
         self._container: Any = None
         resources.callback(lambda: self._container and self._container.close())
