@@ -47,6 +47,10 @@ class Replay:
         self.past.append(self.held)
         self.held, self.future = {key: value for key, value in (self.held | entries).items() if value}, []
 
+    def check(self, project, when: str) -> None:
+        differences = content(project).items() ^ self.held.items()
+        assert not differences, f"the project differs from the replay {when}: {differences}"
+
     def move(self, source: list[dict], target: list[dict]) -> None:
         if source:
             target.append(self.held)
@@ -91,15 +95,12 @@ class RandomUser:
         }
 
     def step(self) -> None:
-        action, state = (
-            self.rng.choices(list(self.weights), list(self.weights.values()))[0],
-            self.driver.state,
-        )
+        action = self.rng.choices(list(self.weights), list(self.weights.values()))[0]
         action()
         if action in (self.change_settings, self.switch_segmenter, self.work_a_control, self.gesture):
-            self._note_side_steps(state.undoable[len(self.replay.past) :])
+            self._note_side_steps()
         assert len(self.driver.state.undoable) == len(self.replay.past), "an undo step came unasked"
-        assert content(self.driver.state.project) == self.replay.held, "the project differs from the replay"
+        self.replay.check(self.driver.state.project, f"after {action.__name__}")
 
     def start_or_stop_fixing(self) -> None:
         self.driver.studio.workspace.setFocus()
@@ -220,9 +221,12 @@ class RandomUser:
         self.driver.open(self.place[0], project=self.place[1])
         self.replay.past, self.replay.future = [], []
 
-    def _note_side_steps(self, edits: list) -> None:
+    def _note_side_steps(self) -> None:
         """Changes of settings and corrections are undo steps too."""
-        for edit in edits:
+        from benchmarks.driver import wait_until
+
+        wait_until(lambda: not self.driver.context.jobs.is_busy("save a correction"))
+        for edit in self.driver.state.undoable[len(self.replay.past) :]:
             change = getattr(edit, "change", None)
             added, removed = (change.added_examples, change.removed_examples) if change else ((), ())
             assert all(each.kind == "correction" for each in (*added, *removed))
@@ -260,9 +264,8 @@ def random_run(folder: Path, project: Path, seed: int, steps: int) -> int:
         sys.excepthook = hook
     assert not [each for each in threading.enumerate() if each.name.startswith("segstudio-job")]
     with Project(project) as stored:
-        held = content(stored)
-    assert held == user.replay.held, "the file differs from the replay"
-    return len(held)
+        user.replay.check(stored, "on the disk")
+    return len(user.replay.held)
 
 
 def main(steps: int = 1000, *seeds: int) -> None:

@@ -111,7 +111,7 @@ class ModelPanel(QWidget):
         self.tools = row(self.fit, tool_button(context.actions["save_scatter"]), gap=2)
         filters = row((self.images, 1), (self.observers, 1), (self.sizes, 1), gap=4)
         self._plot = holder(column(filters, (self.scatter, 1), row(legend, STRETCH, key), gap=6))
-        self.examples, self._fixing = ExamplePanel(context), context.session.fixing
+        self.examples, self._fixing = ExamplePanel(context, self), context.session.fixing
         self.setLayout(column((self._plot, 1), self.standing, self.examples, gap=6))
         self._fixing.moved.connect(self._follow_fixing)
 

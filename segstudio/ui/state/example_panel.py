@@ -29,8 +29,8 @@ _F1_TIP = (
 class ExamplePanel(QWidget):
     """Out of the way until there are examples. The words and the curve show while fixing."""
 
-    def __init__(self, context: Context) -> None:
-        super().__init__()
+    def __init__(self, context: Context, parent: QWidget) -> None:
+        super().__init__(parent)
         self._context, self._state = context, context.state
         self._learner, self._fixing = context.session.learner, context.session.fixing
         self.headline, self.figures = text(role="heading", wrap=True), text(wrap=True, tip=_F1_TIP)

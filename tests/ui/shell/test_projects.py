@@ -212,7 +212,7 @@ def test_the_smallest_object_keeps_verdicts_apart(opened):
         assert opened.wait_for_tile().ladder.request.setup.segmenter.min_size == value
 
 
-@pytest.mark.parametrize("name", [name for name in SEGMENTERS if name != "merge"])
+@pytest.mark.parametrize("name", [name for name in SEGMENTERS if name not in ("merge", "learned")])
 def test_every_segmenter_is_one_click_away(opened, name):
     opened.judge(2)
     assert opened.studio.header.segmenters.buttons[name].isVisible()

@@ -55,6 +55,7 @@ def test_tune_opens_at_the_working_size_of_the_report(opened, truth):
     opened.state.change_settings(working_sizes=(NATIVE, small))
     dialog = show(opened, "teach")
     dialog.truth.set_path(truth)
+    dialog.use.setCurrentIndex(1)
     carry_out(dialog)
     dialog.dismiss.click()
     opened.activate()
