@@ -96,6 +96,8 @@ def teach(
             images, problems = _add(project, files)
             if segmenter == "learned" or by_default:
                 problems += _keep_examples(project, images, options)
+                if segmenter:
+                    project.save_settings(project.settings.taught())
             else:
                 problems += _derive_verdicts(project, images, changes, options | {"detail": detail})
     except BaseException:

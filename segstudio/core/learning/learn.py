@@ -19,6 +19,7 @@ from segstudio.core.learning.network.training import train_network
 from segstudio.core.model.file import Model, starter_model
 from segstudio.core.model.learning import ExampleEvidence
 from segstudio.core.model.setups import Setup
+from segstudio.core.model.verdicts import shared_band_names
 
 
 def learn(
@@ -72,6 +73,7 @@ def learn(
         steps=trained.steps,
         seed=seed,
         band_counts=tuple(sorted({image.band_count for image in pictures})),
+        band_names=shared_band_names(image.band_names for image in pictures),
         held_out=trained.held_out,
         untaught=trained.untaught,
     )
@@ -86,7 +88,7 @@ def _as_truth(truth: ArrayLike | Image) -> Truth:
     if isinstance(truth, Image) and truth.band_count == 1:
         values = truth.pixels[..., 0]
         truth = np.ma.masked_array(values, ~truth.valid & (values != 0))
-    given = np.ma.asarray(truth)
+    given: Truth = np.ma.asarray(truth)
     if given.ndim != 2 or not given.size or given.dtype.kind not in "biu":
         raise SegstudioError(f"A truth is an (H, W) array of integers, not {given.shape} of {given.dtype}.")
     return as_truth(given)

@@ -76,7 +76,7 @@ def _write_truth(path: Path, examples: Sequence[Example], frames: int, shape: tu
         maps[example.image.frame].append((example.rect, np.where(labels > 0, objects + count, labels)))
         count += int(objects.max())
     dtype = np.dtype(np.uint16 if count < 2**16 - 1 else np.uint32)
-    nodata = np.iinfo(dtype).max
+    nodata = 256**dtype.itemsize - 1
 
     def tiles() -> Iterator[np.ndarray]:
         for frame, top, left in product(range(frames), *(range(0, side, _TILE) for side in shape)):

@@ -12,6 +12,7 @@ from segstudio.core.imaging.working_size import NATIVE, WorkingSize
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.learning import ExampleEvidence
 from segstudio.core.model.setups import FitOptions, Setup, project_segmenter
+from segstudio.core.segmenters.learned.packing import Network
 from segstudio.core.segmenters.registry import AnySegmenter, make_segmenter
 
 
@@ -37,6 +38,10 @@ class Learning(BaseModel):
     segmenter: AnySegmenter | None
     """The result, unless it was worse than the untaught one."""
     untaught: Choices
+
+    @property
+    def network(self) -> Network | None:
+        return getattr(self.segmenter, "network", None)
 
 
 class ProjectSettings(BaseModel):

@@ -60,6 +60,7 @@ class Project:
     _stored_setup: Setup
     """As the file has it, which differs from that of `settings` if its segmenter is unknown."""
     _examples: dict[str, Example]
+    _ladders: NewLadders
 
     def __init__(self, path: str | Path, read_only: bool = False) -> None:
         self.path = Path(path).resolve()
@@ -417,7 +418,7 @@ class Project:
 
 
 def _segmenters_of(settings: ProjectSettings) -> list[Segmenter | None]:
-    return [settings.setup.segmenter, settings.learning and settings.learning.segmenter]
+    return [settings.setup.segmenter, settings.learning.segmenter if settings.learning else None]
 
 
 def _write_networks(connection: sqlite3.Connection, segmenters: Iterable[Segmenter | None]) -> None:

@@ -85,7 +85,7 @@ def evidence_facts(model: Model, only: WorkingSize | None = None) -> list[tuple[
     fits = [each for each in sorted(model.fits.items()) if only in (None, each[0])]
     facts = [(size_title(size), f"{_verdicts(each)} {_agreement(each)}") for size, each in evidence]
     if examples := model.provenance.examples:
-        facts.insert(0, ("Learned from", f"{examples}."))
+        facts.insert(0, ("Training", f"{examples}."))
     return facts + [(f"Caution at {size}", fit.note) for size, fit in fits if fit.note]
 
 

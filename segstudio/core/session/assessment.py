@@ -116,7 +116,7 @@ def completed(model: Model, settings: ProjectSettings) -> Model:
     model, learning = model.keeping(settings.keep), settings.learning
     if not model.setup.network:
         return model
-    is_last = learning and getattr(learning.segmenter, "network", None) == model.setup.network
+    is_last = learning and learning.network == model.setup.network
     return model.trained_on(learning.evidence if learning and is_last else None)
 
 

@@ -70,7 +70,7 @@ class TrainingPlan:
         learning, setup = self.settings.learning, self.settings.setup
         if learning is None:
             return not self.examples
-        if setup.network and setup.network != (learning.segmenter and learning.segmenter.network):
+        if setup.network and setup.network != learning.network:
             return False
         return learning.examples in (self.digest, _digest(self.examples + self.missing, setup.bands))
 

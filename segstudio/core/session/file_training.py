@@ -99,7 +99,8 @@ def _of_table(path: Path, observer: str | None) -> _Basis:
 
 def _of_project(path: Path, observer: str | None, seed: int | None, progress: Progress) -> _Basis:
     with Project(path, read_only=True) as project:
-        _require_observer(path, observer, {each.observer for each in (*project.records, *project.examples)})
+        names = {each.observer for each in project.records} | {each.observer for each in project.examples}
+        _require_observer(path, observer, names)
         if project.examples:
             locate_images(project)
         plan, settings = TrainingPlan.of(project, observer), project.settings
