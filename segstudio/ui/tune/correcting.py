@@ -65,7 +65,8 @@ class Correcting:
             return
         if on == self.is_on:
             return
-        self.is_on, self.is_stroking, self.editor, self.layer = on, False, None, None
+        self.is_on, self.editor, self.layer = on, None, None
+        self.set_stroking(False)
         self._context.actions.set_fixing("tune", on)
         if on:
             arrangement = self._arrangement
@@ -76,6 +77,7 @@ class Correcting:
 
     def set_stroking(self, stroking: bool) -> None:
         self.is_stroking = stroking
+        self._context.session.learner.hold("stroke", stroking)
         self._queue.touch()
 
     def clear(self, image: ProjectImage) -> None:

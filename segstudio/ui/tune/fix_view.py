@@ -11,22 +11,23 @@ from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.placing import PlacedCanvas
 from segstudio.ui.widgets.fix_canvas import FixCanvas
-from segstudio.ui.widgets.fix_tools import FixTools
+from segstudio.ui.widgets.fix_tools import FixTools, Legend
 from segstudio.ui.widgets.parts import describe, follow_action, holder, row
 
 
 class FixView(FixCanvas, PlacedCanvas):
-    """`bar` and `tools.hint` are for the owner to place."""
+    """`bar` and `words` are for the owner to place."""
 
     def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
         tools = FixTools(context.actions)
-        super().__init__("Picture being fixed", viewport, context.style, tools, own_undo=False)
-        self.tools, self._context, self._controller = tools, context, controller
+        super().__init__("Picture being fixed", viewport, context.style, tools)
+        self._context, self._controller = context, controller
         correcting, state = controller.correcting, context.state
         self.done = follow_action(QPushButton("Done"), context.actions["back"])
         self.done.setObjectName("primary")
         describe(self.done, "Done", "Put the tools away (Enter or Esc). Every gesture is already saved.")
         self.bar = holder(row((tools, 1), self.done, gap=4))
+        self.words = holder(row((tools.hint, 1), Legend()))
         self.began.connect(lambda: correcting.set_stroking(True))
         self.ended.connect(lambda: correcting.set_stroking(False))
         self.gestured.connect(self._count)

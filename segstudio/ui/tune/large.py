@@ -1,11 +1,10 @@
 """Rasters too large to hold: their pyramid, and the part in view, which alone is segmented."""
 
 import math
-from bisect import bisect_left, bisect_right
 from functools import partial
 
 from segstudio.core.imaging.reduction import covering
-from segstudio.core.imaging.tiles import Rect, TileGrid
+from segstudio.core.imaging.tiles import Rect
 from segstudio.core.segmenters.merge.blocks.grid import overlap
 from segstudio.core.session.image_cache import ImageCache
 from segstudio.ui.tune.layers import PaneLayer, Subject, load_detail, load_overview
@@ -16,7 +15,8 @@ MOST_HELD, MOST_SEGMENTED = 64_000_000, 16_000_000
 """Pixels of the file, and of the working size, up to which an image is previewed whole."""
 MOST_IN_VIEW = 2_000_000
 """Pixels of the working size. A view of more shows the pyramid."""
-_MARGIN = 128
+_LATTICE = 32
+_MARGIN = 192
 """Regions stop at the edge of what is segmented, so that edge is kept out of sight."""
 _REST = 120
 
@@ -82,9 +82,8 @@ class LargeView:
         seen = covering(seen, subject.image.shape, shape)
         if self.window and _holds(self.window, seen.grown(_MARGIN // 4, shape)):
             return
-        grid = subject.image.grid(subject.size, subject.setup.tile_size)
         is_near = seen.width * seen.height <= MOST_IN_VIEW
-        self.window = _whole_tiles(seen.grown(_MARGIN, shape), grid, shape) if is_near else None
+        self.window = _aligned(seen.grown(max(_MARGIN, *subject.setup.tile_size), shape)) if is_near else None
 
     def _sharpen(self, subject: Subject, whole: PaneLayer, seen: Rect, zoom: float) -> None:
         """Read the view from the level of the pyramid that suits the screen."""
@@ -103,15 +102,7 @@ def _holds(outer: Rect, inner: Rect) -> bool:
     return overlap(outer, inner) == inner
 
 
-def _whole_tiles(rect: Rect, grid: TileGrid, shape: tuple[int, int]) -> Rect:
-    """Widened to the image's own tiles, so that k is searched on the tiles that a batch has."""
-
-    def span(start: int, length: int, starts: tuple[int, ...], size: int, extent: int) -> tuple[int, int]:
-        first = max(bisect_right(starts, start) - 1, 0)
-        last = bisect_left(starts, start + length - size)
-        low = starts[first] if first else 0
-        return low, (starts[last] + size if last < len(starts) - 1 else extent) - low
-
-    x, width = span(rect.x, rect.width, grid.xs, grid.width, shape[1])
-    y, height = span(rect.y, rect.height, grid.ys, grid.height, shape[0])
-    return Rect(x, y, width, height)
+def _aligned(rect: Rect) -> Rect:
+    """Starting on the lattice that a batch's blocks start on, it gets the same finest regions."""
+    across, down = rect.x % _LATTICE, rect.y % _LATTICE
+    return Rect(rect.x - across, rect.y - down, rect.width + across, rect.height + down)

@@ -231,6 +231,10 @@ def load_part(cache: ImageCache, subject: Subject, whole: Place, raster_scene: R
     pixels = raster.read(window) if shape == image.shape else raster.reduced(shape, window)
     pixels = replace(pixels, stack_range=raster.ranged(setup.bands).range)
     prepared = PreparedImage(pixels, setup, size, raster_scene.look)
+    grid = image.grid(size, setup.tile_size)  # k is searched on the whole image's tiles.
+    xs = tuple(x - window.x for x in grid.xs if 0 <= x - window.x <= window.width - grid.width)
+    ys = tuple(y - window.y for y in grid.ys if 0 <= y - window.y <= window.height - grid.height)
+    prepared.grid = prepared.tiling.grid = grid._replace(xs=xs, ys=ys)
     scene = Scene.of(cache.picture(image, setup.bands, contrast, shape, window)[0], pixels.valid)
     return Picture(
         subject, whole._replace(extent=extent), prepared, scene, int(np.count_nonzero(pixels.valid))

@@ -133,6 +133,7 @@ class TuneWorkspace(Workspace):
         self.controller.frames.playing = False
         self.controller.box.set_drawing(False)
         self.controller.correcting.turn(True)
+        self.stage.show_fixing()  # At once, since a tool's key may follow.
 
     def _toggle_box(self) -> None:
         self.controller.box.set_drawing(not self.controller.box.drawing)

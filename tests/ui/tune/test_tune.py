@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QSli
 from benchmarks.driver import on_screen, open_tune, pause, settle, shown_labels, wait_until
 from segstudio.core import adaptive_segment, load_model, read_image, scale_quality, starter_model
 from segstudio.core.imaging.normalised import normalise
+from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.file import save_model
 from segstudio.core.segmenters.graph.segmenter import GraphSegmenter
 from segstudio.core.segmenters.registry import SEGMENTERS
@@ -354,10 +355,7 @@ def test_a_moved_and_limited_starter_is_exported_as_it_is_previewed(opened, choo
     settle(opened)
     assert tune.controller.adapted.result.k_map.max() == pytest.approx(1, rel=0.05)
     total = shown_labels(tune).max()
-    tune.scale.limits.click()
-    tune.limits.limits["min_intensity"].setText("120")
-    tune.limits.accept()
-    opened.activate()
+    opened.context.model.set_limits(RegionFilter(min_intensity=120))
     settle(opened)
     labels, image = shown_labels(tune), opened.state.image.path
     assert 0 < labels.max() < total and f"{labels.max()} objects" in tune.stage.panes.panes[0].caption

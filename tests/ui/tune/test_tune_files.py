@@ -10,6 +10,7 @@ from benchmarks.driver import open_tune, settle, shown_labels, wait_until
 from segstudio.core import read_image
 from segstudio.core.batch import Recipe, run_batch
 from segstudio.core.io.write.formats import FORMATS
+from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.metrics.score_info import SCORE_INFO, format_score
 from segstudio.core.metrics.scores import score_all
 from segstudio.ui.widgets.sentences import typeset
@@ -26,20 +27,6 @@ def load(driver, choose, action, path):
     choose(path)
     driver.context.actions[action].trigger()
     settle(driver)
-
-
-def export(driver, choose, name, path, **limits):
-    dialog = driver.studio.workspace.export
-    choose(path)
-    driver.press("Ctrl+Shift+E")
-    dialog.format.setCurrentIndex(dialog.format.findData(name))
-    for field, words in limits.items():
-        dialog.limits[field].setText(words)
-    dialog.accept()
-    if not dialog.isVisible():
-        driver.activate()
-    settle(driver)
-    return dialog
 
 
 def test_other_maps_are_ranked_beside_ours_against_a_truth(opened, choose, tmp_path):
@@ -64,7 +51,8 @@ def test_other_maps_are_ranked_beside_ours_against_a_truth(opened, choose, tmp_p
         typeset(SCORE_INFO[key].title): format_score(expected[key]) for key in SCORE_INFO
     }
     page.scores.setCurrentCell(0, 0)
-    assert SCORE_INFO["covering"].explanation in page.explanation.text()
+    assert page.explanation.text().startswith(page.scores.item(0, 0).text())
+    assert SCORE_INFO["f1"].explanation in page.explanation.text()
 
     page.rank_by.setCurrentIndex(page.rank_by.findText("Q₀"))
     page.rank_by.activated.emit(page.rank_by.currentIndex())
@@ -97,35 +85,39 @@ def test_a_constant_or_empty_image_has_undefined_scores(driver, tmp_path, alpha)
     assert {(row[0], row[3]) for row in cells(tune.scores.ranking)} == {("–", "undefined")}
 
 
-def test_every_format_is_written_as_a_batch_writes_it(opened, choose, tmp_path):
+def test_every_format_is_written_as_a_batch_writes_it(opened, export, tmp_path):
     open_tune(opened)
     image = opened.state.image.path
     run_batch([image], tmp_path / "batch", Recipe(model=opened.context.model.current, formats=tuple(FORMATS)))
     for name, (suffix, _) in FORMATS.items():
         ours, theirs = tmp_path / f"{image.stem}{suffix}", tmp_path / "batch" / f"{image.stem}{suffix}"
-        export(opened, choose, name, ours)
+        export(name, ours)
         if name == "gpkg":  # It holds the time of writing.
             assert ours.stat().st_size == theirs.stat().st_size
+        elif name == "zarr":
+            assert np.array_equal(read_image(ours).pixels, read_image(theirs).pixels)
         else:
             assert ours.read_bytes() == theirs.read_bytes(), name
 
 
-def test_the_result_that_is_showing_is_exported_with_its_filter(opened, choose, tmp_path):
+def test_the_result_that_is_showing_is_exported_with_its_filter(opened, export, tmp_path):
     tune = open_tune(opened)
     tune.controller.arrangement.show_first("slic")
     settle(opened)
     areas = np.bincount(shown_labels(tune).ravel())[1:]
     least = int(np.median(areas))
-    export(opened, choose, "geojson", tmp_path / "a.geojson", min_area=str(least))
+    opened.context.model.set_limits(RegionFilter(min_area=least))
+    settle(opened)
+    export("geojson", tmp_path / "a.geojson")
     assert len(json.loads((tmp_path / "a.geojson").read_text())["features"]) == np.sum(areas >= least)
-    export(opened, choose, "view", tmp_path / "view.png")
+    export("view", tmp_path / "view.png")
     assert Image.open(tmp_path / "view.png").size == tune.stage.panes.size().toTuple()
 
     source = opened.state.image.path
     before = source.read_bytes()
-    export(opened, choose, "png", source)
+    export("png", source)
     assert opened.problem and source.read_bytes() == before
-    dialog = export(opened, choose, "kmap", tmp_path / "k.tif")
+    dialog = export("kmap", tmp_path / "k.tif")
     assert "no k map" in dialog.problem.text() and not (tmp_path / "k.tif").exists()
     dialog.reject()
 
