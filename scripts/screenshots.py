@@ -26,7 +26,7 @@ def fix_cells(driver) -> None:
     cells = [image for image in driver.state.images if image.path.stem.startswith("cells")]
     for number, image in enumerate(cells[:4], 1):
         session.fixing.open(image.tile(driver.state.size, tile_size, 0))
-        wait_until(lambda: not session.learner.is_training and session.jobs.is_idle)
+        wait_until(lambda number=number: number % 2 or not session.learner.is_training)
         driver.settle()
         view = driver.label.fixing
         fixer = Fixer(view.editor, cell_picture(number)[1][view.shown.area.slices], np.random.default_rng(0))

@@ -77,7 +77,7 @@ def _outline(
             elif label > 0:
                 tint, amount = FIXED, 26 * touched[y, x]
             elif label == 0:
-                tint, amount = BACKDROP, 70
+                tint, amount = BACKDROP, 52
             elif not (left <= x < left + width and top <= y < top + height):
                 amount = 70
             elif (row + col + phase) % 8 < 3:

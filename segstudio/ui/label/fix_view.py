@@ -23,6 +23,7 @@ _MARGIN = 12
 """So much of the surroundings shows on every side, at least."""
 _WIDEST = 0.5
 _AIM = "Make each object one region, and mark what is no object as background. The right button pans."
+_BACKGROUND = "Is the large region background? Then press B, and click it."
 _BUTTONS = {
     "back": ("Back (Esc)", "Go back to judging."),
     "skip": ("Skip (Space)", "Go to another tile, and keep no example of this one."),
@@ -66,7 +67,7 @@ class FixView(QFrame):
 
         actions = context.actions
         self.tools = FixTools(actions)
-        self.canvas = FixCanvas("Tile to fix", viewport, context.style, self.tools, own_undo=False)
+        self.canvas = FixCanvas("Tile to fix", viewport, context.style, self.tools)
         self.buttons = {}
         for name, (title, tip) in _BUTTONS.items():
             self.buttons[name] = follow_action(QPushButton(title), actions[name])
@@ -188,6 +189,7 @@ class FixView(QFrame):
                 words.append(f"k {format_k(self._ks[editor.steps])} (← →)")
             self.canvas.caption = " · ".join(words)
             self.canvas.update()
+            self.tools.advise(_BACKGROUND if editor.may_lack_background else "")
             self._tiles.set_touched(editor.can_undo or editor.can_redo or self.canvas.is_busy)
         self._allow()
 

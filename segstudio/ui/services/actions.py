@@ -49,12 +49,14 @@ MENUS: dict[str, list[Command | None]] = {
     ],
     "&Project": [
         Command("undo", "&Undo", ("Ctrl+Z",), "label tune report", "undo"),
-        Command("redo", "&Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "label tune report", "redo"),
+        Command("redo", "&Redo", ("Ctrl+Shift+Z",), "label tune report", "redo", ("Ctrl+Y",)),
         None,
         Command("add_images", "Add &images…", ("Ctrl+I",), icon="image-plus"),
         Command("add_folder", "Add &folder…", ("Ctrl+Shift+I",), icon="folder-plus-outline"),
-        Command("remove_image", "Remo&ve this image", ("Ctrl+Del",), icon="image-minus"),
-        Command("remove_folder", "Remove this image's f&older", icon="folder-minus-outline"),
+        Command("remove_image", "Remo&ve this image", ("Ctrl+Del",), "label tune report", "image-minus"),
+        Command(
+            "remove_folder", "Remove this image's f&older", (), "label tune report", "folder-minus-outline"
+        ),
         Command("find_images", "Find missin&g images…", icon="image-search-outline"),
         None,
         Command(
@@ -71,7 +73,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("under", "&Under: things merged", ("3", "U"), "label tune", other_keys=('"', "Num+PgDown")),
         Command("both", "&Both wrong", ("4", "B"), "label tune", other_keys=("'", "Num+Left")),
         Command("skip", "&Skip", ("Space",), "label fix", local=True),
-        Command("mark_range", "Start or end the well-segmented &range", ("R",), "label"),
+        Command("mark_range", "Start or end the well &range", ("R",), "label"),
         None,
         Command("finer", "&Finer step", ("Left",), "label tune fix", repeats=True, local=True),
         Command("coarser", "&Coarser step", ("Right",), "label tune fix", repeats=True, local=True),
@@ -101,7 +103,7 @@ MENUS: dict[str, list[Command | None]] = {
     ],
     "Fi&x": [
         Command("fix", "&Fix the regions", ("E",), "label tune", "draw"),
-        Command("fix_last", "Fix the tile that was both &wrong", ("Shift+E",), "label"),
+        Command("fix_last", "Fix the last &wrong tile", ("Shift+E",), "label"),
         None,
         Command("tool_draw", "&Draw", ("D",), "fix", "lasso"),
         Command("tool_join", "&Join", ("J",), "fix", "vector-union"),
@@ -113,7 +115,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("rest_background", "Cle&ar rest", ("A",), "fix", "broom"),
         None,
         Command("undo_gesture", "U&ndo the gesture", ("Ctrl+Z",), "fix", "undo"),
-        Command("redo_gesture", "&Redo the gesture", ("Ctrl+Shift+Z", "Ctrl+Y"), "fix", "redo"),
+        Command("redo_gesture", "&Redo the gesture", ("Ctrl+Shift+Z",), "fix", "redo", ("Ctrl+Y",)),
         Command("confirm", "C&onfirm", ("Return",), "fix", other_keys=("Enter",), local=True),
     ],
     "&Tune": [
@@ -146,7 +148,7 @@ MENUS: dict[str, list[Command | None]] = {
         Command("show_tune", "&Tune", ("Ctrl+2",), other_keys=("Ctrl+é",)),
         Command("show_report", "&Report", ("Ctrl+3",), other_keys=('Ctrl+"',)),
         None,
-        Command("next_style", "Mean colour, outlines or region colour&s", ("V",), "label tune report"),
+        Command("next_style", "Next &style of drawing", ("V",), "label tune report"),
         Command("peek", "Original, while the key is held", ("H",), "label tune report fix"),
         Command("contact_sheet", "&Contact sheet", ("C",), "label", "view-grid-outline", checkable=True),
         Command("review", "Revie&w verdicts", ("L",), "label", checkable=True),

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPen, QPolygonF, QShowEvent, QWheelEvent
+from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPen, QPolygonF, QWheelEvent
 
 from segstudio.core.imaging.tiles import Rect
 from segstudio.core.rendering.outlines import BACKDROP, FIXED, outline_view
@@ -56,7 +56,7 @@ class _EditedScene(Scene):
 
 
 class FixCanvas(Canvas):
-    """The left button makes gestures, and any other pans. Without `own_undo`, undoing is the owner's."""
+    """The left button makes gestures, and any other pans. Undoing is the owner's."""
 
     began = Signal()
     """The button went down. Keep the editor until `ended`."""
@@ -65,24 +65,16 @@ class FixCanvas(Canvas):
     gestured = Signal()
     """The regions changed, also by undo and redo."""
 
-    def __init__(
-        self, name: str, viewport: Viewport, style: ViewStyle, tools: FixTools, own_undo: bool = True
-    ) -> None:
+    def __init__(self, name: str, viewport: Viewport, style: ViewStyle, tools: FixTools) -> None:
         super().__init__(name, viewport, style)
         self.editor: Editor | None = None
-        self._tools, self._own_undo = tools, own_undo
+        self._tools = tools
         self._stroke: list[QPointF] = []
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setCursor(Qt.CursorShape.CrossCursor)
         tools.commands.attach_local_keys(self)
         tools.commands.bind(self, rest_background=self._clear_rest)
-        if own_undo:
-            tools.commands.bind(
-                self,
-                undo_gesture=lambda: self._idle_editor and self._idle_editor.undo(),
-                redo_gesture=lambda: self._idle_editor and self._idle_editor.redo(),
-            )
 
     @property
     def is_busy(self) -> bool:
@@ -99,7 +91,6 @@ class FixCanvas(Canvas):
             editor.changed.connect(self._show_change)
             scene = _EditedScene(scene.pyramid, scene.valid, scene.focus, editor=editor)
         self.show_scene(scene, caption, placeholder)
-        self._allow_undo()
 
     def cancel_stroke(self) -> None:
         if self._stroke:
@@ -165,33 +156,20 @@ class FixCanvas(Canvas):
         if not self._stroke:
             super().wheelEvent(event)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._allow_undo()
-
     def hideEvent(self, event: QHideEvent) -> None:
         self.cancel_stroke()
-
-    @property
-    def _idle_editor(self) -> Editor | None:
-        return self.editor if self.isVisible() and not self._stroke else None
 
     def _point(self, event: QMouseEvent) -> QPointF:
         return self.to_picture(event.position() + QPointF(0.5, 0.5))
 
     def _clear_rest(self) -> None:
         """Of a whole image, only what the user can see."""
-        if (editor := self._idle_editor) and self.scene:
+        if (editor := self.editor) and self.scene and self.isVisible() and not self._stroke:
             seen = self.transform(self.scene).inverted()[0].mapRect(QRectF(self.rect())).toAlignedRect()
             in_view = Rect(seen.x(), seen.y(), seen.width(), seen.height()).grown(0, self.scene.shape)
             editor.rest_is_background(in_view if editor.focus == Rect.whole(self.scene.shape) else None)
 
     def _show_change(self, rect: Rect) -> None:
         self._drawn.forget(QRectF(*rect))
-        self._allow_undo()
         self.update()
         self.gestured.emit()
-
-    def _allow_undo(self) -> None:
-        if self._own_undo and self.isVisible():
-            self._tools.commands.allow("undo_gesture", bool(self.editor and self.editor.can_undo))
-            self._tools.commands.allow("redo_gesture", bool(self.editor and self.editor.can_redo))

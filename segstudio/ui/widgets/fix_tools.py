@@ -1,6 +1,6 @@
 """The fixing tools' buttons, and a line that says how the chosen one is used."""
 
-from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
@@ -36,8 +36,6 @@ _REST = "All that you have not drawn, changed or clicked becomes background."
 class FixTools(QWidget):
     """`hint` is for the owner to place. Without room for their names, the buttons keep icon and key."""
 
-    chosen = Signal()
-
     def __init__(self, actions: Actions) -> None:
         super().__init__()
         self.commands, self.tool, self.hint = actions, Tool.DRAW, ElidedText("muted")
@@ -48,6 +46,7 @@ class FixTools(QWidget):
         self.setLayout(self._row)
         self._row.setSizeConstraint(self._row.SizeConstraint.SetNoConstraint)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._advice = ""
         self._hint_again = deferred(self, self._show_tool, 4000)
         for tool in Tool:
             actions.bind(self, **{f"tool_{tool}": lambda tool=tool: self.isVisible() and self.choose(tool)})
@@ -55,7 +54,12 @@ class FixTools(QWidget):
     def choose(self, tool: Tool) -> None:
         self.tool = tool
         self._show_tool()
-        self.chosen.emit()
+
+    def advise(self, advice: str) -> None:
+        """Say this in place of the first tool's hint."""
+        self._advice = advice
+        if not self._hint_again.isActive():
+            self._show_tool()
 
     def tell_outcome(self, changed: bool) -> None:
         self._show_tool()
@@ -76,7 +80,7 @@ class FixTools(QWidget):
 
     def _show_tool(self) -> None:
         self._hint_again.stop()
-        self.hint.setText(HINTS[self.tool])
+        self.hint.setText((self.tool is Tool.DRAW and self._advice) or HINTS[self.tool])
         for tool in Tool:
             self.buttons[f"tool_{tool}"].setChecked(tool is self.tool)
 

@@ -175,16 +175,11 @@ def test_other_regions_leave_no_sliver_beside_what_is_fixed():
     assert editor.count == 3
 
 
-def test_what_is_stated_leaves_the_rest_unknown():
-    editor = editor_of(STRIPES)
-    assert editor.stated() is None
-    editor.apply("draw", circle(15, 30, 5))
-    editor.apply("background", [(75, 30)])
-    rect, labels = editor.stated()
-    assert rect == Rect(10, 0, 80, 60)
-    assert np.array_equal(labels >= 0, (disc(15, 30, 5) | (STRIPES == 3))[rect.slices])
-    rect, labels = editor.last_stated()
-    assert rect == Rect(60, 0, 30, 60) and not labels.any()
+def test_a_large_region_round_others_is_suspected_of_being_background():
+    editor = editor_of(disc(40, 30, 10) + 1)
+    assert editor.may_lack_background and not editor_of(STRIPES).may_lack_background
+    editor.apply("background", [(5, 5)])
+    assert not editor.may_lack_background
 
 
 points = st.lists(st.tuples(st.floats(-40, 130), st.floats(-40, 100)), min_size=1, max_size=6)

@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from benchmarks.driver import pause, wait_until
 from benchmarks.stand_in import StandInTrainer
 from segstudio.core.project import Project
+from segstudio.ui.dialogs.shortcuts import ShortcutSheet
 from segstudio.ui.label import fix_view
 from segstudio.ui.label.fix_view import Answer
 from segstudio.ui.services.actions import COMMANDS
@@ -116,6 +117,21 @@ def test_work_waits_while_another_workspace_shows(fixing):
     assert fixing.label.fixing.editor is editor
     confirm(fixing)
     assert len(fixing.state.examples) == 1
+
+
+def test_work_outlasts_a_change_of_settings_and_keeps_its_image(fixing):
+    draw_disc(fixing)
+    editor = fixing.label.fixing.editor
+    fixing.state.change_settings(tile_size=(100, 100))
+    fixing.press("Ctrl+Del")
+    fixing.settle()
+    assert fixing.label.fixing.editor is editor
+    confirm(fixing)
+    assert len(fixing.state.project.examples) == 1
+
+
+def test_the_shortcut_sheet_fits_a_small_screen(driver):
+    assert ShortcutSheet(driver.window).sizeHint().width() <= 1280
 
 
 def test_undo_brings_a_confirmed_tile_back_with_its_gestures(fixing):

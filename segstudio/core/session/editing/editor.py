@@ -11,7 +11,7 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.model.examples import BACKGROUND, UNKNOWN
 from segstudio.core.session.editing import gestures, strokes
 from segstudio.core.session.editing.gestures import Levels
-from segstudio.core.session.editing.sheet import Patch, Sheet, extent, placed, union
+from segstudio.core.session.editing.sheet import Patch, Sheet
 from segstudio.core.session.events import Event
 
 USUAL_SLACK = 2.0
@@ -65,6 +65,13 @@ class Editor:
         return sum(label > BACKGROUND for label in self.sheet.areas)
 
     @property
+    def may_lack_background(self) -> bool:
+        """Whether there is none, though one untouched region of several fills most of the focus."""
+        part = self.sheet.copy(self.focus)
+        largest = np.bincount(part.labels[~part.touched & (part.labels > BACKGROUND)]).max(initial=0)
+        return bool(self.count > 1 and not self.sheet.areas[BACKGROUND] and 2 * largest > part.labels.size)
+
+    @property
     def gestures(self) -> int:
         return sum(step.is_gesture for step in self._done)
 
@@ -99,30 +106,6 @@ class Editor:
 
     def redo(self) -> None:
         self._retrace(self._undone, self._done)
-
-    def stated(self) -> tuple[Rect, np.ndarray] | None:
-        """The rectangle of all that is touched, and its labels, which are UNKNOWN where it is not."""
-        return self._stated_in(Rect.whole(self.sheet.shape))
-
-    def last_stated(self) -> tuple[Rect, np.ndarray] | None:
-        """As `stated`, for the objects and background that the latest step has changed."""
-        if not self._done:
-            return None
-        before = self._done[-1].patch
-        now = self.sheet.copy(before.rect)
-        changed = (now.labels != before.labels) | (now.touched != before.touched)
-        objects = np.unique(now.labels[changed & now.touched & (now.labels > BACKGROUND)]).tolist()
-        rect = union([before.rect, self.sheet.box(objects)]) if objects else before.rect
-        meant = np.isin(self.labels[rect.slices], objects)
-        meant[before.rect.relative_to(rect).slices] |= changed
-        return self._stated_in(rect, meant)
-
-    def _stated_in(self, rect: Rect, meant: Mask | bool = True) -> tuple[Rect, np.ndarray] | None:
-        touched = self.sheet.touched[rect.slices] & meant
-        if (box := extent(touched)) is None:
-            return None
-        rect = placed(box, rect)
-        return rect, np.where(touched[box.slices], self.labels[rect.slices], np.int32(UNKNOWN))
 
     def _meaning(self, tool: Tool, stroke: np.ndarray, slack: float) -> Patch | None:
         sheet = self.sheet
