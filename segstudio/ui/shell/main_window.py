@@ -56,7 +56,7 @@ class MainWindow(QMainWindow):
                 self._files.open_many("Open", image_filter("Projects and images", ".segstudio"))
             ),
             open_sample=lambda: self._open(loading.open_sample),
-            close_project=lambda: self._may_close() and self.close_project(),
+            close_project=lambda: self.close_project() if self._may_close() else None,
             quit=self.close,
             toggle_theme=self._toggle_theme,
             shortcuts=lambda: ShortcutSheet(self).open(),

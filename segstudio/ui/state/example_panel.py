@@ -41,7 +41,9 @@ class ExamplePanel(QWidget):
         self._lessons = holder(self._words)
         self.count, self.training = text(role="heading"), text(role="muted")
         self.list = ExampleList(context)
-        self.reopen, self.delete = QToolButton(text="Reopen"), QToolButton(text="Delete")
+        self.reopen, self.delete = QToolButton(), QToolButton()
+        self.reopen.setText("Reopen")
+        self.delete.setText("Delete")
         describe(self.reopen, "Reopen the example", "Look at the chosen example, and change it.")
         describe(
             self.delete, "Delete the example", "The model learns again without it. Ctrl+Z brings it back."

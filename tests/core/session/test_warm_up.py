@@ -14,9 +14,9 @@ with event.install_recorder("numba:compile") as recorder:
     warm_up.warm_up_drawing()
     warm_up.warm_up_question()
     for pixels in (astronaut(), astronaut()[..., 0] / 255):
-        for name, size in (("graph", "native"), ("graph", 400), ("merge", "native")):
+        for name, size in (("graph", "native"), ("graph", 400), ("merge", "native"), ("learned", 400)):
             score_all(pixels, adaptive_segment(pixels, starter_model(name), size).labels)
-        segment(pixels, 100, "slic"), segment(pixels, 100, "edges"), segment(pixels, 100, "learned")
+        segment(pixels, 100, "slic"), segment(pixels, 100, "edges")
 print(*{each.data["dispatcher"].py_func.__name__ for _, each in recorder.buffer})
 """
 
