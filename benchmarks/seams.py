@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.common import data_folder, large_photograph, print_table
-from segstudio.core import read_image
+from benchmarks.common import large_photograph, print_table
+from benchmarks.large_image import field_tiles
 from segstudio.core.imaging.normalised import normalise
 from segstudio.core.imaging.tiles import LADDER
 from segstudio.core.metrics.objects import count_objects
@@ -25,12 +25,9 @@ SEGMENTERS = {
 }
 
 
-def fields_mosaic(side, part="images", split="train"):
+def fields_mosaic(side):
     """The aerial scenes side by side, shifted so that their own edges miss the blocks'."""
-    tiles = [
-        read_image(path).pixels
-        for path in sorted((data_folder() / "objects/fields" / split / part).iterdir())
-    ]
+    tiles = field_tiles()
     count = (side + 100) // len(tiles[0]) + 1
     rows = [
         np.hstack([tiles[(row * count + col) % len(tiles)] for col in range(count)]) for row in range(count)

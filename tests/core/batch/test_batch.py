@@ -142,11 +142,14 @@ def test_a_raster_too_large_to_hold(write_raster, out, monkeypatch):
     path = write_raster("a.tif", (regions * 300).astype(np.uint16), nodata=0, tiled=True)
     monkeypatch.setattr(limits, "MAX_PIXELS", 20_000)
     monkeypatch.setattr(windows, "STRIP_ROWS", 64)
+    for name in "strips.STRIP_PIXELS", "scene._SURVEYED_WHOLE":
+        monkeypatch.setattr(f"segstudio.core.pipeline.{name}", 1)
+    monkeypatch.setattr("segstudio.core.pipeline.strips._ROWS", 10)
     settings = {"k": 50, "segmenter": {"name": "graph", "sigma": 0}}
     assert "working size" in run_batch([path], out, Recipe(**settings)).failures[0]
 
     summary = run_batch([path], out, Recipe(**settings, working_size="40m", formats=("tif", "geojson")))
-    assert "only the label TIFF" in summary.warnings[0]
+    assert not summary.failures and not summary.warnings
     with rasterio.open(path) as source, rasterio.open(out / "a.labels.tif") as written:
         assert (written.transform, written.crs) == (source.transform, source.crs)
         assert_array_equal(written.read(1), regions)

@@ -61,6 +61,7 @@ def as_released():
     lines = [line for line in map(json.loads, JOURNAL.read_text().strip().splitlines()) if "stem" in line]
     old = [{key: line[key] for key in ("source", "stem", "outputs", "counts")} for line in lines]
     JOURNAL.write_text("".join("\n" + json.dumps(line | {"fingerprint": "0"}) for line in old))
+    (OUT / "all-objects.csv").unlink(missing_ok=True)
 
 
 def test_a_moved_image_keeps_its_outputs_and_a_namesake_gets_others():
@@ -83,7 +84,8 @@ def test_a_changed_or_foreign_file_is_replaced_only_on_request(name, was_output)
     before, images = contents(), [squares("a.png", 2), squares("b.png", 3)]
     (failure,) = run_batch(images, OUT, BOTH).failures
     assert name in failure
-    assert {key: value for key, value in contents().items() if key[0] == "a"} == before
+    before.pop("all-objects.csv", None)
+    assert {key: value for key, value in contents().items() if key.startswith("a.")} == before
     assert not run_batch(images, OUT, BOTH, overwrite=True).failures
     assert regions() == {"a": 3, "b": 4}
     assert len(rows(OUT / "a.regions.csv")) == 3

@@ -22,6 +22,7 @@ from segstudio.core import SegstudioError, WorkingSize, export, read_frames, rea
 from segstudio.core._support.errors import SegstudioWarning
 from segstudio.core.imaging.segmentation import Segmentation
 from segstudio.core.imaging.tiles import Rect
+from segstudio.core.io.read.folders import file_digest
 from segstudio.core.io.read.images import probe_image
 from segstudio.core.io.read.windows import placed
 from segstudio.core.io.write.exports import FORMATS, stack_writer
@@ -336,8 +337,11 @@ def test_a_full_disk_never_passes_as_success(tmp_path, write_raster, format, on_
     image = read_image(write_raster("a.tif", GRAY)) if on_a_map else GRAY
     path = tmp_path / f"b{FORMATS[format].suffix}"
     export(format, path, image, None, BANDS, 100.0)
-    good = path.read_bytes()
-    for size in (len(good) // 2, len(good) - 1):
+    good, largest = (
+        file_digest(path),
+        max(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file()),
+    )
+    for size in (largest // 2, largest - 1):
         with pytest.raises(SegstudioError, match="cannot be written"), files_up_to(size):
             export(format, path, image, None, BANDS, 100.0)
-        assert path.read_bytes() == good
+        assert file_digest(path) == good

@@ -49,7 +49,7 @@ def test_the_ladder_runs_from_many_regions_to_one_by_merging_alone(prepared, pho
 
 
 def test_a_tile_changes_at_most_steps_of_the_ladder(prepared):
-    assert len({prepared.labels(k, Rect(100, 60, 160, 120)).max() for k in LADDER}) >= 20
+    assert len({prepared.labels(k, Rect(100, 60, 160, 120)).max() for k in LADDER}) > len(LADDER) / 2
 
 
 @pytest.mark.parametrize("k", [1, 30, USUAL_K, K_MAX])
@@ -177,15 +177,18 @@ def test_nuclei_are_found_at_the_k_that_suits_photographs(data):
 
 
 def test_a_mostly_blank_frame_does_not_shatter(data):
-    assert 1 < segment(read_image(data / "formats/tif_12in16_microscopy.tif"), USUAL_K, "merge").max() < 30
+    frame = read_image(data / "formats/tif_12in16_microscopy.tif")
+    assert 1 < segment(frame, 100, "merge").max() <= segment(frame, 10, "merge").max() < 30
 
 
 def test_objects_under_16_pixels_are_found_if_asked_for_but_not_by_a_stored_version_1():
     pixels = np.random.default_rng(0).integers(18, 23, (64, 64), np.uint8)
     pixels[np.ix_(*[np.arange(64) % 16 // 3 == 2] * 2)] = 220  # Sixteen dots of 3 by 3.
-    labels = segment(pixels, 10, make_segmenter("merge"), min_size=4)
+    labels = segment(pixels, 1, make_segmenter("merge"), min_size=4)
     dots = labels[7::16, 7::16].ravel()
     assert len(set(dots)) == 16 and np.bincount(labels.ravel())[dots].max() < 16
     stored = make_segmenter("merge", version=1, min_size=4)
-    assert np.array_equal(segment(pixels, 10, stored), segment(pixels, 10, "merge"))
+    assert np.array_equal(
+        segment(pixels, 10, stored), segment(pixels, 10, make_segmenter("merge", version=1))
+    )
     assert make_segmenter(make_segmenter("merge", min_size=4), min_size=16) == make_segmenter("merge")

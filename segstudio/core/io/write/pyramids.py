@@ -78,7 +78,7 @@ class CogWriter(PyramidWriter):
 
     def __init__(self, path: Path, like: Image | ImageInfo, dtype: DTypeLike) -> None:
         super().__init__(path, like, dtype)
-        self._spool = self.enter_context(tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=path.parent))  # noqa: SIM115
+        self._spool = self.enter_context(tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=str(path.parent)))  # noqa: SIM115
         empty = zlib.compress(bytes(self.tile**2 * self._dtype.itemsize), 9)
         self._spool.write(empty)
         self._places = [

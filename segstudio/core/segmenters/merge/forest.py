@@ -1,8 +1,11 @@
 """The union-find kernels: pixels into leaves, regions into groups, joins into a tree."""
 
 import numpy as np
+from numpy import uint32
 
 from segstudio.core._support.jit import inlined, kernel
+
+_BATCH = 256
 
 
 @inlined
@@ -13,23 +16,40 @@ def _root(parents: np.ndarray, node: int | np.int32) -> int | np.int32:
     return node
 
 
+@inlined
+def _basin(parents: np.ndarray, pixel: uint32) -> uint32:
+    root = pixel
+    while parents[root] >= 0:
+        root = uint32(parents[root])
+    if root != pixel:
+        parents[pixel] = root
+    return root
+
+
 @kernel
 def basins(cracks: np.ndarray, pixels: int, width: int, size: int) -> np.ndarray:
     """Flood in the order of `cracks` (2 × pixel, + 1 if below it); basins of `size` pixels stay apart."""
-    parents, areas = np.empty(pixels, np.int32), np.empty(pixels, np.int32)
+    # A root holds minus its area. A settled pixel is known to lie in a basin of that size.
+    parents, settled = np.full(pixels, -1, np.int32), np.zeros(pixels, np.uint8)
+    firsts, seconds = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    for start in range(0, len(cracks), _BATCH):
+        count = uint32(0)
+        for crack in cracks[start : start + _BATCH]:  # Without a branch, which would be mispredicted.
+            firsts[count] = first = uint32(crack >> 1)
+            seconds[count] = second = uint32(first + 1 + (width - 1) * (crack & 1))
+            count = uint32(count + (settled[first] & settled[second] ^ 1))
+        for i in range(count):
+            a, b = _basin(parents, firsts[i]), _basin(parents, seconds[i])
+            one, other = parents[a], parents[b]
+            if a != b and max(one, other) > -size:
+                root = a if one <= other else b
+                one += other
+                parents[root], parents[uint32(a ^ b ^ root)] = one, root
+            settled[firsts[i]] = settled[seconds[i]] = one <= -size
+    roots = np.empty(pixels, np.int32)
     for pixel in range(pixels):
-        parents[pixel], areas[pixel] = pixel, 1
-    for crack in cracks:
-        first = np.int32(crack >> 1)
-        a, b = _root(parents, first), _root(parents, np.int32(first + (width if crack & 1 else 1)))
-        if a != b and min(areas[a], areas[b]) < size:
-            if areas[a] < areas[b]:
-                a, b = b, a
-            parents[b] = a
-            areas[a] += areas[b]
-    for pixel in range(pixels):
-        parents[pixel] = _root(parents, np.int32(pixel))
-    return parents
+        roots[pixel] = _basin(parents, uint32(pixel))
+    return roots
 
 
 @kernel
