@@ -32,7 +32,7 @@ from segstudio.core.io.write.exports import STACK_FORMATS, stack_writer, write
 from segstudio.core.io.write.formats import FORMATS, OutlineOptions
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.examples import Example
-from segstudio.core.pipeline.scene import Scene
+from segstudio.core.pipeline.scene import RasterScene
 
 _SHARE_OF_FREE_MEMORY = 0.7
 
@@ -234,7 +234,7 @@ def _stream(
             Raster(job.path, frame, recipe.reading) as raster,
             kept_while_unfinished(job.folder / f".segstudio-blocks-{name}", key) as scratch,
         ):
-            scene = Scene(raster, recipe.setup, recipe.size, recipe.area, job.mask, job.ranges)
+            scene = RasterScene(raster, recipe.setup, recipe.size, recipe.area, job.mask, job.ranges)
             blocks = streaming.block_count(scene.shape)
 
             def report(share: float, frame: int = frame, blocks: int = blocks) -> None:

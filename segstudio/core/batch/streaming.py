@@ -16,7 +16,7 @@ from segstudio.core.io.write.formats import OutlineOptions
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.examples import Example
 from segstudio.core.pipeline.adaptive import fit_for
-from segstudio.core.pipeline.scene import Scene
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.pipeline.scene_labels import SceneLabels, choose_k, label_scene
 from segstudio.core.pipeline.search import needs_of
 from segstudio.core.pipeline.strips import FinalLabels
@@ -57,7 +57,7 @@ def _searches(recipe: Recipe) -> bool:
 
 
 def stream_frame(
-    scene: Scene,
+    scene: RasterScene,
     recipe: Recipe,
     corrections: Sequence[Example],
     paths: dict[str, Path],
@@ -100,7 +100,7 @@ def stream_frame(
     return count, found.count == 1 and not getattr(segmenter, "has_background", False)
 
 
-def _in_blocks(scene: Scene, recipe: Recipe, workshop: DiskWorkshop) -> SceneLabels:
+def _in_blocks(scene: RasterScene, recipe: Recipe, workshop: DiskWorkshop) -> SceneLabels:
     _ = scene.range, scene.look  # Found once, before threads and workers ask for them.
     if recipe.model:
         fit = fit_for(recipe.model, scene.sample(), scene.working_size, scene.is_reduced)
@@ -109,7 +109,7 @@ def _in_blocks(scene: Scene, recipe: Recipe, workshop: DiskWorkshop) -> SceneLab
     return label_scene(scene, recipe.k, workshop)
 
 
-def _held(scene: Scene, recipe: Recipe, progress: Progress) -> SceneLabels:
+def _held(scene: RasterScene, recipe: Recipe, progress: Progress) -> SceneLabels:
     """Only the outputs go strip by strip."""
     other = (
         "use a model or one k"

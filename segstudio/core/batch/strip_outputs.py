@@ -19,7 +19,7 @@ from segstudio.core.io.write.formats import OUTLINE_FORMATS, OutlineOptions
 from segstudio.core.io.write.label_files import label_type
 from segstudio.core.io.write.pyramids import CogWriter, PyramidWriter, ZarrWriter
 from segstudio.core.io.write.region_table import RegionFilter
-from segstudio.core.pipeline.scene import Scene
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.pipeline.strips import FinalLabels, Strip
 
 _PICTURES = {"png", "outlines", "mean"}
@@ -27,7 +27,7 @@ _PICTURE_PIXELS = 4096**2
 
 
 def write_strips(
-    scene: Scene,
+    scene: RasterScene,
     labels: FinalLabels,
     limits: RegionFilter,
     paths: dict[str, Path],
@@ -125,7 +125,7 @@ class _NpyWriter(ExitStack):
 class _Picture:
     """A PNG is made whole: of the frame if that fits in memory, else of every so-manyth pixel of the area."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: RasterScene) -> None:
         self._scene, info = scene, scene.raster.info
         self._extent, self._step = Rect.whole(info.shape), 1
         if not fits(info, info.shape, info.shape):

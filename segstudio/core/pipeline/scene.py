@@ -35,7 +35,7 @@ _SURVEYED_WHOLE = 2**23
 _OVERVIEW = 256
 
 
-class Scene:
+class RasterScene:
     """The part of a frame that is worked on. It can be pickled, and threads may share it.
 
     `ranges` are those that a batch shares.
@@ -158,7 +158,7 @@ class Scene:
 class _MaskView:
     """A scene's mask as an image without bands."""
 
-    scene: Scene
+    scene: RasterScene
 
     @property
     def shape(self) -> tuple[int, int]:

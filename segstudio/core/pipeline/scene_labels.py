@@ -14,7 +14,7 @@ from segstudio.core.model.fits import Fit
 from segstudio.core.pipeline.adaptive import shrunk
 from segstudio.core.pipeline.k_map import smooth_map, to_ks
 from segstudio.core.pipeline.prepared import Tiling, tile_blocks
-from segstudio.core.pipeline.scene import Scene
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.pipeline.search import needs_of, search_tiles
 from segstudio.core.segmenters.learned.basins import MIDDLE_K
 from segstudio.core.segmenters.merge.blocks.grid import BLOCK, CELL, MARGIN, Arrays, Workshop, overlap
@@ -46,7 +46,7 @@ class SceneLabels:
     k: float | Callable[[Rect], np.ndarray]
 
 
-def choose_k(scene: Scene, fit: Fit, workshop: Workshop) -> float | TileKs:
+def choose_k(scene: RasterScene, fit: Fit, workshop: Workshop) -> float | TileKs:
     """As `adapt` does. The tiles are searched in blocks, each with its surroundings."""
     grid = tile_grid(scene.shape, scene.setup.tile_size)
     if not needs_of(fit):  # All tiles are alike to it.
@@ -70,7 +70,7 @@ def choose_k(scene: Scene, fit: Fit, workshop: Workshop) -> float | TileKs:
     return TileKs(to_ks(log_ks), grid, scene.shape) if np.ptp(log_ks) >= 1e-9 else float(to_ks(log_ks)[0, 0])
 
 
-def _crossings(scene: Scene, grid: TileGrid, fit: Fit, rect: Rect) -> Arrays:
+def _crossings(scene: RasterScene, grid: TileGrid, fit: Fit, rect: Rect) -> Arrays:
     """Of the tiles that lie in `rect`."""
     outer = rect._replace(x=rect.x // CELL * CELL, y=rect.y // CELL * CELL).grown(MARGIN, scene.shape)
     xs = tuple(x - outer.x for x in grid.xs if rect.x <= x <= rect.x + rect.width - grid.width)
@@ -79,7 +79,7 @@ def _crossings(scene: Scene, grid: TileGrid, fit: Fit, rect: Rect) -> Arrays:
     return {"crossings": search_tiles(tiling, fit, None, no_progress).crossings}
 
 
-def label_scene(scene: Scene, k: float | TileKs, workshop: Workshop) -> SceneLabels:
+def label_scene(scene: RasterScene, k: float | TileKs, workshop: Workshop) -> SceneLabels:
     """The regions that the whole scene, held and prepared, would have at k."""
     segmenter, look = scene.setup.segmenter, scene.look
     assert isinstance(segmenter, BlockSegmenter) and look

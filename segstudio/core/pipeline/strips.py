@@ -14,7 +14,7 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.windows import strips
 from segstudio.core.model.examples import Example
 from segstudio.core.pipeline.corrections import corrected
-from segstudio.core.pipeline.scene import Scene
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.pipeline.scene_labels import SceneLabels
 from segstudio.core.segmenters.merge.blocks.grid import overlap
 
@@ -27,7 +27,7 @@ _CORRECTION_MARGIN = 32
 class Strip:
     """Its pixels are read only if they are asked for."""
 
-    def __init__(self, scene: Scene, rect: Rect, labels: Labels) -> None:
+    def __init__(self, scene: RasterScene, rect: Rect, labels: Labels) -> None:
         self._scene, self.rect, self.labels = scene, rect, labels
 
     @lazy
@@ -44,7 +44,7 @@ class FinalLabels:
     most : no label will be higher
     """
 
-    def __init__(self, scene: Scene, found: SceneLabels, corrections: Sequence[Example] = ()) -> None:
+    def __init__(self, scene: RasterScene, found: SceneLabels, corrections: Sequence[Example] = ()) -> None:
         self._scene, self._found, self._corrections = scene, found, corrections
         self.most = found.count + sum(max(int(each.labels().max()), 0) for each in corrections)
         self._numbers, self.count = np.full(self.most + 1, -1, np.int32), 0

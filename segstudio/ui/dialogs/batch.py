@@ -63,9 +63,8 @@ class BatchDialog(TaskDialog):
         add_field(form, "Outputs", self.target, "The folder to write to. It is made if it is not there.")
         self.formats = {name: QCheckBox(each.description) for name, each in FORMATS.items()}
         add_field(form, "Write", holder(self._format_grid()))
-        self.simplify = QDoubleSpinBox(
-            maximum=100, decimals=1, singleStep=0.5, suffix=" px", specialValueText="no"
-        )
+        self.simplify = QDoubleSpinBox(maximum=100, decimals=1, singleStep=0.5, suffix=" px")
+        self.simplify.setSpecialValueText("no")
         add_field(form, "Simplify polygons", self.simplify, _SIMPLIFY_TIP)
         for name in OUTLINE_FORMATS:
             self.formats[name].toggled.connect(self._show_simplify)

@@ -42,8 +42,8 @@ def cracks_by_height(colour: np.ndarray, ridge: np.ndarray, valid: Mask, top: in
     places, cracks = np.zeros(_TOP_HEIGHT + 3, np.uint32), np.empty(len(levels), np.uint32)
     for each in levels:
         places[each + 1] += 1
-    for each in range(_TOP_HEIGHT + 1):
-        places[each + 1] += places[each]
+    for lower in range(_TOP_HEIGHT + 1):
+        places[lower + 1] += places[lower]
     for crack, each in enumerate(levels):
         cracks[places[each]] = crack
         places[each] += 1

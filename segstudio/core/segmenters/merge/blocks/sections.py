@@ -31,9 +31,10 @@ def merged(leaves: Stitched, cost: Cost) -> Joins:
     if leaves.count <= MOST_REGIONS:
         return all_joins(leaves.graph(leaves.blocks, np.arange(leaves.count, dtype=np.int32)), cost)
     parts = (_section_joins(leaves, *section, cost) for section in _sections(leaves))
-    contacts, heights = _spanning(*map(np.concatenate, zip(*parts, strict=True)), leaves.count)
+    contacts, heights = map(np.concatenate, zip(*parts, strict=True))
+    contacts, heights = _spanning(contacts, heights, leaves.count)
     done = np.searchsorted(heights, LIMITS, "right")
-    stages = min(np.count_nonzero(leaves.count - done > MOST_REGIONS) + 1, len(LIMITS))
+    stages = min(int(np.count_nonzero(leaves.count - done > MOST_REGIONS)) + 1, len(LIMITS))
     contacts, heights = contacts[: done[stages - 1]], heights[: done[stages - 1]]
     later = all_joins(leaves.graph(leaves.blocks, components(contacts, leaves.count)), cost, stages)
     return np.concatenate([contacts, later[0]]), np.concatenate([heights, later[1]])
@@ -74,5 +75,5 @@ def _section_joins(leaves: Stitched, core: list[int], blocks: list[int], cost: C
 
 def _spanning(pairs: np.ndarray, heights: np.ndarray, count: int) -> Joins:
     order = np.argsort(heights, kind="stable")
-    order = order[spanning_pairs(*pairs[order].T, count) & np.isfinite(heights)[order]]
+    order = order[spanning_pairs(pairs[order, 0], pairs[order, 1], count) & np.isfinite(heights)[order]]
     return pairs[order], heights[order]
