@@ -1,11 +1,12 @@
 """Drives the real window as a user would, for the benchmarks, the tests and the manual's pictures."""
 
 import time
+from unittest.mock import patch
 
 from PySide6.QtCore import QCoreApplication, QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from segstudio.core.model.verdicts import Verdict
 from segstudio.ui.shell.main_window import MainWindow
@@ -45,7 +46,10 @@ class Driver:
         wait_until(self.window.isActiveWindow)
 
     def close(self):
-        self.window.close()
+        with patch(
+            "segstudio.ui.label.fix_view.ask_about_work", return_value=QMessageBox.StandardButton.Discard
+        ):
+            self.window.close()
         self.window.deleteLater()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 

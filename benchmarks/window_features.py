@@ -152,7 +152,11 @@ def verdicts(sweep: Sweep, images: float) -> None:
 def report(sweep: Sweep, images: float) -> None:
     sweep.open(crops(sweep.scratch, int(images)))
     sweep.settle()
-    sweep.time_task("Teach", "teach", lambda dialog: dialog.truth.set_path(sweep.scratch / "truth"))
+    sweep.time_task(
+        "Teach",
+        "teach",
+        lambda dialog: (dialog.truth.set_path(sweep.scratch / "truth"), dialog.use.setCurrentIndex(1)),
+    )
     sweep.time("Undo the teaching", "undo", sweep.holds(0))
     with patch("segstudio.ui.report.controller._MOST_PIXELS_UNASKED", 0):
         sweep.time("Show Report", "show_report", lambda: "report" in sweep.studio.workspaces)

@@ -17,24 +17,24 @@ FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 FEWEST_REGIONS, MOST_REGIONS = 4, 14
 
 
-def fix_cells(driver) -> None:
-    """Fix three tiles of the sample's cells, and begin a fourth."""
+def fix_cells(driver, count: int = 4) -> None:
+    """Fix tiles of the sample's cells, the last of them only in part."""
     from benchmarks.driver import wait_until
 
     driver.studio.show_workspace("label")
     session, tile_size = driver.context.session, driver.state.settings.setup.tile_size
     cells = [image for image in driver.state.images if image.path.stem.startswith("cells")]
-    for number, image in enumerate(cells[:4], 1):
+    for number, image in enumerate(cells[:count], 1):
         session.fixing.open(image.tile(driver.state.size, tile_size, 0))
-        wait_until(lambda number=number: number % 2 or not session.learner.is_training)
+        wait_until(lambda number=number: number % 2 or not session.learner.is_training, 600)
         driver.settle()
         view = driver.label.fixing
         fixer = Fixer(view.editor, cell_picture(number)[1][view.shown.area.slices], np.random.default_rng(0))
-        for key, stroke in islice(fixer.gestures(), 2 if number == 4 else None):
+        for key, stroke in islice(fixer.gestures(), 3 if number == count else None):
             driver.press(key)
             if stroke is not None:
                 driver.stroke(stroke)
-        if number < 4:
+        if number < count:
             driver.press("Return")
     driver.press("D")
 

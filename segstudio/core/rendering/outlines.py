@@ -75,7 +75,7 @@ def _outline(
             elif label == lit > 0:
                 tint, amount = (255, 255, 255), 40
             elif label > 0:
-                tint, amount = FIXED, 26 * touched[y, x]
+                tint, amount = FIXED, 18 * touched[y, x]
             elif label == 0:
                 tint, amount = BACKDROP, 52
             elif not (left <= x < left + width and top <= y < top + height):

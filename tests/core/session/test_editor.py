@@ -92,6 +92,12 @@ def test_a_cut_may_stop_short_or_overshoot(start, end):
     assert region(editor, 45, 5)[:19, 30:60].all() and region(editor, 45, 50)[24:, 30:60].all()
 
 
+def test_cutting_off_a_corner_leaves_the_bulk_untouched():
+    editor = editor_of(np.ones((60, 90), int))
+    editor.apply("cut", [(20, -1), (-1, 20)])
+    assert editor.count == 2 and np.array_equal(editor.sheet.touched, region(editor, 2, 2))
+
+
 def test_a_cut_that_goes_half_way_or_shaves_a_border_does_nothing():
     editor = editor_of(STRIPES)
     assert not editor.apply("cut", [(28, 20), (44, 20)])

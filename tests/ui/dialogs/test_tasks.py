@@ -140,7 +140,7 @@ def test_stopping_or_a_folder_without_truths_adds_nothing(opened, truth, tmp_pat
     dialog.start.click()
     dialog.reject()
     opened.settle()
-    assert dialog.isVisible() and dialog.problem.text() == "Stopped. No verdict was added."
+    assert dialog.isVisible() and dialog.problem.text() == "Stopped. Nothing was added."
     (tmp_path / "empty").mkdir()
     dialog.truth.set_path(tmp_path / "empty")
     carry_out(dialog)
@@ -158,6 +158,7 @@ def test_verdicts_are_saved_off_the_gui_thread_and_that_cannot_be_stopped(opened
 
     monkeypatch.setattr(Project, "record", slowly)
     dialog = show(opened, "teach")
+    dialog.use.setCurrentIndex(1)
     dialog.truth.set_path(truth)
     dialog.start.click()
     wait_until(saving.is_set)

@@ -26,6 +26,7 @@ _RIM = 0.35
 """Of a redrawn object's radius: what is left of the old one is no object if it is about as thin."""
 _NOTICEABLE = 1.1
 """Growing and shrinking go on until the area has changed by this factor."""
+_BULK = 0.9
 _SURROUNDINGS = 96
 
 
@@ -94,7 +95,9 @@ def cut(sheet: Sheet, stroke: np.ndarray, slack: float) -> Patch | None:
         box = sheet.box([label])
         at, line = box.relative_to(patch.rect).slices, strokes.line(pixels, box)
         for pieces in _divisions(patch.labels[at] == label, line, slack):
-            for piece in range(1, pieces.max() + 1):
+            sizes = np.bincount(pieces.ravel())[1:]
+            # Cutting a corner off a region says nothing of the rest, which may well be background.
+            for piece in np.flatnonzero(sizes < _BULK * sizes.sum()) + 1:
                 Patch(box, patch.labels[at], patch.touched[at]).state(pieces == piece, sheet.new_label())
                 divided = True
     return patch if divided else None
