@@ -200,7 +200,7 @@ class TuneController(QObject):
         subject = self._subject = Subject(image, setup, self.size, settings.contrast)
         if subject != before:
             self._restless.start()
-            if not before or before.image.ref.digest != image.ref.digest or before[1:] != subject[1:]:
+            if not (before and _follows_on(before, subject)):
                 self.layers, self.adapted = {}, None
                 self.objects.forget()
         if is_large(subject):
@@ -289,10 +289,17 @@ class TuneController(QObject):
         return {key: each.at(self.target.scale) for key, each in scores.items()}
 
 
+def _follows_on(before: Subject, now: Subject) -> bool:
+    """Whether the old result may stay until the new one comes: for another frame, or newer weights."""
+    if now.setup.segmenter.name == "learned":
+        before = before._replace(setup=before.setup.model_copy(update={"segmenter": now.setup.segmenter}))
+    return before.image.ref.digest == now.image.ref.digest and before[1:] == now[1:]
+
+
 def _applied(model: Model, image: ProjectImage | None) -> Model:
     """With that image's bands, and without the limits, which come later and need no segmenting."""
     model = model.keeping(RegionFilter())
-    if image:
+    if image and image.ref.band_count:
         info = ImageInfo(image.shape, image.ref.band_count, image.dtype, band_names=image.ref.band_names)
         with suppress(SegstudioError):  # Segmenting refuses it too, once the picture is there.
             return with_bands_of(model, info)

@@ -164,7 +164,7 @@ def _statement(editor: Editor, picture: Picture, changed: Rect) -> Statement:
     meant = np.isin(part.labels, objects)
     meant[changed.relative_to(part.rect).slices] = True
     whole = picture.place.extent
-    rect = placed(covering(part.rect, sheet.shape, (whole.height, whole.width)), whole)
+    rect = placed(covering(part.rect, picture.scene.shape, (whole.height, whole.width)), whole)
     return Statement(picture.subject.image, rect, np.where(part.touched, part.labels, UNKNOWN), meant)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QPushButton, QWidget
 
+from segstudio.core._support.progress import TimeLeft
 from segstudio.core._support.words import counted
 from segstudio.core.batch import Recipe, Summary
 from segstudio.core.io.write.exports import export
@@ -118,9 +119,18 @@ class ExportDialog(QDialog):
             frames = {each.image for each in context.state.examples if each.image.digest == image.ref.digest}
             corrections = [each for ref in frames for each in corrections_among(context.state.examples, ref)]
             work = partial(export_whole, image.path, folder, recipe, corrections)
-            context.jobs.submit(
-                f"export {image.path} {name} {folder}", work, done, title=f"Exporting {image.path.name}"
+            channel, title, left = (
+                f"export {image.path} {name} {folder}",
+                f"Exporting {image.path.name}",
+                TimeLeft(),
             )
+
+            def tell_time(done: int, total: int) -> None:
+                for job in context.jobs.titled():
+                    if job.channel == channel:
+                        job.title = ", ".join(filter(None, (title, left(done, total))))
+
+            context.jobs.submit(channel, work, done, progressed=tell_time, title=title)
 
     def _show_fields(self) -> None:
         name = self.format.currentData()

@@ -1,6 +1,8 @@
 """The fixing tools and their canvas, which take the panes' place."""
 
-from PySide6.QtCore import QRectF
+from collections.abc import Callable
+
+from PySide6.QtCore import QRectF, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QPushButton
 
@@ -11,12 +13,14 @@ from segstudio.ui.state.context import Context
 from segstudio.ui.tune.controller import TuneController
 from segstudio.ui.tune.placing import PlacedCanvas
 from segstudio.ui.widgets.fix_canvas import FixCanvas
-from segstudio.ui.widgets.fix_tools import FixTools, Legend
+from segstudio.ui.widgets.fix_tools import FixTools
 from segstudio.ui.widgets.parts import describe, follow_action, holder, row
 
 
 class FixView(FixCanvas, PlacedCanvas):
-    """`bar` and `words` are for the owner to place."""
+    """`bar` and `hint` are for the owner to place."""
+
+    pointed = Signal(str)  # Qt sees the signals of the first base alone.
 
     def __init__(self, context: Context, controller: TuneController, viewport: Viewport) -> None:
         tools = FixTools(context.actions)
@@ -27,15 +31,15 @@ class FixView(FixCanvas, PlacedCanvas):
         self.done.setObjectName("primary")
         describe(self.done, "Done", "Put the tools away (Enter or Esc). Every gesture is already saved.")
         self.bar = holder(row((tools, 1), self.done, gap=4))
-        self.words = holder(row((tools.hint, 1), Legend()))
+        self.hint = tools.hint
         self.began.connect(lambda: correcting.set_stroking(True))
         self.ended.connect(lambda: correcting.set_stroking(False))
         self.gestured.connect(self._count)
         context.actions.bind(
             self,
-            undo_gesture=lambda: self.isVisible() and not self.is_busy and state.undo(),
-            redo_gesture=lambda: self.isVisible() and not self.is_busy and state.redo(),
-            confirm=lambda: self.isVisible() and correcting.turn(False),
+            undo_gesture=lambda: self._if_idle(state.undo),
+            redo_gesture=lambda: self._if_idle(state.redo),
+            confirm=lambda: self._if_idle(lambda: correcting.turn(False)),
         )
 
     def refresh(self) -> None:
@@ -58,6 +62,11 @@ class FixView(FixCanvas, PlacedCanvas):
     def draw_contents(self, painter: QPainter, scene: Scene, part: QRectF) -> None:
         super().draw_contents(painter, scene, part)
         self.draw_scale_bar(painter)
+
+    def _if_idle(self, act: Callable[[], None]) -> None:
+        """Label has the same keys."""
+        if self.isVisible() and not self.is_busy:
+            act()
 
     def _count(self) -> None:
         if self.editor:

@@ -30,7 +30,7 @@ class Histogram(QWidget):
         self.ends: Ends = None, None
         self._values: np.ndarray | None = None
         self._bins = np.zeros(0, np.intp)
-        self._counts = self._kept = np.zeros(_BINS)
+        self._counts = self._kept = np.zeros(_BINS, np.intp)
         self._span, self._is_log, self._is_whole = (0.0, 1.0), False, False
         self._held: int | None = None
         self.setAccessibleName("Histogram")
@@ -67,11 +67,11 @@ class Histogram(QWidget):
                     painter.fillRect(left, floor - height, right - left, height, ink)
             painter.fillRect(_INSET, floor, self.width() - 2 * _INSET, 1, QColor(shades.border))
             painter.setPen(QColor(shades.muted))
-            middle = figure(self._value(0.5)) + " (log scale)" * self._is_log
+            middle = _written(self._value(0.5)) + " (log scale)" * self._is_log
             for edge, words in (
-                (Qt.AlignmentFlag.AlignLeft, figure(self._value(0))),
+                (Qt.AlignmentFlag.AlignLeft, _written(self._value(0))),
                 (Qt.AlignmentFlag.AlignHCenter, middle),
-                (Qt.AlignmentFlag.AlignRight, figure(self._value(1))),
+                (Qt.AlignmentFlag.AlignRight, _written(self._value(1))),
             ):
                 painter.drawText(QRectF(self.rect()), edge | Qt.AlignmentFlag.AlignBottom, words)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -133,3 +133,7 @@ class Histogram(QWidget):
         step = self._value(share + 1 / self.width()) - value
         digits = -math.floor(math.log10(step)) if step > 0 else 0
         return round(value, min(digits, 0) if self._is_whole else digits) + 0.0
+
+
+def _written(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else figure(value)

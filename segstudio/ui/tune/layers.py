@@ -33,7 +33,7 @@ from segstudio.core.model.setups import Setup
 from segstudio.core.pipeline.adaptive import AdaptiveSegmentation, adapt
 from segstudio.core.pipeline.corrections import lay_corrections
 from segstudio.core.pipeline.prepared import PreparedImage
-from segstudio.core.pipeline.scene import Scene as RasterScene
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.project import ProjectImage
 from segstudio.core.rendering.pictures import Scene, display_rgb, heat_map, heat_range
 from segstudio.core.report.comparison import METHODS, constant_like, slic_like
@@ -186,7 +186,9 @@ class RegionLayer(PaneLayer):
         k, total = self.found.k_map, self.regions.count
         count = counted(self.count, self._noun) + f" of {counted(total, 'region')}" * (self.count < total)
         setting = f" at k {format_k(k)}" if isinstance(k, float | int) else ""
-        notes = " here" * self.picture.is_part + " · corrected" * bool(self.corrections)
+        picture = self.picture
+        notes = " here" * picture.is_part + f" · at size {picture.subject.size}" * (picture.step > 1)
+        notes += " · corrected" * bool(self.corrections)
         caption = f"{self.title} · {count}{setting}{notes}"
         return replace(self, caption=caption, scene=replace(self.scene, dimmed=~self.kept))
 

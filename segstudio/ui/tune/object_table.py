@@ -88,21 +88,21 @@ class ObjectTable(QTableView):
         rows = self._rows
         if table is rows.table and kept is self._kept:
             return
-        if table is not rows.table:
+        is_new, self._kept = table is not rows.table, kept
+        if is_new:
             self._sorted = self._order_of(table)
-        before, self._kept = rows.columns, kept
         with QSignalBlocker(self):
             rows.beginResetModel()
             rows.table, rows.columns = table, shown_columns(table)
             rows.order, rows.numbers = self._sorted[kept[self._sorted]], np.cumsum(kept)
             rows.endResetModel()
-        if rows.columns != before:
+        if is_new:
             self._fit_columns()
 
     def select(self, label: int) -> None:
         rows, now = self._rows, self._selected()
         if label != now:
-            at = np.flatnonzero(rows.table["label"][rows.order] == label) if label and rows.table else ()
+            at = np.flatnonzero(rows.table["label"][rows.order] == label) if label and rows.table else []
             with QSignalBlocker(self):
                 self.clearSelection()
                 if len(at):
@@ -134,7 +134,8 @@ class ObjectTable(QTableView):
     def _fit_columns(self) -> None:
         advance = self.fontMetrics().horizontalAdvance
         for index, column in enumerate(self._rows.columns):
-            widest = "000000000.0" if column.unit == "map" else "000,000"
+            largest = np.nanmax(self._rows.table[column.name], initial=0).item()
+            widest = max("0.00000", f"-{_written(largest, column.name)}", key=len)
             self.setColumnWidth(index, max(advance(f"↑{column.heading}"), advance(widest)) + 10)
 
 

@@ -52,7 +52,9 @@ class PlacedCanvas(Canvas):
         shape = self.place.info.shape
         placing = self._placing(Rect.whole(shape), 1, shape)
         box = placing.inverted()[0].mapRect(QRectF(self.rect())).toAlignedRect()
-        return Rect(*box.getRect()).grown(0, shape), placing.m11() * self.devicePixelRatioF()
+        return Rect(box.x(), box.y(), box.width(), box.height()).grown(
+            0, shape
+        ), placing.m11() * self.devicePixelRatioF()
 
     def draw_scene(
         self, painter: QPainter, drawn: DrawnView, scene: Scene, highlight: int, part: QRectF

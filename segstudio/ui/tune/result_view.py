@@ -74,7 +74,7 @@ class ResultView(QFrame):
         self.readout = ElidedText("muted")
         self.panes.region_told.connect(self._tell_region)
         self.position = text(role="muted")
-        self.panes.pointed.connect(self._tell_position)
+        self.panes.pointed.connect(self.position.setText)
         self._words = row((self.readout, 1), self.position, self.frames.note)
         self._parts = column(
             self._tools, self.notice, (self.panes, 1), self._words, self.frames, self.model, margin=10, gap=6
@@ -86,10 +86,6 @@ class ResultView(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._tell_view()
 
-    def _tell_position(self, words: str) -> None:
-        """With the signal connected straight to `setText`, PySide can crash in the next layout."""
-        self.position.setText(words)
-
     def _tell_view(self) -> None:
         canvas = self.fixing if self.fixing and self._controller.correcting.is_on else self.panes.panes[0]
         if seen := canvas.seen():
@@ -100,15 +96,15 @@ class ResultView(QFrame):
         if is_on and not self.fixing:
             self.fixing = FixView(self._context, self._controller, self._viewport)
             self._parts.insertWidget(self._parts.indexOf(self.panes), self.fixing, 1)
-            self.fixing.pointed.connect(self._tell_position)
+            self.fixing.pointed.connect(self.position.setText)
             self._parts.insertWidget(0, self.fixing.bar)
-            self._words.insertWidget(0, self.fixing.words, 1)
+            self._words.insertWidget(0, self.fixing.hint, 1)
         if not self.fixing:
             return
         if is_on != self.panes.isHidden():
             own, fixing = (
                 (self._tools, self.panes, self.readout),
-                (self.fixing.bar, self.fixing, self.fixing.words),
+                (self.fixing.bar, self.fixing, self.fixing.hint),
             )
             for part in own if is_on else fixing:
                 part.hide()

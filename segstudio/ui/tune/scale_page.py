@@ -103,7 +103,7 @@ class ScalePage(QWidget):
     def refresh(self) -> None:
         controller, target = self._controller, self._controller.target
         heat = controller.layers.get("kmap")
-        self.k_map.show_layer(heat)
+        self.k_map.show_layer(heat, placeholder="Zoom in to see the k map." * controller.large.is_too_far)
         for part in (self.k_map, self.colour_bar):
             part.setVisible(controller.model is not None)
         self.colour_bar.show_range(heat.k_range if heat else None)
@@ -150,6 +150,8 @@ class ScalePage(QWidget):
         if target.suggestion is None:
             if controller.frames.playing:
                 return "Pause to see scores and candidates."
+            if target.waits:
+                return "Set a target scale to try every scale on this view."
             waiting = controller.picture and not (target.problem or controller.queue.stopped)
             return "Trying every scale…" if waiting else ""
         candidate, measured = target.suggestion.candidate, controller.scores.get("target")

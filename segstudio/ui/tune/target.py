@@ -30,6 +30,7 @@ class Target:
         self.candidates: ScaleCandidates | None = None
         self.suggestion: Suggestion | None = None
         self.problem = ""
+        self.waits = False
 
     @property
     def is_shown(self) -> bool:
@@ -37,9 +38,14 @@ class Target:
         aimed = self._aim is not None and _identity(self._aim) == _identity(self.suggestion)
         return aimed and "target" in self._arrangement.keys
 
+    @property
+    def _step(self) -> float:
+        """`chosen` is in the file's pixels, and `scale` in the picture's."""
+        return self._picture.step if self._picture else 1
+
     def set_scale(self, scale: float) -> None:
         self.scale = max(scale, 1.0)
-        self._choose(self.scale)
+        self._choose(self.scale * self._step)
 
     def nudge(self, step: int) -> None:
         if self._picture:
@@ -57,7 +63,7 @@ class Target:
             self.set_scale(scale_for_regions(self._picture.scene.valid, count))
 
     def jump(self) -> None:
-        self.chosen, self._aim = self.scale, None
+        self.chosen, self._aim = self.scale * self._step, None
         self._remember_soon.start()
         if "target" not in self._arrangement.keys:
             self._arrangement.show_first("target")
@@ -71,14 +77,17 @@ class Target:
         if picture is None:
             return WorkState(None)
         count = adaptive.found.count if isinstance(adaptive, RegionLayer) else _USUAL_REGIONS
-        self.scale = self.chosen or max(math.sqrt(picture.pixel_count / max(count, 1)), 1.0)
+        own = math.sqrt(picture.pixel_count / max(count, 1))
+        self.scale = max(self.chosen / picture.step if self.chosen else own, 1.0)
         wanted = "target" in self._arrangement.keys
+        # Not for each view of a large raster, which the user is mostly just passing over.
+        self.waits = picture.is_part and not (wanted or self.chosen)
         survey = self._queue.need(
             "candidates",
             picture,
             lambda progress: ScaleCandidates(picture.prepared, progress),
             "Trying every scale",
-            start=wanted or (calm and self._arrangement.page == "scale"),
+            start=wanted or (calm and not self.waits and self._arrangement.page == "scale"),
         )
         self.candidates, self.problem = survey.value, survey.problem
         if self.candidates is None:

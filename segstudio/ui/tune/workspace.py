@@ -113,7 +113,7 @@ class TuneWorkspace(Workspace):
             wipe_right=lambda: pane.move_wipe(pane.wipe + _WIPE_STEP),
             draw_box=self._toggle_box,
             fix=self._fix,
-            clear_corrections=lambda: frames.image and controller.correcting.clear(frames.image),
+            clear_corrections=lambda: controller.correcting.clear(frames.image) if frames.image else None,
             jump=controller.target.jump,
             previous_frame=lambda: frames.go_to(frames.wanted - 1),
             next_frame=lambda: frames.go_to(frames.wanted + 1),

@@ -3,8 +3,9 @@ import math
 import numpy as np
 import pytest
 import tifffile
+from PySide6.QtTest import QTest
 
-from benchmarks.driver import open_tune, settle, shown_labels
+from benchmarks.driver import on_screen, open_tune, settle, shown_labels
 from segstudio.core.batch import Recipe, run_batch
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.examples import ExampleKind
@@ -87,3 +88,10 @@ def test_a_gesture_is_saved_though_the_project_closes_at_once(driver, canvas, di
     driver.context.actions["clear_corrections"].trigger()
     settle(driver)
     assert shown_labels(tune).max() == 6 and not driver.state.examples
+
+
+def test_coordinates_follow_the_zoom_while_fixing(driver, tune, canvas):
+    QTest.mouseMove(canvas, on_screen(canvas, 100, 120))
+    assert tune.stage.position.text().startswith("x 100, y 120")
+    tune.viewport.zoom(2)
+    assert tune.stage.position.text().startswith("x 130, y 120")
