@@ -1,5 +1,7 @@
 """The fixing tools' buttons, and a line that says how the chosen one is used."""
 
+from functools import partial
+
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
@@ -49,7 +51,7 @@ class FixTools(QWidget):
         self._advice = ""
         self._hint_again = deferred(self, self._show_tool, 4000)
         for tool in Tool:
-            actions.bind(self, **{f"tool_{tool}": lambda tool=tool: self.isVisible() and self.choose(tool)})
+            actions.bind(self, **{f"tool_{tool}": partial(self.choose, tool)})
 
     def choose(self, tool: Tool) -> None:
         self.tool = tool

@@ -66,10 +66,10 @@ class Editor:
 
     @property
     def may_lack_background(self) -> bool:
-        """Whether there is none, though one untouched region of several fills most of the focus."""
+        """Whether there is none, though one untouched region of several fills much of the focus."""
         part = self.sheet.copy(self.focus)
         largest = np.bincount(part.labels[~part.touched & (part.labels > BACKGROUND)]).max(initial=0)
-        return bool(self.count > 1 and not self.sheet.areas[BACKGROUND] and 2 * largest > part.labels.size)
+        return bool(self.count > 1 and not self.sheet.areas[BACKGROUND] and largest > 0.4 * part.labels.size)
 
     @property
     def gestures(self) -> int:
