@@ -35,11 +35,16 @@ class Fixer:
         self.objects = [found[each] for each in np.argsort(-areas) if areas[each] >= _NOTICED]
 
     def gestures(self) -> Iterator[Gesture]:
+        """What a join or cut leaves wrong is then drawn, but only once: people trust their outline."""
+        drawn = set()
         for attempt in range(_TRIES):
             for each in self.objects:
-                if self.match(each)[1] < GOOD_ENOUGH:
+                if each not in drawn and self.match(each)[1] < GOOD_ENOUGH:
                     whole = self.truth == each
-                    yield (not attempt and (self._join(whole) or self._cut(whole))) or self._draw(whole)
+                    if not (gesture := not attempt and (self._join(whole) or self._cut(whole))):
+                        gesture = self._draw(whole)
+                        drawn.add(each)
+                    yield gesture
         yield from self._clear()
 
     def match(self, each):
