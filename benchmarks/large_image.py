@@ -2,7 +2,7 @@
 
 `python -m benchmarks.large_image sentinel [SIDE]`: four 16-bit bands, whole and by `--area`.
 `python -m benchmarks.large_image gigapixel [SIDE]`: a VRT mosaic in 8-bit colour.
-Both are made of the aerial scenes of `fields`, and segmented at the k that suits those.
+Both are made of the aerial scenes of `fields`. The k is fine, since many regions are the harder load.
 """
 
 import math
@@ -28,9 +28,9 @@ from segstudio.core.imaging.tiles import Rect
 from segstudio.core.io.read.raster import Raster
 from segstudio.core.io.write.geotiff_tags import geotiff_tags
 
-TILE, FIELDS_K = 512, "10"
+TILE, FINE_K = 512, "10"
 PLACE = Georeference(CRS.from_epsg(32615).to_wkt(), (10, 0, 500_000, 0, -10, 4_700_000))
-OPTIONS = ("--segmenter", "merge", "--k", FIELDS_K, "--format", "tif,csv,gpkg")
+OPTIONS = ("--segmenter", "merge", "--k", FINE_K, "--format", "tif,csv,gpkg")
 
 
 def field_tiles(split="train", part="images"):

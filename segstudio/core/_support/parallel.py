@@ -49,7 +49,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+) -> list[Result]:
     """`function` of each item, in order. The caller works too, so a busy pool never holds it up."""
     queue = list(enumerate(items))[::-1]
     if len(queue) == 1:
@@ -70,7 +72,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     queue.clear()  # The others stop too.
                     raise
 
-    helpers = [_pool().submit(work) for _ in range(min(core_count(), len(queue)) - 1)]
+    helpers = [_pool().submit(work) for _ in range(min(core_count(), len(queue), at_once or len(queue)) - 1)]
     try:
         work()
     finally:

@@ -97,7 +97,7 @@ def stream_frame(
         count = write_strips(
             scene, FinalLabels(scene, found, corrections), recipe.limits, paths, options, report
         )
-    return count, found.count == 1 and not getattr(segmenter, "has_background", False)
+    return count, found.count <= 1 and not getattr(segmenter, "has_background", False)
 
 
 def _in_blocks(scene: RasterScene, recipe: Recipe, workshop: DiskWorkshop) -> SceneLabels:

@@ -18,10 +18,12 @@ from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.parallel import parallel_map
 from segstudio.core._support.progress import Cancelled
 from segstudio.core.imaging.tiles import Rect
+from segstudio.core.io.read.sources.limits import available_memory
 from segstudio.core.segmenters.merge.blocks.grid import Arrays
 
 Spread = Callable[[Callable[[Rect], None], list[Rect], Callable[[int], None]], None]
 """Does a task for each rectangle, somewhere, and often reports how many are done."""
+_BYTES_A_BLOCK = 400_000_000
 
 
 class ClusterLost(SegstudioError):
@@ -35,7 +37,7 @@ def on_this_machine(task: Callable[[Rect], None], rects: list[Rect], report: Cal
         task(rect)
         report(next(done))
 
-    parallel_map(work, rects)
+    parallel_map(work, rects, max(available_memory() // _BYTES_A_BLOCK, 1))
 
 
 @dataclass(frozen=True)

@@ -283,9 +283,9 @@ def test_labels_of_a_map_are_a_cloud_optimised_geotiff(tmp_path, shrink):
     assert_array_equal(read_image(store).pixels[..., 0], labels)
 
 
-def test_a_cluster_shares_one_rasters_blocks_and_survives_losing_a_worker(scene, shrink):
+def test_a_cluster_shares_one_rasters_blocks_and_survives_losing_a_worker(scene, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    shrink()
+    monkeypatch.setattr(grid, "BLOCK", 160)  # Small enough to hold, and shared out all the same.
     recipe = Recipe(k=20, segmenter=MERGE)
     local = labels_in(run(scene, "local", recipe))
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
