@@ -1,5 +1,6 @@
 """Bringing image files into a project, and the settings that follow from them."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,7 @@ PHOTO_SIZE = WorkingSize.parse(640)
 LARGE_PHOTO = 1000
 """The long side above which a tile of a photograph shows too little to judge."""
 
+_LARGEST_PHOTO = 110_000_000  # More pixels are a slide or a mosaic, whose objects are small.
 _FIRST_BATCH, _BATCH = 24, 200
 
 Item = TypeVar("Item")
@@ -136,7 +138,9 @@ def take_images(project: Project, images: list[ProjectImage]) -> list[ProjectIma
 
 def usual_size(images: Sequence[ProjectImage]) -> WorkingSize:
     """The working size that a new project of these images starts at."""
-    sides = [max(image.shape) if image.is_photo else 0 for image in images]
+    sides = [
+        max(image.shape) * (image.is_photo and math.prod(image.shape) <= _LARGEST_PHOTO) for image in images
+    ]
     return PHOTO_SIZE if sides and statistics.median_high(sides) > LARGE_PHOTO else NATIVE
 
 

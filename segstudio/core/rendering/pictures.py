@@ -25,6 +25,7 @@ HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253,
 AUTOMATIC = (0, 255)
 """The display contrast at which a dark scene is brightened, and any other is shown as it is."""
 
+_MOST_CHANNELS = 16
 _DARK, _NARROWEST_CONTRAST = 128, 16
 _OUTLINE_OPACITY = {"mean": 90, "outlines": 210, "colours": 70, "original": 0}  # Of 256.
 _NO_LABELS = np.zeros((0, 0), np.int32)
@@ -34,9 +35,15 @@ _SMALLEST_OVERVIEW = 256
 _PIXELS_WORTH_A_THREAD = 250_000
 
 
+def usual_bands(count: int) -> slice:
+    """The first three, or three from across a spectrum, whose ends hold little but noise."""
+    step = count // 4
+    return slice(3) if count <= _MOST_CHANNELS else slice(3 * step, 0, -step)
+
+
 def automatic_contrast(normalised: NormalisedImage) -> Range | None:
     """The levels to show as black and white if a whole image lies in the darker half, and otherwise None."""
-    shown = normalised.values[..., :3]
+    shown = normalised.values[..., usual_bands(normalised.values.shape[2])]
     sample = sample_pixels(shown, normalised.valid)
     if 4 * np.count_nonzero(sample >= _DARK) > sample.size:
         return None
@@ -49,7 +56,7 @@ def automatic_contrast(normalised: NormalisedImage) -> Range | None:
 def display_rgb(
     normalised: NormalisedImage, contrast: Contrast | None = None, image: Image | None = None
 ) -> np.ndarray:
-    """(H, W, 3) uint8: one band as gray, two as green and magenta, otherwise the first three.
+    """(H, W, 3) uint8: one band as gray, two as green and magenta, otherwise three as colours.
 
     `contrast` gives the levels that are shown as black and as white, or is `AUTOMATIC`.
     If it chooses bands of its own, those of `image` are shown.
@@ -58,7 +65,7 @@ def display_rgb(
         return display_rgb(stretched(image, contrast) if image else normalised)
     levels = automatic_contrast(normalised) if contrast == AUTOMATIC else cast(Range | None, contrast)
     bands = {1: [0, 0, 0], 2: [1, 0, 1]}.get(normalised.values.shape[2], [0, 1, 2])
-    values = normalised.values[..., : max(bands) + 1]
+    values = normalised.values[..., usual_bands(normalised.values.shape[2])]
     if levels:
         gain = 255 / max(levels[1] - levels[0], 1)
         values = np.clip((values - np.float32(levels[0])) * np.float32(gain), 0, 255)

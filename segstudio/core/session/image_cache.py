@@ -1,6 +1,7 @@
 """Pixels, prepared graphs and ladders of a project's images, cached within a memory bound."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,12 @@ from segstudio.core.io.read.raster import Raster
 from segstudio.core.learning.features import reference_regions
 from segstudio.core.learning.ladder import PreparedTile, Swept
 from segstudio.core.model.setups import Setup
-from segstudio.core.pipeline.prepared import PreparedImage
+from segstudio.core.pipeline.prepared import PreparedImage, prepare_part
+from segstudio.core.pipeline.scene import RasterScene
 from segstudio.core.project.entries import ProjectImage, require_unchanged
 from segstudio.core.rendering.pictures import AUTOMATIC, Scene, automatic_contrast, display_rgb
 from segstudio.core.segmenters.base import Prepared
+from segstudio.core.segmenters.merge.blocks.segmenter import Look
 from segstudio.core.session.frames import FrameReader
 from segstudio.core.session.ladders import Ladder, LadderRequest
 
@@ -31,6 +34,11 @@ _SURROUNDINGS = 80
 _CONTRAST_SIDE = 512
 _LARGEST_HELD_WHOLE = 16_000_000
 _LARGEST_SWEPT_WHOLE = 450_000
+
+
+class _Kept(NamedTuple):
+    look: Look | None
+    nbytes: int = 1024
 
 
 class ImageCache:
@@ -46,6 +54,7 @@ class ImageCache:
         self._images: MemoryCache[PreparedImage] = MemoryCache(320 * MEGABYTE)
         self._contrasts: MemoryCache[np.ndarray] = MemoryCache(MEGABYTE // 16)
         self._samples: MemoryCache[Image] = MemoryCache(32 * MEGABYTE)
+        self._looks: MemoryCache[_Kept] = MemoryCache(MEGABYTE)
         self.frames = FrameReader()
 
     @property
@@ -107,10 +116,18 @@ class ImageCache:
         ).crop(window)
 
     def prepared_part(self, image: ProjectImage, setup: Setup, size: WorkingSize, context: Rect) -> Prepared:
-        return self._surroundings.get(
-            (image.ref, image.reading, size, setup, context),
-            lambda: setup.segmenter.prepare(self.window(image, setup.bands, size, context)),
-        )
+        """With the whole image's exposure and colour axes, so that it has the regions of an export."""
+        key = image.ref, image.reading, size, setup
+
+        def make() -> Prepared:
+            look = None
+            if context != Rect.whole(image.shape_at(size)):
+                look = self._looks.get(
+                    key, lambda: _Kept(RasterScene(self.raster(image), setup, size).look)
+                ).look
+            return prepare_part(setup.segmenter, self.window(image, setup.bands, size, context), look)
+
+        return self._surroundings.get((*key, context), make)
 
     def picture(
         self,

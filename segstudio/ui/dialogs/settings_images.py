@@ -15,7 +15,7 @@ from segstudio.core.imaging.normalised import BandMapping, needs_range
 from segstudio.core.imaging.reading import Reading
 from segstudio.core.imaging.working_size import WorkingSize
 from segstudio.core.project import ProjectImage, ProjectSettings
-from segstudio.core.rendering.pictures import AUTOMATIC
+from segstudio.core.rendering.pictures import AUTOMATIC, usual_bands
 from segstudio.ui.widgets.parts import add_field, holder, row, text, tooltip
 
 Value = TypeVar("Value")
@@ -138,7 +138,11 @@ class DisplayForm(QFormLayout):
     def show_settings(self, settings: ProjectSettings) -> None:
         contrast, use = settings.contrast, settings.setup.bands.use or range(self._count)
         is_chosen = has_own_bands(contrast)
-        shown = contrast if has_own_bands(contrast) else tuple(ShownBand(band=band) for band in use[:3])
+        shown = (
+            contrast
+            if has_own_bands(contrast)
+            else tuple(ShownBand(band=band) for band in use[usual_bands(len(use))])
+        )
         for box, value in zip(self.contrast, AUTOMATIC if is_chosen else cast(Range, contrast), strict=True):
             box.setValue(round(value))
         count = max(self._count, *(each.band + 1 for each in shown))
@@ -148,7 +152,7 @@ class DisplayForm(QFormLayout):
             band.clear()
             band.addItems(["None", *names])
             band.setCurrentIndex(each.band + 1 if each else 0)
-            levels.setText(_written(each and each.levels))
+            levels.setText(_written(each.levels if each else None))
         self.source.setCurrentIndex(is_chosen)
         self._arrange()
 

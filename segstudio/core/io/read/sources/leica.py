@@ -18,7 +18,11 @@ class LifSource(ArraySource):
 
     def _find_scenes(self, resources: ExitStack) -> list[Scene]:
         file = resources.enter_context(liffile.LifFile(self.path))
-        images = [image for image in file.images if not image.is_flim and len(image.frames.frame_dims) >= 2]
+        images = [
+            image
+            for image in file.images
+            if isinstance(image, liffile.LifImage) and len(image.frames.frame_dims) >= 2
+        ]
         if any(
             each.memory_block.offset + each.memory_block.size > self.path.stat().st_size for each in images
         ):
@@ -26,7 +30,7 @@ class LifSource(ArraySource):
         return [_scene(image) for image in images]
 
 
-def _scene(image: liffile.LifImageABC) -> Scene:
+def _scene(image: liffile.LifImage) -> Scene:
     plane = image.frames.frame_dims
     outer = {axis: size for axis, size in image.sizes.items() if axis not in plane}
     axes = "".join(_AXES.get(axis[0], "Q") for axis in outer)
