@@ -22,7 +22,7 @@ from segstudio.core.metrics.objects import count_objects, pool_counts
 from segstudio.core.segmenters.registry import make_segmenter
 
 OTB = "otbcli_LargeScaleMeanShift"
-SETTINGS = {"defaults": (15, 50), "best on training scenes": (15, 50)}
+SETTINGS = {"defaults": (15, 50), "best on training scenes": (15, 800)}
 
 
 def truths(split):
@@ -55,7 +55,7 @@ def best_k():
 
 def search(folder):
     scene, known = write_mosaic(folder / "scene.tif", 2 * TILE, field_tiles()[::6]), truths("train")[::6]
-    tried = itertools.product((7, 15), (200, 800))
+    tried = itertools.product((7, 15), (200, 800, 2500))
     print_table(
         ["range radius", "smallest size", "F1"],
         ((*each, f"{mean_shift(scene, *each, known)[2]:.3f}") for each in tried),
