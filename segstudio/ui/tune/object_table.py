@@ -102,7 +102,7 @@ class ObjectTable(QTableView):
     def select(self, label: int) -> None:
         rows, now = self._rows, self._selected()
         if label != now:
-            at = np.flatnonzero(rows.table["label"][rows.order] == label) if label and rows.table else []
+            at = np.flatnonzero(rows.table.get("label", rows.numbers)[rows.order] == label)
             with QSignalBlocker(self):
                 self.clearSelection()
                 if len(at):

@@ -60,10 +60,11 @@ class ResultView(QFrame):
         )
         self.fix = follow_action(QPushButton("Fix"), actions["fix"])
         describe(self.fix, "Fix the regions", "Correct this image by hand. The model learns from it (E).")
+        self._fit = tool_button(actions["zoom_fit"])
         self._tools = holder(
             row(
                 *(self.layouts, self.first, self.second, STRETCH),
-                *(StyleMenu(context.style), tool_button(actions["zoom_fit"]), self.fix, export),
+                *(StyleMenu(context.style), self._fit, self.fix, export),
                 gap=4,
             )
         )
@@ -128,6 +129,7 @@ class ResultView(QFrame):
         self.second.offer(titles, arrangement.second)
         self.first.setVisible(arrangement.layout != "methods")
         self.second.setVisible(arrangement.layout in ("split", "wipe"))
+        self._fit.setVisible(self.second.isHidden())  # There is no room for both.
         self.show_fixing()
         self._tell_view()
 

@@ -291,7 +291,7 @@ def test_doubts_and_refusals_of_the_model_are_shown(driver, tmp_path):
 def test_every_control_has_a_name_and_the_window_fits_1280_by_720(opened):
     tune = open_tune(opened)
     opened.press("M")
-    for page in "QTS":
+    for page in "QATS":
         opened.press(page)
         settle(opened)
         assert opened.window.minimumSizeHint().width() <= 1280
