@@ -96,7 +96,8 @@ def train_examples(plan: TrainingPlan, seed: int = 0, progress: Progress = no_pr
         normalised, window = reader.around(plan.images[example.image], example.rect)
         labels = example.labels()
         truth = Truth(labels.clip(0), labels == UNKNOWN)
-        for sample in samples_of(normalised, example.rect.relative_to(window), truth, example.image):
+        rect, is_whole = example.rect.relative_to(window), example.kind is ExampleKind.CORRECTION
+        for sample in samples_of(normalised, rect, truth, example.image, is_whole):
             if example.kind is not ExampleKind.TRUTH:
                 samples.append(sample)
             elif (owed := owed + share) >= 1:

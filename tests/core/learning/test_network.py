@@ -144,3 +144,16 @@ def test_examples_that_cannot_teach_are_refused():
         first_segmenter(whole(image, np.zeros((40, 50), int)))
     with pytest.raises(SegstudioError, match="but its image is"):
         whole(image, np.ones((40, 60), int))
+
+
+def test_a_correction_teaches_its_objects_outline_though_it_states_nothing_round_it():
+    truth = discs(16)
+    image, alone = picture(40 + 120 * (truth > 0)), np.ma.masked_not_equal(truth, 6)
+    (sample,) = samples_of(image, Rect.whole(truth.shape), alone, 0, whole_objects=True)
+    segmenter = first_segmenter([sample])
+    regions = sample.outlined(segmenter, segmenter.weights["axes"]).regions[..., 0]
+    around = ndimage.binary_dilation(truth == 6, iterations=2) & (truth != 6)
+    assert not segmenter.has_background
+    assert set(regions[truth == 6]) == {1}
+    assert set(regions[around]) == {2}
+    assert set(regions[truth == 11]) == {UNKNOWN}

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from segstudio.core._support.errors import SegstudioError
 from segstudio.core._support.words import dimensions
@@ -21,7 +22,7 @@ from segstudio.core.segmenters.merge.colour import colour_axes, departures
 from segstudio.core.segmenters.merge.exposure import Exposure, measure_exposure
 from segstudio.core.segmenters.merge.segmenter import shipped_weights
 
-_MARGIN, _LONGEST_SIDE = 96, 1024
+_MARGIN, _LONGEST_SIDE, _RIM = 96, 1024, 4
 _NARROWEST, _WIDEST = 8, 64
 """The widths of object, in pixels, that the network is shown. The zoom brings others between them."""
 
@@ -35,6 +36,8 @@ class Sample(NamedTuple):
     truth: Truth
     exposure: Exposure
     source: Hashable
+    rim: np.ndarray | None = None
+    """Unknown pixels just outside whole objects. Without them, a lone object would teach no outline."""
 
     @property
     def known(self) -> np.ndarray:
@@ -42,20 +45,30 @@ class Sample(NamedTuple):
 
     def part(self, rect: Rect) -> "Sample":
         """With only what is known in `rect`."""
-        return _cut(self.normalised, rect, self.truth[rect.slices], self.exposure, self.source)
+        return _cut(self.normalised, rect, self.truth[rect.slices], self.exposure, self.source, self.rim)
 
     def outlined(self, segmenter: LearnedSegmenter, axes: np.ndarray) -> Outlined:
         colour = zoomed_colour(self.normalised, axes, self.exposure, segmenter.zoom)
-        regions = enlarge(self.truth.filled(UNKNOWN), colour.shape[1:])
+        regions = self.truth.filled(UNKNOWN)
+        if self.rim is not None:
+            regions = np.where(self.rim, 0 if segmenter.has_background else regions.max() + 1, regions)
+        regions = enlarge(regions, colour.shape[1:])
         return outlined(colour, regions[None], segmenter.has_background)
 
 
-def samples_of(normalised: NormalisedImage, rect: Rect, truth: Truth, source: Hashable) -> list[Sample]:
+def samples_of(
+    normalised: NormalisedImage, rect: Rect, truth: Truth, source: Hashable, whole_objects: bool = False
+) -> list[Sample]:
     """The example `truth` of `rect` in an image: in pieces if it is large, and none if nothing is known."""
     if truth.shape != (rect.height, rect.width) or rect.grown(0, normalised.shape) != rect:
         size, wanted = dimensions(truth.shape), dimensions(normalised.shape)
         raise SegstudioError(f"The truth is {size} pixels, but its image is {wanted}.")
-    exposure = measure_exposure(normalised)
+    exposure, rim = measure_exposure(normalised), None
+    if whole_objects:  # As in a correction, which states an object and nothing round it.
+        rim, near = np.zeros(normalised.shape, bool), rect.grown(_RIM, normalised.shape).slices
+        rim[rect.slices] = np.ma.filled(truth, 0) > 0
+        rim[near] = binary_dilation(rim[near], iterations=_RIM) & normalised.valid[near]
+        rim[rect.slices] &= np.ma.getmaskarray(truth)
     rows, cols = (np.linspace(0, side, -(-side // _LONGEST_SIDE) + 1).astype(int) for side in truth.shape)
     pieces = [
         Rect(int(left), int(top), int(right - left), int(bottom - top))
@@ -69,6 +82,7 @@ def samples_of(normalised: NormalisedImage, rect: Rect, truth: Truth, source: Ha
             truth[piece.slices],
             exposure,
             source,
+            rim,
         )
         for piece in pieces
         if np.ma.count(truth[piece.slices])
@@ -77,14 +91,20 @@ def samples_of(normalised: NormalisedImage, rect: Rect, truth: Truth, source: Ha
 
 
 def _cut(
-    normalised: NormalisedImage, rect: Rect, truth: Truth, exposure: Exposure, source: Hashable
+    normalised: NormalisedImage,
+    rect: Rect,
+    truth: Truth,
+    exposure: Exposure,
+    source: Hashable,
+    rim: np.ndarray | None,
 ) -> Sample:
     outer = rect.grown(_MARGIN, normalised.shape)
     around, inner = normalised.crop(outer), rect.relative_to(outer).slices
     regions, known = np.zeros(around.shape, np.int32), np.zeros(around.shape, bool)
     regions[inner], known[inner] = np.ma.filled(truth, 0), ~np.ma.getmaskarray(truth)
     known &= around.valid
-    return Sample(around, Truth(renumber(regions, known & (regions > 0)), ~known), exposure, source)
+    rim = None if rim is None else rim[outer.slices].copy()
+    return Sample(around, Truth(renumber(regions, known & (regions > 0)), ~known), exposure, source, rim)
 
 
 def halves(sample: Sample) -> list[Sample]:
