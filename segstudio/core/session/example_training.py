@@ -112,15 +112,22 @@ def train_examples(plan: TrainingPlan, seed: int = 0, progress: Progress = no_pr
 
 
 def settings_after(
-    settings: ProjectSettings, plan: TrainingPlan, trained: Trained | None, seed: int = 0
+    settings: ProjectSettings,
+    plan: TrainingPlan,
+    trained: Trained | None,
+    seed: int = 0,
+    is_final: bool = True,
 ) -> ProjectSettings:
-    """On `learned` if there is a result that beats the untaught segmenter, and otherwise on that one."""
+    """On `learned` if there is a result that beats the untaught segmenter, and otherwise on that one.
+
+    A result that is not final matches no plan, so training that was cut short is done again.
+    """
     before = settings.untaught()
     if trained is None:
         return before.changed(learning=None)
     band_counts = {ref.band_count for ref in plan.images if ref.band_count}
     learning = Learning(
-        examples=plan.digest,
+        examples=plan.digest if is_final else "",
         evidence=ExampleEvidence(
             examples=len(plan.examples),
             images=len(plan.images),
@@ -179,14 +186,15 @@ def adopt(
     return outcome(settings)
 
 
-def outcome(settings: ProjectSettings) -> str:
+def outcome(settings: ProjectSettings, with_f1: bool = True) -> str:
     """What the last training came to, as a sentence."""
     learning, name = settings.learning, settings.setup.segmenter.name
     if learning is None:
         return f"There is no example to learn from, so the project uses {name}."
+    evidence = learning.evidence if with_f1 else counted(learning.evidence.examples, "example")
     if learning.segmenter is None:
-        return f"Training did not beat {name}, which stays in use ({learning.evidence})."
-    return f"Learned from {learning.evidence}."
+        return f"Training did not beat {name}, which stays in use ({evidence})."
+    return f"Learned from {evidence}."
 
 
 def _key(example: Example) -> tuple:

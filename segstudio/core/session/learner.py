@@ -68,6 +68,9 @@ class Learner:
         self._plan: TrainingPlan | None = None
         self._is_running = self._is_adopting = False
         self._worse: Trained | None = None
+        self._latest: Trained | None = None
+        self._final: Trained | None = None
+        self._adopted: _Result | None = None
         self._waiting: _Result | None = None
         self._queued: _Result | None = None
         self._holders: set[str] = set()
@@ -88,9 +91,16 @@ class Learner:
         return self._is_running or self._jobs.is_busy(_CARRYING)
 
     @property
+    def has_more_to_come(self) -> bool:
+        """Whether training is running, or new weights are being held back."""
+        return self.is_training or self.coming.setup != self._state.settings.setup
+
+    @property
     def is_behind(self) -> bool:
-        """Whether the weights in use were trained on other examples than there now are."""
+        """Whether the weights in use are early ones, or of other examples than there now are."""
         project = self._state.project
+        if self._waiting and self._waiting is self._adopted and not self.is_training:
+            return False  # They only wait to be marked as final.
         return bool(project.settings.setup.network) and not TrainingPlan.of(project).is_up_to_date
 
     @property
@@ -98,7 +108,8 @@ class Learner:
         """The settings as they will be once nobody holds new weights back."""
         if self._waiting is None:
             return self._state.settings
-        settings = settings_after(self._state.settings, self._waiting.plan, self._waiting.trained)
+        plan, trained = self._waiting.plan, self._waiting.trained
+        settings = settings_after(self._state.settings, plan, trained, is_final=trained is self._final)
         return settings.untaught() if self._has_gone_back else settings
 
     def start(self) -> None:
@@ -140,6 +151,7 @@ class Learner:
             return
         self._jobs.cancel(_CARRYING)
         self._plan, self._worse, self._queued, self._deaths, self.problem = plan, None, None, 0, ""
+        self._latest = None
         was_running, self._is_running = self._is_running, bool(plan.examples) and not plan.is_up_to_date
         if self._is_running:
             self.trainer.train(plan)
@@ -155,6 +167,7 @@ class Learner:
 
     def _hear(self, trained: Trained) -> None:
         """One that is worse than no training counts only if nothing better follows."""
+        self._latest = trained
         self._worse = None if trained.is_better else trained
         if trained.is_better:
             self._offer(trained)
@@ -163,6 +176,11 @@ class Learner:
         self._is_running, self.problem = False, problem
         if problem:
             self._jobs.failed.emit(problem)
+        elif self._latest:
+            self._final = self._latest
+            if self._adopted and self._adopted.trained is self._final:  # Store it again, as final.
+                self._waiting = self._adopted
+                self._state.writer.when_free(self._adopt)
         if self._worse or (problem and self._has_lost_one):
             self._offer(self._worse)
         self.changed.emit()
@@ -214,15 +232,15 @@ class Learner:
         with self._jobs.attempt():
             state.project.save_settings(settings, result.ladders)
             self._has_lost_one, self._is_adopting = False, True
+            is_new, self._adopted = result is not self._adopted, result
             try:
                 state.catch_up()
             finally:
                 self._is_adopting = False
+            news = outcome(settings, with_f1=False)  # The panel has the F1, from tiles that were unseen.
             if settings.setup.network and not before.network:
                 back = before.segmenter.name
-                self.told.emit(
-                    f"The project now uses learned; {back} in the header goes back. {outcome(settings)}"
-                )
-            elif not (self._has_gone_back or self.problem):
-                self.told.emit(outcome(settings))
+                self.told.emit(f"The project now uses learned; {back} in the header goes back. {news}")
+            elif is_new and not (self._has_gone_back or self.problem):
+                self.told.emit(news)
         self.changed.emit()

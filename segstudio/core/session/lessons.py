@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,8 @@ class Outlook(Enum):
     """The latest tiles needed next to no fixing."""
     LEVEL = auto()
     """The latest tiles were no better than those before them."""
+    NO_GAIN = auto()
+    """The untaught segmenter did as well on the latest tiles."""
 
 
 def lesson_of(example: Example) -> Lesson | None:
@@ -50,13 +54,31 @@ def mean_f1(lessons: Sequence[Lesson]) -> tuple[float, float]:
     return float(before), float(untaught)
 
 
+def gains_nothing(lessons: Sequence[Lesson]) -> bool:
+    """To the two decimals that are shown."""
+    before, untaught = mean_f1(lessons)
+    return round(before, 2) <= round(untaught, 2)
+
+
 def outlook(lessons: Sequence[Lesson]) -> Outlook:
-    latest, earlier = lessons[-LATEST:], lessons[-2 * LATEST : -LATEST]
-    if len(latest) == LATEST and mean_f1(latest)[0] >= _NEARLY_RIGHT:
+    """It changes only when two tiles in a row point the same new way. The first tile was untaught."""
+    readings = (_reading(lessons[1:end][-2 * LATEST :]) for end in range(1, len(lessons) + 1))
+    agreed = [now for before, now in pairwise(readings) if before is now]
+    return agreed[-1] if agreed else Outlook.LEARNING
+
+
+def _reading(lessons: Sequence[Lesson]) -> Outlook:
+    latest, f1s = lessons[-LATEST:], [each.f1_before for each in lessons]
+    if len(latest) < LATEST:
+        return Outlook.LEARNING
+    if gains_nothing(latest):
+        return Outlook.NO_GAIN
+    if mean_f1(latest)[0] >= _NEARLY_RIGHT:
         return Outlook.RIGHT
-    if len(earlier) == LATEST and mean_f1(latest)[0] < mean_f1(earlier)[0] + _LEAST_GAIN:
-        return Outlook.LEVEL
-    return Outlook.LEARNING
+    # One hard tile has something new to teach, and is no sign of levelling off.
+    if len(f1s) < 2 * LATEST or f1s[-1] < min(f1s[:-1]):
+        return Outlook.LEARNING
+    return Outlook.LEVEL if median(f1s[LATEST:]) < median(f1s[:LATEST]) + _LEAST_GAIN else Outlook.LEARNING
 
 
 def no_k_suits(plane: Plane, assessment: Assessment) -> bool:

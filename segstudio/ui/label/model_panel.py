@@ -108,7 +108,8 @@ class ModelPanel(QWidget):
             legend.addSpacing(7)
         self.standing = Standing(context)
         key = text("What is this?", "muted", tip=typeset(_SCATTER_TIP))
-        self.tools = row(self.fit, tool_button(context.actions["save_scatter"]), gap=2)
+        self._plot_tools = holder(row(self.fit, tool_button(context.actions["save_scatter"]), gap=2))
+        self.tools = row(self._plot_tools)
         filters = row((self.images, 1), (self.observers, 1), (self.sizes, 1), gap=4)
         self._plot = holder(column(filters, (self.scatter, 1), row(legend, STRETCH, key), gap=6))
         self.examples, self._fixing = ExamplePanel(context, self), context.session.fixing
@@ -129,7 +130,8 @@ class ModelPanel(QWidget):
         is_fixing = self._fixing.active
         if is_fixing != self.standing.isHidden():
             self.standing.setVisible(not is_fixing)
-            self._plot.setVisible(not is_fixing or bool(self._context.state.verdicts.records))
+            for part in self._plot, self._plot_tools:
+                part.setVisible(not is_fixing or bool(self._context.state.verdicts.records))
             self.examples.refresh()
             self._show_tile()
 

@@ -60,7 +60,7 @@ class Standing(QWidget):
         if plane.fit is None and self._state.settings.setup.network:
             self.headline.setText("The model has learned from your examples")
             self.agreement.setText(
-                f"{outcome(self._state.settings)} It needs no verdicts, but they tune its k."
+                f"{outcome(self._state.settings, with_f1=False)} It needs no verdicts, but they tune its k."
             )
         elif plane.fit is None:
             several = len({self._state.size, *self._model.planes}) > 1

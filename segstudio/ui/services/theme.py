@@ -83,6 +83,7 @@ QTableView {{ selection-background-color: {selection}; selection-color: {text}; 
 QAbstractScrollArea::corner {{ border: none; }}
 QTableView#summary {{ border-top: 1px solid {muted}; }}
 QComboBox QListView {{ border: 1px solid {border}; }}
+QComboBox, QComboBox QListView {{ selection-background-color: {selection}; selection-color: {text}; }}
 QHeaderView::section {{ background: {panel}; color: {muted}; border: none; border-bottom: 1px solid {border};
     padding: 4px; }}
 QScrollBar {{ background: transparent; }}

@@ -74,7 +74,11 @@ class HeaderBar(QWidget):
         learned.setVisible(segmenter.name == "learned" or bool(self._context.state.examples))
         learned.setEnabled(segmenter.name == "learned" or bool(settings.taught().setup.network))
         learned.setToolTip(
-            tooltip(outcome(settings) if settings.learning else "It is learning from your examples.")
+            tooltip(
+                outcome(settings, with_f1=False)
+                if settings.learning
+                else "It is learning from your examples."
+            )
         )
         self.segmenters.set_current(segmenter.name)
         ready = bool(model.exportable) or any(plane.fit for plane in model.planes.values())

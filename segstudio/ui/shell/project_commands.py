@@ -25,7 +25,7 @@ from segstudio.ui.dialogs.teach import TeachDialog
 from segstudio.ui.services.files import MODEL_FILTER, image_filter
 from segstudio.ui.state.context import ADDING, Context
 
-_BEHIND = "The exported model is the one that you saw, from before your last change to the examples."
+_BEHIND = "The exported model is the one that you saw, from before training on your examples had finished."
 
 
 class ProjectCommands(QObject):

@@ -6,7 +6,15 @@ from PySide6.QtWidgets import QToolButton, QWidget
 
 from segstudio.core._support.words import counted
 from segstudio.core.model.examples import ExampleKind
-from segstudio.core.session.lessons import LATEST, Lesson, Outlook, lessons_of, mean_f1, outlook
+from segstudio.core.session.lessons import (
+    LATEST,
+    Lesson,
+    Outlook,
+    gains_nothing,
+    lessons_of,
+    mean_f1,
+    outlook,
+)
 from segstudio.ui.services.theme import colours
 from segstudio.ui.state.context import Context
 from segstudio.ui.state.example_list import ExampleList
@@ -18,6 +26,7 @@ _HEADLINES = {
     Outlook.LEARNING: "Still learning: fix another tile",
     Outlook.RIGHT: "Little is left to fix: export the model",
     Outlook.LEVEL: "More examples no longer help",
+    Outlook.NO_GAIN: "So far it does as well without examples",
 }
 _F1_TIP = (
     "How well each tile was segmented before you fixed it, and so before the model had seen it. F1 is "
@@ -105,7 +114,8 @@ def _figures(lessons: list[Lesson]) -> str:
         return f"F1 before fixing: {lessons[0].f1_before:.2f}.\nThe next tile will show what it has learned."
     before, untaught = mean_f1(latest := lessons[1:][-LATEST:])
     tiles = f"{len(latest)} tiles" if len(latest) > 1 else "tile"
-    return f"F1 of the last {tiles} before fixing: {before:.2f}.\nWithout examples: {untaught:.2f}."
+    remark = ", so no gain yet" * gains_nothing(latest)
+    return f"F1 of the last {tiles} before fixing: {before:.2f}.\nWithout examples: {untaught:.2f}{remark}."
 
 
 class _Curve(Plot):

@@ -17,6 +17,7 @@ _STEPS = 20
 """Of the slider, to one unit of log k."""
 _SHIFT_TIP = "Moves the model's optimal line (← and →). The exported model keeps this."
 _SIZE_TIP = "The working size of this preview. The exported model uses the first, unless asked for another."
+_TRAINING_TIP = "It is learning from your examples, so objects and their measurements may still change."
 _WARM_TIP = (
     "segstudio segment starts each frame's search from the frame before. After a jump the search starts "
     "elsewhere, so k can differ by about a ladder step. Play from the first frame for the very same labels."
@@ -77,6 +78,10 @@ class ModelBar(QWidget):
         super().__init__()
         self._live, self._controller = context.model, controller
         self.origin = ElidedText("heading")
+        self._learner = context.session.learner
+        self.training = text("training…", "warning", tip=_TRAINING_TIP)
+        self.training.hide()
+        self._learner.changed.connect(self._show_training)
         self.unload = QPushButton("Unload")
         describe(self.unload, "Unload the model", "Go back to this project's own model.")
         self.unload.clicked.connect(lambda: self._live.load(None))
@@ -91,7 +96,7 @@ class ModelBar(QWidget):
         describe(self.factor, "Reset finer or coarser", "About how far k is moved. Click to go back to × 1.")
         self.factor.clicked.connect(lambda: self.slider.setValue(0))
         self._shifting = text("Finer", "muted"), self.slider, text("Coarser", "muted"), self.factor
-        self.setLayout(row((self.origin, 1), self.unload, self.sizes, *self._shifting, gap=6))
+        self.setLayout(row((self.origin, 1), self.training, self.unload, self.sizes, *self._shifting, gap=6))
         self._apply_soon = deferred(self, lambda: self._live.shift(self.slider.value() / _STEPS), 90)
         controller.changed.connect(self._refresh)
         self._show_factor()
@@ -113,8 +118,12 @@ class ModelBar(QWidget):
             else f"k {'÷×'[factor > 1]} {max(factor, 1 / factor):,.0f}"
         )
 
+    def _show_training(self) -> None:
+        self.training.setVisible(self._learner.has_more_to_come and not self._live.loaded)
+
     def _refresh(self) -> None:
         model = self._controller.model
+        self._show_training()
         self.origin.setText(self._live.origin)
         self.origin.setToolTip(tooltip(f"{self._live.origin}.\n{_facts(model)}" if model else ""))
         self.unload.setVisible(self._live.loaded is not None)

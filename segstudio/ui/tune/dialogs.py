@@ -23,6 +23,7 @@ from segstudio.ui.widgets.parts import STRETCH, add_field, column, row, text
 _FORMATS = FORMATS | {"view": Format(".view.png", "The view, as it is on the screen")}
 _SIMPLIFY_TIP = "1 px removes the staircases. Neighbours keep their shared border."
 _WHOLE = "All of the image is segmented in the background, into a folder. You can go on working meanwhile."
+_EARLY = "That export holds what was on the screen. Newer weights are changing it: export again for theirs."
 
 
 class ExportDialog(QDialog):
@@ -32,6 +33,9 @@ class ExportDialog(QDialog):
         super().__init__(view)
         self._context, self._controller, self._view = context, controller, view
         self._results: list[RegionLayer] = []
+        self._learner, self._page = context.session.learner, ""
+        self._hold = partial(self._learner.hold, "export result")
+        self.rejected.connect(lambda: self._hold(False))
         self.setWindowTitle("Export")
         self.setMinimumWidth(420)
         form = QFormLayout(verticalSpacing=8, horizontalSpacing=12, labelAlignment=Qt.AlignmentFlag.AlignLeft)
@@ -63,24 +67,35 @@ class ExportDialog(QDialog):
         ):
             self._context.tell("The result is still being worked out: export it when it shows.")
             return
+        self._hold(True)  # What is written is what is on the screen.
         self._results = list(results.values())
         self.segmentation.clear()
         captions = [each.caption for each in self._results]
         self.segmentation.addItems(["Adaptive · the whole image"] if self._is_large else captions)
         if controller.arrangement.keys[0] == "kmap":
             self.format.setCurrentIndex(self.format.findData("kmap"))
+        elif controller.arrangement.page == "objects" != self._page:
+            self.format.setCurrentIndex(self.format.findData("csv"))
+        self._page = controller.arrangement.page
         self.format.setFocus()
         self._show_fields()
         self.open()
 
     def accept(self) -> None:
-        name, controller = self.format.currentData(), self._controller
+        name = self.format.currentData()
         result = None if self._is_large else self._results[self.segmentation.currentIndex()]
         if name == "kmap" and result and result.found.k_map is None:
             self.problem.setText("That result has no k map.")
             self.problem.show()
             return
         super().accept()
+        try:
+            self._export(name, result)
+        finally:
+            self._hold(False)
+
+    def _export(self, name: str, result: RegionLayer | None) -> None:
+        controller = self._controller
         simplify = self.simplify.value() * (name in OUTLINE_FORMATS)
         if name == "view":
             write = partial(write_drawing, rgb_of(self._view.grab().toImage()))
@@ -97,6 +112,8 @@ class ExportDialog(QDialog):
         if path := self._context.files.save("Export", f"{image.path.stem}{frame}{suffix}", kind):
             loaded = controller.files.paths
             self._context.export(path, lambda inputs: write(path, inputs + loaded))
+            if self._learner.has_more_to_come and not self._context.model.loaded:
+                self._context.warn(_EARLY)
 
     def _export_whole(self, name: str, simplify: float) -> None:
         context, controller, image = self._context, self._controller, self._controller.frames.image
@@ -150,4 +167,4 @@ def _write(
     kept, image_name = result.shown, result.picture.subject.image.path.name
     arrays = kept.image, kept.normalised, kept.labels, kept.k_map
     export(name, path, *arrays, inputs, simplify=simplify, made_with=model, image_name=image_name)
-    return "the k map" if name == "kmap" else counted(kept.count, "region")
+    return "the k map" if name == "kmap" else counted(kept.count, result.noun)

@@ -170,21 +170,21 @@ class RegionLayer(PaneLayer):
         extent = f" ({physical_area(area, side)})" if side else ""
         colour = ", ".join(means[:_MOST_BANDS_TOLD]) + ", …" * (len(means) > _MOST_BANDS_TOLD)
         k = "" if measures.ks is None else f" · k {format_k(measures.ks[label])}"
-        name = f"{self._noun.title()} {np.count_nonzero(self.kept[: label + 1]):,}"
+        name = f"{self.noun.title()} {np.count_nonzero(self.kept[: label + 1]):,}"
         name = (
             name + ", fixed by hand" * bool(self.fixed[label]) if self.kept[label] else "Outside the limits"
         )
         return f"{name} · {counted(area, 'pixel')}{extent} · mean {colour}{k}"
 
     @property
-    def _noun(self) -> str:
+    def noun(self) -> str:
         has_background = self.regions.measures.areas.sum() < self.picture.pixel_count
         return "object" if has_background or self.keep != RegionFilter() else "region"
 
     def _dressed(self) -> Self:
         """With the caption and the dimming that suit its objects."""
         k, total = self.found.k_map, self.regions.count
-        count = counted(self.count, self._noun) + f" of {counted(total, 'region')}" * (self.count < total)
+        count = counted(self.count, self.noun) + f", {total - self.count:,} dropped" * (self.count < total)
         setting = f" at k {format_k(k)}" if isinstance(k, float | int) else ""
         picture = self.picture
         notes = " here" * picture.is_part + f" · at size {picture.subject.size}" * (picture.step > 1)

@@ -76,8 +76,9 @@ class ObjectsPage(QWidget):
         layer = self._layer = controller.listed
         self.border.setChecked(keep.drop_border)
         self.clear.setEnabled(keep != RegionFilter())
+        limits = "; ".join(keep.describe())
         self.summary.setText(
-            "; ".join(keep.describe()) or "Drag a limit in from either end of the histogram."
+            f"Objects kept: {limits}." if limits else "Drag a limit in from either end of the histogram."
         )
         self.summary.setToolTip(
             tooltip("The limits are part of the model. Objects that you fixed always stay.")

@@ -108,10 +108,9 @@ class PlacedCanvas(Canvas):
     def _placing(self, extent: Rect, step: float, shape: tuple[int, int]) -> QTransform:
         """From pixels that are `step` of the file's and start at `extent`, to this widget's."""
         centre, ratio = self.viewport.centre, self.devicePixelRatioF()
-        zoom = min(self.width() / shape[1], self.height() / shape[0]) * self.viewport.magnification
-        left = round(ratio * (self.width() / 2 - centre.x() * shape[1] * zoom)) + round(
-            ratio * extent.x * zoom
-        )
+        width = self.width() - self.spare
+        zoom = min(width / shape[1], self.height() / shape[0]) * self.viewport.magnification
+        left = round(ratio * (width / 2 - centre.x() * shape[1] * zoom)) + round(ratio * extent.x * zoom)
         top = round(ratio * (self.height() / 2 - centre.y() * shape[0] * zoom)) + round(
             ratio * extent.y * zoom
         )

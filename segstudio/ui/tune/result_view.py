@@ -103,6 +103,10 @@ class ResultView(QFrame):
         if not self.fixing:
             return
         if is_on != self.panes.isHidden():
+            if is_on and (splitter := self.parentWidget()):
+                # The side panel is about to make room for the tools, and the picture must not move.
+                self.fixing.spare = splitter.rect().right() - self.geometry().right()
+                self.fixing.bar.setFixedHeight(self._tools.height())
             own, fixing = (
                 (self._tools, self.panes, self.readout),
                 (self.fixing.bar, self.fixing, self.fixing.hint),

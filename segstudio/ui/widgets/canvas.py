@@ -42,6 +42,8 @@ class Canvas(QWidget):
         self.scene: Scene | None = None
         self.caption = ""
         self.placeholder = ""
+        self.spare = 0
+        """The width at the right that is left out when the picture is fitted and centred."""
         self.viewport = viewport
         self._style = style
         self._highlight = 0
@@ -74,12 +76,11 @@ class Canvas(QWidget):
     def transform(self, scene: Scene) -> QTransform:
         """From the scene's pixels to this widget's. It shifts by whole pixels of the device."""
         focus, centre = scene.focus, self.viewport.centre
-        zoom = min(self.width() / focus.width, self.height() / focus.height) * self.viewport.magnification
+        width = self.width() - self.spare
+        zoom = min(width / focus.width, self.height() / focus.height) * self.viewport.magnification
         x, y = focus.x + centre.x() * focus.width, focus.y + centre.y() * focus.height
         ratio = self.devicePixelRatioF()
-        left, top = (
-            round(ratio * each) for each in (self.width() / 2 - x * zoom, self.height() / 2 - y * zoom)
-        )
+        left, top = (round(ratio * each) for each in (width / 2 - x * zoom, self.height() / 2 - y * zoom))
         return QTransform(zoom, 0, 0, zoom, left / ratio, top / ratio)
 
     def to_picture(self, position: QPointF) -> QPointF:

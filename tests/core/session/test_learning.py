@@ -216,12 +216,19 @@ async def test_a_tile_at_half_size_is_stored_in_the_files_pixels(start):
     [
         ([0.2, 0.2, 0.2], Outlook.LEARNING),
         ([0.2, 0.5, 0.6, 0.7, 0.8, 0.7, 0.8, 0.8], Outlook.LEARNING),
-        ([0.2, 0.7, 0.8, 0.7, 0.8, 0.8, 0.7, 0.8, 0.7], Outlook.LEVEL),
-        ([0.2, 1, 0.9, 1, 1], Outlook.RIGHT),
+        ([0.2, 0.7, 0.8, 0.7, 0.8, 0.8, 0.7, 0.8, 0.7, 0.8], Outlook.LEVEL),
+        ([0.2, 0.7, 0.8, 0.7, 0.8, 0.8, 0.7, 0.8, 0.7, 0.3], Outlook.LEARNING),
+        ([0.2, 1, 0.9, 1, 1, 1], Outlook.RIGHT),
+        ([0.2, 1, 0.9, 1, 1, 1, 0.7], Outlook.RIGHT),
+        ([0.2, 1, 0.9, 1, 1, 1, 0.7, 0.7], Outlook.LEARNING),
     ],
 )
 def test_the_outlook_follows_the_latest_tiles(f1s, expected):
     assert outlook([Lesson(f1, 0.2, 10, 1, time) for time, f1 in enumerate(f1s)]) is expected
+
+
+def test_the_outlook_says_when_the_untaught_segmenter_does_as_well():
+    assert outlook([Lesson(0.96, 0.98, 10, 1, time) for time in range(6)]) is Outlook.NO_GAIN
 
 
 @on_a_loop

@@ -5,10 +5,12 @@ import pytest
 import tifffile
 from PySide6.QtTest import QTest
 
-from benchmarks.driver import on_screen, open_tune, settle, shown_labels
+from benchmarks.driver import on_screen, open_tune, settle, shown_labels, wait_until
+from benchmarks.stand_in import StandInTrainer, trained_on
 from segstudio.core.batch import Recipe, run_batch
 from segstudio.core.io.write.region_table import RegionFilter
 from segstudio.core.model.examples import ExampleKind
+from segstudio.core.session.example_training import TrainingPlan
 
 
 @pytest.fixture
@@ -95,3 +97,53 @@ def test_coordinates_follow_the_zoom_while_fixing(driver, tune, canvas):
     assert tune.stage.position.text().startswith("x 100, y 120")
     tune.viewport.zoom(2)
     assert tune.stage.position.text().startswith("x 130, y 120")
+
+
+def test_the_picture_stays_in_place_when_fixing_begins(driver, tune):
+    def corners(view):
+        return [view.mapToGlobal(on_screen(view, *point)) for point in ((0, 0), (319, 239))]
+
+    before = corners(tune.stage.panes.panes[0])
+    driver.press("E")
+    settle(driver)
+    assert corners(tune.stage.fixing) == before
+
+
+@pytest.fixture
+def learner(driver, canvas, stroke, monkeypatch):
+    """Training on one correction, with no result yet."""
+    monkeypatch.setattr(StandInTrainer, "seconds", 3600)
+    stroke(canvas, *loop(30, 200, 15))
+    driver.press("Return")
+    settle(driver)
+    return driver.context.session.learner
+
+
+@pytest.mark.parametrize("ending", ["accept", "reject"])
+def test_new_weights_wait_for_an_export(driver, tune, learner, choose, tmp_path, ending):
+    driver.press("A")
+    settle(driver)
+    assert tune.stage.model.training.isVisible()
+    shown, trainer = shown_labels(tune), learner.trainer
+    choose(path := tmp_path / "table.csv")
+    driver.press("Ctrl+Shift+E")
+    trainer.listener.result(trained_on(trainer.plans[-1]))
+    trainer.listener.ended("")
+    settle(driver)
+    assert not driver.state.settings.setup.network and np.array_equal(shown_labels(tune), shown)
+    getattr(tune.export, ending)()
+    wait_until(lambda: driver.state.settings.setup.network and driver.context.jobs.is_idle)
+    assert not tune.stage.model.training.isVisible()
+    if ending == "accept":
+        assert len(path.read_text().splitlines()) == shown.max() + 1
+
+
+def test_weights_are_final_only_once_training_has_ended(driver, learner):
+    trainer, news = learner.trainer, []
+    learner.told.connect(news.append)
+    trainer.listener.result(trained_on(trainer.plans[-1]))
+    wait_until(lambda: driver.state.settings.setup.network)
+    assert not TrainingPlan.of(driver.state.project).is_up_to_date
+    trainer.listener.ended("")
+    wait_until(lambda: TrainingPlan.of(driver.state.project).is_up_to_date)
+    assert len(news) == 1 and news[0].endswith("Learned from 1 example.")

@@ -45,7 +45,7 @@ def test_a_dragged_limit_dims_at_once_and_becomes_the_models(
     QTest.mousePress(histogram, LEFT, pos=QPoint(10, 30))
     QTest.mouseMove(histogram, QPoint(round(histogram.x_of(110)), 30))
     settle(driver)
-    assert page.count.text() == "6 objects" and "6 objects of 7 regions" in pane.caption
+    assert page.count.text() == "6 objects" and "6 objects, 1 dropped" in pane.caption
     assert pane.grab().toImage().pixel(ground) != before.pixel(ground)
     assert driver.context.model.limits == RegionFilter()
     QTest.mouseRelease(histogram, LEFT)
