@@ -75,10 +75,10 @@ def write_repeats(path, side, part, size):
     return path
 
 
-def measure(command):
+def measure(command, folder=None):
     """The seconds, the seconds of processor time, and the peak bytes of a command with its children."""
     start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, cwd=folder)
     watched = psutil.Process(process.pid)
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error):

@@ -40,7 +40,7 @@ def f1_of(path, known):
 def mean_shift(scene, radius, smallest, known):
     out = scene.with_name("otb.tif")
     options = "-ranger", radius, "-minsize", smallest, "-mode", "raster", "-mode.raster.out", out, "uint32"
-    return *measure([OTB, "-in", scene, *options])[:2], f1_of(out, known)
+    return *measure([OTB, "-in", scene, *options], scene.parent)[:2], f1_of(out, known)
 
 
 def best_k():

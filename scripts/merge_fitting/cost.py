@@ -18,9 +18,9 @@ from segstudio.core.segmenters.merge.leaves import leaf_graph
 from segstudio.core.segmenters.merge.measures import AREA, LENGTH, RIDGE
 from segstudio.core.segmenters.merge.network import Weights
 
-ROUNDS, PAIRS_PER_STAGE = 3, 60
+ROUNDS, PAIRS_PER_STAGE = 3, 100
 EVEN_STEP, HIGHEST_ODDS = 21, 200
-UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 2000, 1024, 0.02, 0.1, 0.1
+UNITS, STEPS, BATCH, RATE, DECAY, NOISE = 64, 6000, 2048, 0.02, 0.1, 0.1
 
 
 class Case(NamedTuple):

@@ -16,6 +16,8 @@ WIDTHS |= dict.fromkeys(["down0", "up1", "up0"], 16) | dict.fromkeys(["enter1", 
 STEPS, SIDE, RATE, DECAY = 24_000, 192, 0.007, 0.05
 PHOTO = Variation(zoom=0.4, turned=0.3, gain=0.3, colour=0.3, noise=8, recoloured=0.15)
 SCENE = Variation(zoom=0.3, gain=0.5, colour=0.4, shift=50, noise=3, recoloured=0.3)
+DRAWING = SCENE._replace(zoom=0, turned=0.3, noise=1)
+FINISHING_STEPS, FINISHING_RATE = 1500, 0.002
 
 
 def as_outlined(rgb: np.ndarray, regions: np.ndarray, has_objects: bool) -> Outlined:
@@ -48,3 +50,16 @@ def fit_network(photos: list[Outlined], scenes: list[Outlined]) -> tuple[Weights
         if step == STEPS // 2:
             half_way = descent.weights
     return half_way, descent.weights
+
+
+def finish_network(
+    weights: Weights, photos: list[Outlined], scenes: list[Outlined], drawings: list[Outlined]
+) -> Weights:
+    """Add drawings, which are easy, and so need only a few steps."""
+    random, descent = np.random.default_rng(1), Descent(weights, whole_loss, DECAY)
+    kinds = (photos, PHOTO), (photos, PHOTO), (scenes, SCENE), (scenes, SCENE), (drawings, DRAWING)
+    for step in track(range(FINISHING_STEPS), "Finishing the network"):
+        chosen = [(images[random.integers(len(images))], variation) for images, variation in kinds]
+        rate = FINISHING_RATE * min((step + 1) / 50, 1 - step / FINISHING_STEPS)
+        descent.step(random_batch(chosen, SIDE, random), rate)
+    return descent.weights

@@ -135,9 +135,11 @@ def test_fits_are_interpolated_in_log_size_and_clamped_at_the_ends():
         adaptive_segment(PHOTO, model, NATIVE)
 
 
-def test_other_bands_are_refused_but_gray_suits_colour(model, simulate):
-    with pytest.raises(SegstudioError, match="3 bands, but this one has 4"):
-        adaptive_segment(np.dstack([PHOTO, GRAY]), model)
+def test_missing_bands_are_refused_further_ones_ignored_and_gray_suits_colour(model, simulate):
+    with pytest.raises(SegstudioError, match="3 bands, but this one has 2"):
+        adaptive_segment(PHOTO[..., :2], model)
+    with_a_fourth = adaptive_segment(np.dstack([PHOTO, GRAY]), model)
+    assert np.array_equal(with_a_fourth.labels, adaptive_segment(PHOTO, model).labels)
     gray_model = train(simulate(80, band_count=1), Setup())
     with pytest.raises(SegstudioError, match="1 band, but this one has 3"):
         adaptive_segment(PHOTO, gray_model)

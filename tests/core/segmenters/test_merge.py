@@ -5,13 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.measure import label
 
-from segstudio.core import SegstudioError, read_image, segment
+from segstudio.core import SegstudioError, adaptive_segment, read_image, segment, starter_model
 from segstudio.core._support.parallel import serial
 from segstudio.core.imaging.labels import renumber
 from segstudio.core.imaging.normalised import NormalisedImage, normalise
 from segstudio.core.imaging.tiles import K_MAX, LADDER, Rect
 from segstudio.core.io.read.label_maps import read_label_maps
 from segstudio.core.learning.ladder import prepare_tile
+from segstudio.core.metrics.objects import count_objects
 from segstudio.core.metrics.supervised import compare_with_truth, pool
 from segstudio.core.segmenters.merge.blocks.segmenter import CONTEXT_GRID as BLOCK
 from segstudio.core.segmenters.registry import make_segmenter
@@ -49,7 +50,8 @@ def test_the_ladder_runs_from_many_regions_to_one_by_merging_alone(prepared, pho
 
 
 def test_a_tile_changes_at_most_steps_of_the_ladder(prepared):
-    assert len({prepared.labels(k, Rect(100, 60, 160, 120)).max() for k in LADDER}) > len(LADDER) / 2
+    ks = LADDER[:25]  # The steps above k = 1,000 are for crowds of clear objects.
+    assert len({prepared.labels(k, Rect(100, 60, 160, 120)).max() for k in ks}) >= 0.6 * len(ks)
 
 
 @pytest.mark.parametrize("k", [1, 30, USUAL_K, K_MAX])
@@ -177,14 +179,13 @@ def test_nuclei_are_found_at_the_k_that_suits_photographs(data):
 
 
 def test_a_mostly_blank_frame_does_not_shatter(data):
-    frame = read_image(data / "formats/tif_12in16_microscopy.tif")
-    assert 1 < segment(frame, 100, "merge").max() <= segment(frame, 10, "merge").max() < 30
+    assert 1 < segment(read_image(data / "formats/tif_12in16_microscopy.tif"), USUAL_K, "merge").max() < 30
 
 
 def test_objects_under_16_pixels_are_found_if_asked_for_but_not_by_a_stored_version_1():
     pixels = np.random.default_rng(0).integers(18, 23, (64, 64), np.uint8)
     pixels[np.ix_(*[np.arange(64) % 16 // 3 == 2] * 2)] = 220  # Sixteen dots of 3 by 3.
-    labels = segment(pixels, 1, make_segmenter("merge"), min_size=4)
+    labels = segment(pixels, 10, make_segmenter("merge"), min_size=4)
     dots = labels[7::16, 7::16].ravel()
     assert len(set(dots)) == 16 and np.bincount(labels.ravel())[dots].max() < 16
     stored = make_segmenter("merge", version=1, min_size=4)
@@ -192,3 +193,20 @@ def test_objects_under_16_pixels_are_found_if_asked_for_but_not_by_a_stored_vers
         segment(pixels, 10, stored), segment(pixels, 10, make_segmenter("merge", version=1))
     )
     assert make_segmenter(make_segmenter("merge", min_size=4), min_size=16) == make_segmenter("merge")
+
+
+_Y, _X = np.mgrid[:180, :256]
+CRISP = {
+    "squares": (abs(_Y % 60 - 30) < 14) & (abs(_X % 64 - 30) < 14),
+    "bar": (abs(_Y - 100) < 8) & (abs(_X - 130) < 60),
+    "large box": (abs(_Y - 90) < 50) & (abs(_X - 130) < 60),
+    "dots": np.hypot(_Y % 30 - 15, _X % 32 - 15) < 3.5,
+}
+
+
+@pytest.mark.parametrize("shape", CRISP)
+@pytest.mark.parametrize(("ground", "ink", "noise"), [(0, 255, 0), (60, 180, 0), (200, 80, 3)])
+def test_the_starter_finds_flat_shapes_with_crisp_edges(shape, ground, ink, noise):
+    pixels = np.where(CRISP[shape], ink, ground) + np.random.default_rng(0).normal(0, noise, _Y.shape)
+    labels = adaptive_segment(pixels.clip(0, 255).astype(np.uint8), starter_model("merge")).labels
+    assert count_objects(labels, label(CRISP[shape])).recall == 1

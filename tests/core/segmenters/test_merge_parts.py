@@ -24,7 +24,7 @@ def test_filters_match_scipy():
 
 
 def test_the_graph_matches_a_count_of_pixels_across_blocks(monkeypatch):
-    monkeypatch.setattr(leaves_module, "BLOCK", 96)
+    monkeypatch.setattr("segstudio.core.segmenters.merge.blocks.grid.BLOCK", 160)
     image = np.ma.array(skimage.data.camera()[:250, :290])
     image[:110, :100] = np.ma.masked
     leaves, graph = leaves_module.leaf_graph(normalise(image), shipped_weights())

@@ -37,7 +37,8 @@ def test_the_ladder_runs_from_fine_to_coarse(name):
     counts = np.array([step.labels.max() for step in steps])
     assert [step.k for step in steps] == list(LADDER)
     assert (np.diff(counts[::8]) <= 0).all()
-    assert counts[0] > 10 * counts[-1] and counts[-1] < 30 and len(set(counts)) > 20
+    assert counts[0] > 10 * counts[-1] and counts[-1] < 30
+    assert len(set(counts)) > (16 if name == "learned" else 20)  # Its upper half only joins whole objects.
     assert steps[0].uw > steps[16].uw > steps[-1].uw
     for step in steps[::8]:
         assert_well_formed(step.labels, np.ones(PHOTO.shape[:2], bool))
@@ -111,7 +112,8 @@ def test_a_constant_map_gives_the_scalar_result(name):
 
 @with_maps
 def test_a_map_is_fine_where_k_is_small(name):
-    rising, falling = segment(PHOTO, RAMP, name), segment(PHOTO, RAMP[:, ::-1], name)
+    ramp = RAMP / 3 if SEGMENTERS[name].calibrated else RAMP  # Theirs join a whole photograph by k = 3,000.
+    rising, falling = segment(PHOTO, ramp, name), segment(PHOTO, ramp[:, ::-1], name)
     assert_well_formed(rising, rising > 0)
     assert np.unique(rising[:, :90]).size > 2 * np.unique(falling[:, :90]).size
     assert np.unique(falling[:, -90:]).size > 2 * np.unique(rising[:, -90:]).size

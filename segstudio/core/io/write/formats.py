@@ -39,7 +39,7 @@ FORMATS = {
     "kmap": Format(".kmap.tif", "k map as TIFF or GeoTIFF"),
     "outlines": Format(".outlines.png", "Picture with outlines"),
     "mean": Format(".mean.png", "Picture in mean colours"),
-    "csv": Format(".regions.csv", "Table of region statistics"),
+    "csv": Format(".regions.csv", "Table of objects"),
     "gpkg": Format(".regions.gpkg", "Polygons as GeoPackage"),
     "geojson": Format(".regions.geojson", "Polygons as GeoJSON"),
     "roi": Format(".RoiSet.zip", "Outlines as ImageJ ROI set"),

@@ -22,7 +22,7 @@ from segstudio.core.learning.network.samples import Sample, first_segmenter, hal
 from segstudio.core.learning.network.views import Outlined, Variation, random_batch
 from segstudio.core.metrics.objects import ObjectCounts, count_objects, pool_counts
 from segstudio.core.segmenters.base import Segmenter
-from segstudio.core.segmenters.learned.basins import MIDDLE_K, Basins
+from segstudio.core.segmenters.learned.basins import MIDDLE_K, USUAL_DIP, Basins
 from segstudio.core.segmenters.learned.packing import Network
 from segstudio.core.segmenters.learned.segmenter import LearnedSegmenter
 
@@ -31,7 +31,7 @@ CHECKS = (60, 180, 450, 1000, 2200)
 
 SIDE, VIEWS, RATE, AVERAGING = 96, 4, 0.003, 0.03
 VARIATION = Variation()
-_DIPS, _CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 1.0), (0.6, 0.7, 0.8, 0.85, 0.9)
+_DIPS, _CONFIDENCES = (0.6, 0.7, USUAL_DIP, 0.9, 1.0), (0.6, 0.7, 0.8, 0.85, 0.9)
 _SHARES = 0.7, 1.0
 """Training on a few tiles forgets things that they do not show. Stopping short of its weights keeps them."""
 
@@ -61,7 +61,7 @@ def train_network(
     progress: Progress = no_progress,
 ) -> Iterator[Trained]:
     """Ever better results, the first within seconds. `untaught` is the segmenter and k to beat."""
-    first = first_segmenter(samples).model_copy(update={"dip": _DIPS[2]})
+    first = first_segmenter(samples)
     parts = halves(samples[0]) if len(samples) == 1 and samples[0].truth.max() >= 4 else samples
     parts = _some(parts, _MOST_TRAINED_PIXELS)
     folds = _folds(parts)

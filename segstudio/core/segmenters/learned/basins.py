@@ -20,7 +20,7 @@ from segstudio.core.segmenters.merge.hierarchy import Hierarchy
 AREA, PEAK, CORE, FOREGROUND = 0, 1, 2, 3
 """The columns of a basin. PEAK holds exp(_SHARPNESS × its top), so that a sum of them is nearly a maximum."""
 
-MIDDLE_K, USUAL_DIP = 100.0, 0.7
+MIDDLE_K, USUAL_DIP = 100.0, 0.8
 _SHARPNESS, _DEEPEST_DIP = 40, 1.4
 
 

@@ -49,7 +49,8 @@ def levels_of(normalised: NormalisedImage, exposure: Exposure) -> np.ndarray:
 def is_blank(parts: Sequence[np.ndarray], exposure: Exposure) -> bool:
     """Whether parts with these levels vary no more than the noise explains. Hot pixels do not count."""
     lows, highs, cells = np.transpose(parts, (1, 2, 0))
-    return bool(cells.sum() > 1 and (highs.max(axis=1) - lows.min(axis=1)).max() <= _tolerance(exposure))
+    is_judged = cells.sum() >= 16 * len(cells)  # Fewer cells say too little about the noise.
+    return bool(is_judged and (highs.max(axis=1) - lows.min(axis=1)).max() <= _tolerance(exposure))
 
 
 def _tolerance(exposure: Exposure) -> float:
