@@ -73,13 +73,13 @@ def test_targets_follow_a_views_pixels_and_leave_the_unknown_out(seed):
     assert targets[rim, DEPTH].max(initial=0) < 0.3 < 0.75 < targets[sure & (light > 1), DEPTH].max()
 
 
-@pytest.mark.parametrize(("width", "count", "zoom"), [(5, 12, 2), (24, 3, 1), (300, 2, 1 / 8)])
+@pytest.mark.parametrize(("width", "count", "zoom"), [(5, 12, 2), (24, 3, 1), (300, 2, 1 / 4)])
 def test_the_zoom_and_smallest_object_follow_the_objects(width, count, zoom):
     truth = discs(width, count)
     image = picture(ndimage.gaussian_filter(40.0 + 120 * (truth > 0), 0.6))
     segmenter = first_segmenter(whole(image, truth))
     assert (segmenter.zoom, segmenter.has_background) == (zoom, True)
-    assert width**2 / 40 < segmenter.min_size < width**2 / 2
+    assert width**2 / 200 < segmenter.min_size < width**2 / 2
     assert f1(segmenter, image, truth) == 1
 
 

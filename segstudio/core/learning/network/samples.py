@@ -131,12 +131,12 @@ def first_segmenter(samples: Sequence[Sample]) -> LearnedSegmenter:
     order = np.argsort(widths)
     say = np.cumsum(widths[order])
     width = widths[order][np.searchsorted(say, say[-1] / 2)]
-    zoom = min(
-        ZOOMS, key=lambda zoom: (max(width * zoom / _WIDEST, _NARROWEST / width / zoom, 1), abs(zoom - 1))
-    )
+    doubt = 1.5 if len(areas) < 10 else 1  # A handful of objects may be unusual ones.
+    misfits = [max(width * zoom / _WIDEST, _NARROWEST / width / zoom, doubt) for zoom in ZOOMS]
+    zoom = min(zip(misfits, ZOOMS, strict=True), key=lambda each: (each[0], abs(each[1] - 1)))[1]
     smallest = np.percentile(areas[whole], 10) / 2 if whole.any() else np.median(areas) / 8
     # Few examples seldom show the smallest objects that there are.
-    smallest = min(smallest, 200 / zoom**2) * min((whole.sum() + 2) / 10, 1)
+    smallest = min(smallest, 200 / zoom**2) * min((whole.sum() + 2) / 25, 1)
     weights = dict(shipped_weights())
     weights["axes"] = _band_axes(samples)
     weights["down0.filters"] = np.pad(

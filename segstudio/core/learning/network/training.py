@@ -32,7 +32,7 @@ CHECKS = (60, 180, 450, 1000, 2200)
 SIDE, VIEWS, RATE, AVERAGING = 96, 4, 0.003, 0.03
 VARIATION = Variation()
 _DIPS, _CONFIDENCES = (0.6, 0.7, USUAL_DIP, 0.9, 1.0), (0.6, 0.7, 0.8, 0.85, 0.9)
-_SHARES = 0.7, 1.0
+_SHARES = 0.4, 0.7, 1.0
 """Training on a few tiles forgets things that they do not show. Stopping short of its weights keeps them."""
 
 _MOST_SCORED_PIXELS, _MOST_TRAINED_PIXELS = 1_500_000, 80_000_000
@@ -66,6 +66,7 @@ def train_network(
     parts = _some(parts, _MOST_TRAINED_PIXELS)
     folds = _folds(parts)
     checks = _checks(samples) if folds else CHECKS[:2]
+    shares = _SHARES if len(samples) < 3 else _SHARES[1:]
     counter = _Counter(checks[-1] * (1 + len(folds)), progress)
     axes = first.weights["axes"]
     outlines = parallel_map(lambda sample: sample.outlined(first, axes), parts)
@@ -73,7 +74,7 @@ def train_network(
     if not folds:
         for steps in checks:
             whole.advance(steps)
-            yield Trained(whole.segmenter(_SHARES[0]), steps)
+            yield Trained(whole.segmenter(shares[0]), steps)
         return
 
     trials = [
@@ -94,13 +95,15 @@ def train_network(
     best = -1.0
     for steps in checks:
         parallel_map(methodcaller("advance", steps), [whole, *trials])
-        results = []
-        for share in _SHARES:
+        results: list[tuple[float, dict, ObjectCounts]] = []
+        for share in shares:
             pairs = [(run.segmenter(share), fold) for run, fold in zip(trials, scored, strict=True)]
             seen = [(segmenter, each) for segmenter, fold in pairs for each in fold]
-            results.append(_calibrated(first, parallel_map(lambda pair: pair[1].seen_by(pair[0]), seen)))
-        chosen = int(_clearly_above(results[1][1], _f1(results[0][1])))
-        result, (settings, counts) = whole.segmenter(_SHARES[chosen]), results[chosen]
+            found = _calibrated(first, parallel_map(lambda pair: pair[1].seen_by(pair[0]), seen))
+            if not results or _clearly_above(found[1], _f1(results[-1][2])):
+                results.append((share, *found))
+        share, settings, counts = results[-1]
+        result = whole.segmenter(share)
         # Longer training usually helps, so it must be seen to harm: by more than two objects' worth.
         if _f1(counts) >= best - 2 / max(counts.true, 1):
             best = max(best, _f1(counts))
@@ -216,13 +219,13 @@ class _Run:
         )
         self._random, self._steps = np.random.default_rng(seed), 0
         # Between every example and every pixel counting alike.
-        shares = np.sqrt([len(image.centres) for image in images]) + 1e-9
-        self._shares = shares / shares.sum()
+        chances = np.sqrt([len(image.centres) for image in images]) + 1e-9
+        self._chances = chances / chances.sum()
 
     def advance(self, steps: int) -> None:
         while self._steps < steps:
             self._steps += 1
-            chosen = self._random.choice(len(self._images), VIEWS, p=self._shares)
+            chosen = self._random.choice(len(self._images), VIEWS, p=self._chances)
             batch = random_batch([(self._images[i], VARIATION) for i in chosen], SIDE, self._random)
             self._descent.step(batch, RATE * min(self._steps / 5, 1), max(AVERAGING, min(4 / self._steps, 1)))
             self._counter.count()
