@@ -167,7 +167,7 @@ def curve() -> None:
 
 
 def _timed_results(project: Path) -> list:
-    with Project.open(project) as opened:
+    with Project(project) as opened:
         plan, start = TrainingPlan.of(opened), time.perf_counter()
         return [(time.perf_counter() - start, each.segmenter) for each in train_examples(plan)]
 
