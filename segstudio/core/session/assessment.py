@@ -89,9 +89,14 @@ def assess(
     other = training.model_copy(update={"fit": "paper" if training.fit == "ordinal" else "ordinal"})
     curve = learning_curve(plane.records, setup, training, progress=progress)
     progress(0, 0)
-    settled = has_settled(plane.records, setup, training)
+    settled = has_settled(plane.records, setup, training) and not is_contradicted(curve)
     progress(0, 0)
     return Assessment(curve, settled, _fit_or_none(plane.records, settings, other, None), observers)
+
+
+def is_contradicted(curve: Sequence[tuple[int, HeldOut]]) -> bool:
+    """Whether the model misses most of the verdicts that the observer chose to give, as the panel shows."""
+    return any(last.counted == "unguided" and last.agreement < 0.5 for _, last in curve[-1:])
 
 
 def project_starter(settings: ProjectSettings) -> Model | None:
